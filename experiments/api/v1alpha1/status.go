@@ -1,0 +1,154 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// Phase is where a rollout stands.
+// +kubebuilder:validation:Enum=Pending;Progressing;Paused;Promoted;RolledBack;Failed
+type Phase string
+
+// The phases.
+const (
+	Pending     Phase = "Pending"     // the canary has had no traffic yet
+	Progressing Phase = "Progressing" // Gavel goes on by itself
+	Paused      Phase = "Paused"      // Gavel judges, and waits for a person
+	Promoted    Phase = "Promoted"
+	RolledBack  Phase = "RolledBack"
+	Failed      Phase = "Failed" // could not start
+)
+
+// Ended reports whether the rollout has its outcome.
+func (p Phase) Ended() bool { return p == Promoted || p == RolledBack || p == Failed }
+
+// ExperimentStatus is what Gavel has seen and done.
+type ExperimentStatus struct {
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	Phase              Phase `json:"phase,omitempty"`
+	// Reason is one word for why the rollout is in its phase.
+	Reason string `json:"reason,omitempty"`
+	// Message says in one sentence what Gavel did or waits for.
+	Message string `json:"message,omitempty"`
+	// Step counts from 1, and is 0 before the first.
+	Step int32 `json:"step,omitempty"`
+	// Weight is the percentage of requests that Gavel wants the canary to get.
+	// +optional
+	Weight int32 `json:"weight"`
+	// ObservedWeight is the percentage that telemetry shows it getting.
+	ObservedWeight *float64 `json:"observedWeight,omitempty"`
+	// Verdict is the judge's latest: Undecided, Pass, Suspect or Fail.
+	Verdict string `json:"verdict,omitempty"`
+	// Metrics is the evidence for the verdict.
+	Metrics []MetricStatus `json:"metrics,omitempty"`
+	// Findings are from the checks before the start.
+	Findings []Finding `json:"findings,omitempty"`
+	// Timeline holds the latest events, oldest first.
+	Timeline []Event `json:"timeline,omitempty"`
+	// Run is what was fixed when the rollout started.
+	Run *Run `json:"run,omitempty"`
+	// Deliveries say how far each destination has been notified.
+	Deliveries []Delivery `json:"deliveries,omitempty"`
+	// Checkpoint lets a restarted controller reach the same decisions.
+	Checkpoint *Checkpoint `json:"checkpoint,omitempty"`
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// MetricStatus is one metric's evidence. Values are shares from 0 to 1, seconds, or the metric's own numbers.
+type MetricStatus struct {
+	Name     string  `json:"name"`
+	Type     string  `json:"type"`
+	Better   string  `json:"better"`
+	Advisory bool    `json:"advisory,omitempty"`
+	Verdict  string  `json:"verdict"`
+	Baseline float64 `json:"baseline"`
+	Canary   float64 `json:"canary"`
+	// Effect is absent until both versions have data.
+	Effect          *Effect `json:"effect,omitempty"`
+	BaselineSamples int64   `json:"baselineSamples"`
+	CanarySamples   int64   `json:"canarySamples"`
+	Message         string  `json:"message"`
+}
+
+// Effect is canary minus baseline, with its interval and the tolerance on the same scale.
+type Effect struct {
+	Estimate  float64 `json:"estimate"`
+	Low       float64 `json:"low"`
+	High      float64 `json:"high"`
+	Tolerance float64 `json:"tolerance"`
+	// Relative says that these are fractions of the baseline's value.
+	Relative bool `json:"relative,omitempty"`
+}
+
+// Finding is one result of the checks before the start.
+type Finding struct {
+	Code string `json:"code"`
+	// Severity is Error, Wait or Warning.
+	Severity string `json:"severity"`
+	Message  string `json:"message"`
+}
+
+// Event is one transition or stall.
+type Event struct {
+	// Sequence rises by one with each event of this Experiment.
+	Sequence int64       `json:"sequence"`
+	Time     metav1.Time `json:"time"`
+	// Name is such as Started, Advanced, Waiting, Paused, Promoted or RolledBack.
+	Name     string   `json:"name"`
+	Severity Severity `json:"severity"`
+	// Phase and Weight are those after the event.
+	Phase  Phase `json:"phase"`
+	Weight int32 `json:"weight"`
+	// Message gives what happened, with the figures.
+	Message string `json:"message"`
+	// Next says what happens next.
+	Next string `json:"next,omitempty"`
+}
+
+// Run is what Gavel found at the start of a rollout, and the traffic that it has set since.
+type Run struct {
+	// Fingerprint identifies the versions and rules that the evidence and the approvals belong to.
+	Fingerprint string  `json:"fingerprint"`
+	Baseline    Backend `json:"baseline"`
+	Canary      Backend `json:"canary"`
+	// Service and Routing are kept so that the traffic can be taken back after the spec has changed.
+	Service Name    `json:"service"`
+	Routing Routing `json:"routing"`
+	// Routes identify what a shift changes.
+	Routes   []string        `json:"routes,omitempty"`
+	Interval metav1.Duration `json:"interval"`
+	Delay    metav1.Duration `json:"delay"`
+	// ReadFrom and ReadUpTo bound the data that has been judged.
+	ReadFrom *metav1.MicroTime `json:"readFrom,omitempty"`
+	ReadUpTo *metav1.MicroTime `json:"readUpTo,omitempty"`
+	// Shifts are the changes of traffic, oldest first.
+	Shifts []Shift `json:"shifts,omitempty"`
+}
+
+// Backend is a version, and where the route sends its requests.
+type Backend struct {
+	Version `json:",inline"`
+
+	Service   string `json:"service,omitempty"`
+	Namespace string `json:"namespace,omitempty"`
+	Port      int32  `json:"port,omitempty"`
+	Cluster   string `json:"cluster,omitempty"`
+}
+
+// Shift is one change of the canary's traffic.
+type Shift struct {
+	Time    metav1.MicroTime `json:"time"`
+	Step    int32            `json:"step"`
+	Weight  int32            `json:"weight"`
+	Mirror  int32            `json:"mirror,omitempty"`
+	Matched bool             `json:"matched,omitempty"`
+}
+
+// Checkpoint is the controller's own state. Other programs should not read it.
+type Checkpoint struct {
+	// Version is that of the format.
+	Version int32 `json:"version"`
+	// Plan is the state of the plan and of its holds.
+	Plan string `json:"plan,omitempty"`
+	// Judge is the evidence so far.
+	Judge []byte `json:"judge,omitempty"`
+}

@@ -1,0 +1,101 @@
+// Package providers defines how Gavel reads exact counts and buckets from a metrics store.
+// Each subfolder is one backend.
+package providers
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/gavel-judge/gavel/internal/finding"
+	"github.com/gavel-judge/gavel/judge"
+)
+
+// Errors that a Source wraps, so that callers can tell the causes apart.
+var (
+	// ErrAuthentication is a refusal or a login page in place of an answer.
+	ErrAuthentication = errors.New("authentication failed")
+	// ErrPartial is an answer that may lack series, and so is no evidence.
+	ErrPartial = errors.New("partial answer")
+	// ErrBadQuery is a query that the store refuses, so that asking again cannot help.
+	ErrBadQuery = errors.New("query refused")
+)
+
+// Finding is something that would keep the metrics from deciding a rollout.
+type Finding = finding.Finding
+
+// Provider is a metrics store. It is safe for concurrent use.
+type Provider interface {
+	// Open checks a query, without I/O, and returns its source.
+	// An error names the Experiment's field, such as "metrics[2].events".
+	Open(q Query) (Source, error)
+}
+
+// Source reads one experiment's metrics. It keeps nothing that a restart would lose.
+type Source interface {
+	// Read returns what happened after start and up to end, with an entry for every metric.
+	// Adjoining spans count each request once.
+	Read(ctx context.Context, start, end time.Time) (map[string]judge.Samples, error)
+	// Survey looks at the recent data before the given time.
+	Survey(ctx context.Context, at time.Time) (Survey, error)
+	// Explain says why metrics have no data at the given time, though the canary has weight:
+	// no traffic, no such metric, or which matcher emptied it. It is empty when all have data.
+	Explain(ctx context.Context, at time.Time) (string, error)
+}
+
+// Survey is what the store shows before a rollout.
+type Survey struct {
+	// ScrapeInterval is the longest among the metrics' series, or zero when there are none.
+	ScrapeInterval time.Duration
+	Findings       []Finding
+}
+
+// Query says which series hold an experiment's metrics.
+type Query struct {
+	Namespace, Service string
+	Baseline, Canary   Version
+	Telemetry          Telemetry
+	Metrics            []Metric
+}
+
+// Version is one side of the comparison.
+type Version struct {
+	// Name is the value of the version label.
+	Name string
+	// Service, Namespace and Port are where the route sends this version's requests, if that is known.
+	Service, Namespace string
+	Port               int32
+	// Cluster is the Envoy cluster's name in statistics, for an edge proxy.
+	Cluster string
+}
+
+// Telemetry picks and adjusts the standard request metrics. Empty fields take the preset's values.
+type Telemetry struct {
+	Preset        string
+	Reporter      string
+	VersionLabel  string
+	InstanceLabel string
+	// Matchers are PromQL label matchers, such as `cluster="eu"`, added to the preset's series.
+	Matchers []string
+}
+
+// Metric says where one metric's data is. With no selector, it comes from the preset.
+// Selectors are templates over .Version, .Service and .Namespace.
+type Metric struct {
+	judge.Metric
+	// Codes and GRPCCodes replace the preset's failing statuses, such as "5xx" or "429", and 14.
+	Codes     []string
+	GRPCCodes []int32
+	// Events and Total are counters, for ErrorRate and Ratio.
+	Events, Total string
+	// Histogram is a classic or native histogram, for Latency, Mean and Drift.
+	Histogram string
+	// Unit is what 1 stands for in a Latency histogram. Zero takes it from the name's suffix.
+	Unit time.Duration
+	// Sum and Count are counters, for Mean.
+	Sum, Count string
+	// Counter is split by the label ClassLabel, for Drift.
+	Counter, ClassLabel string
+	// Query is any PromQL with one series per instance, for Gauge.
+	Query string
+}

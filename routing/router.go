@@ -1,0 +1,138 @@
+// Package routing defines how Gavel reads and shifts a traffic split.
+// Each subfolder is one router. A router only works out changes; Apply writes them.
+package routing
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/gavel-judge/gavel/internal/finding"
+)
+
+// Finding is something that would keep traffic from moving safely.
+// A router returns one as its error when it refuses a route.
+type Finding = finding.Finding
+
+// Target names the service and the two versions whose shares a router shifts.
+type Target struct {
+	// Namespace is the only one whose objects the router may change.
+	Namespace, Service string
+	Baseline, Canary   Version
+	// VersionLabel is the pod label that holds a version's name. Empty means "version".
+	VersionLabel string
+}
+
+// Version is one side of the split.
+type Version struct {
+	Name string
+	// Destination picks the version's destinations where its name cannot.
+	Destination Destination
+}
+
+// Destination picks destinations by every field that is set.
+type Destination struct {
+	Host, Subset string
+	Port         int32
+	// Headers are request headers that the destination sets.
+	Headers map[string]string
+}
+
+// Traffic is what the canary gets. The zero value is a rollback.
+type Traffic struct {
+	// Weight is the canary's percentage of the two versions' share.
+	Weight int
+	// Mirror is the percentage of requests that are copied to the canary.
+	Mirror int
+	// Match sends the requests that meet any of these to the canary.
+	Match []Match
+}
+
+// Match holds for a request that has all of its headers and cookies, with exactly these values.
+type Match struct {
+	Headers, Cookies map[string]string
+}
+
+// Router shifts one target's traffic. It holds no state, and does no I/O but through the Reader.
+type Router interface {
+	// Read reports the split as it stands.
+	Read(ctx context.Context, objects Reader) (State, error)
+	// Changes works out the writes that give the canary this traffic: none when it has it already.
+	// Given no traffic at the start, it adds what the canary lacks, such as a subset.
+	Changes(ctx context.Context, objects Reader, want Traffic) ([]Change, error)
+	// Check reports what would keep the split from working.
+	Check(ctx context.Context, objects Reader) ([]Finding, error)
+}
+
+// State is a split as the cluster holds it.
+type State struct {
+	// Weight is the canary's percentage of the two versions' share.
+	Weight int
+	// Pending says why the route's own controller has not put it into effect yet.
+	Pending string
+	// Writer is the field manager other than Gavel that last wrote the route.
+	Writer string
+	// Routes identify what a shift changes. Two experiments with one in common cannot run at once.
+	Routes []string
+	// Baseline and Canary are where the versions' requests go.
+	Baseline, Canary Backend
+}
+
+// Backend is where a route sends a version's requests, as telemetry names it.
+type Backend struct {
+	Service, Namespace string
+	Port               int32
+	// Cluster is the Envoy cluster's name in statistics, for an edge proxy.
+	Cluster string
+}
+
+// Capable is a router that can do more than shift weights.
+type Capable interface {
+	// Supports returns an error that says why the router cannot give this traffic.
+	Supports(t Traffic) error
+}
+
+// Resolver is a router that can find the versions itself.
+type Resolver interface {
+	// Versions returns the version that serves now and the newest ready one. They may be the same.
+	Versions(ctx context.Context, objects Reader) (serving, latest string, err error)
+}
+
+// Sizer is a router that can count the instances behind each version.
+type Sizer interface {
+	Capacity(ctx context.Context, objects Reader) (Capacity, error)
+}
+
+// Capacity is the number of ready instances of each version.
+type Capacity struct {
+	// Known is false when neither version has a workload that Gavel can see.
+	Known            bool
+	Baseline, Canary int
+}
+
+// Retirer is a router that adds destinations, and can take them away again.
+type Retirer interface {
+	// Retire works out the next writes that remove what Gavel added for a version that has no traffic.
+	// Destinations go first and subsets on a later call, so that proxies can catch up in between.
+	Retire(ctx context.Context, objects Reader, version string) ([]Change, error)
+}
+
+// Change is one object as it was read and as it should be. Before is nil for a new object.
+type Change struct {
+	Before, After *unstructured.Unstructured
+}
+
+// Reader reads objects from a cluster or a file. Callers may change what it returns.
+// Its errors are those of the Kubernetes API; a kind that is not installed gives a NoKindMatchError.
+type Reader interface {
+	Get(ctx context.Context, kind schema.GroupVersionKind, namespace, name string) (*unstructured.Unstructured, error)
+	List(ctx context.Context, kind schema.GroupVersionKind, namespace string) ([]unstructured.Unstructured, error)
+}
+
+// Store is a Reader that can also write.
+type Store interface {
+	Reader
+	// Write makes a change only if the object is still as it was read, and returns the stored object.
+	Write(ctx context.Context, change Change) (*unstructured.Unstructured, error)
+}
