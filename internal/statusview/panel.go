@@ -1,0 +1,155 @@
+package statusview
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/judge"
+)
+
+const (
+	widest       = 110 // beyond this, sentences are hard to read
+	labelWidth   = 10
+	longestLabel = 24
+	figuresWidth = 26
+	verdictWidth = 11
+	barWidth     = 20
+)
+
+// defaultSteps is the plan of an Experiment that names none.
+var defaultSteps = []v1alpha1.Step{{Weight: 10}, {Weight: 30}, {Weight: 70}, {Weight: 100}}
+
+// panel draws the present state. No row is wider than width.
+func panel(exp *v1alpha1.Experiment, width int) []line {
+	width = min(width, widest)
+	status := exp.Status
+	rows := []line{title(exp)}
+	rows = append(rows, steps(exp, width)...)
+	rows = append(rows, traffic(status))
+	if len(status.Metrics) > 0 {
+		rows = append(rows, nil)
+		rows = append(rows, metrics(status.Metrics, width)...)
+	}
+	if status.Message != "" || len(status.Findings) > 0 {
+		rows = append(rows, nil)
+	}
+	for _, text := range wrap(clean(status.Message), width) {
+		rows = append(rows, line{{text, normal}})
+	}
+	for _, f := range status.Findings {
+		for _, text := range wrap(clean(f.Severity+" "+f.Code+": "+f.Message), width) {
+			rows = append(rows, line{{text, yellow}})
+		}
+	}
+	for i := range rows {
+		rows[i] = rows[i].clip(width)
+	}
+	return rows
+}
+
+func title(exp *v1alpha1.Experiment) line {
+	phase := string(cmp.Or(exp.Status.Phase, v1alpha1.Pending))
+	l := line{{clean(exp.Name), bold}, {"  ", normal}, {clean(phase), styleOf(phase)}}
+	baseline, canary := exp.Spec.Baseline, exp.Spec.Canary
+	if run := exp.Status.Run; run != nil {
+		baseline, canary = run.Baseline.Version, run.Canary.Version
+	}
+	if canary.Version != "" {
+		l = append(l, span{clean(fmt.Sprintf("  canary %s against baseline %s", canary.Version, baseline.Version)), faint})
+	}
+	return l
+}
+
+func styleOf(word string) style {
+	switch word {
+	case string(v1alpha1.Promoted), string(judge.Pass):
+		return green
+	case string(v1alpha1.RolledBack), string(v1alpha1.Failed), string(judge.Fail):
+		return red
+	case string(v1alpha1.Paused), string(judge.Suspect):
+		return yellow
+	}
+	return normal
+}
+
+func steps(exp *v1alpha1.Experiment, width int) []line {
+	plan := exp.Spec.Steps
+	if len(plan) == 0 {
+		plan = defaultSteps
+	}
+	rows := []line{{{fit("steps", labelWidth), faint}}}
+	for i, step := range plan {
+		s := stepMark(int32(i+1), exp.Status)
+		s.text += " " + stepName(step)
+		if i > 0 && rows[len(rows)-1].columns()+columns(s.text) > width {
+			rows = append(rows, line{{fit("", labelWidth), normal}})
+		}
+		rows[len(rows)-1] = append(rows[len(rows)-1], s, span{"   ", normal})
+	}
+	return rows
+}
+
+func stepMark(step int32, status v1alpha1.ExperimentStatus) span {
+	switch {
+	case step > status.Step:
+		return span{"·", faint}
+	case step < status.Step, status.Phase == v1alpha1.Promoted:
+		return span{"✓", green}
+	case status.Phase.Ended():
+		return span{"✗", red}
+	}
+	return span{"▸", bold}
+}
+
+func stepName(step v1alpha1.Step) string {
+	switch {
+	case step.Mirror > 0:
+		return fmt.Sprintf("mirror %d%%", step.Mirror)
+	case len(step.Match) > 0:
+		return "match"
+	}
+	return fmt.Sprintf("%d%%", step.Weight)
+}
+
+func traffic(status v1alpha1.ExperimentStatus) line {
+	filled := min(max((int(status.Weight)*barWidth+99)/100, 0), barWidth)
+	l := line{
+		{fit("traffic", labelWidth), faint},
+		{strings.Repeat("█", filled), normal},
+		{strings.Repeat("░", barWidth-filled), faint},
+		{fmt.Sprintf("  %d%% to the canary", status.Weight), normal},
+	}
+	if status.ObservedWeight != nil && !status.Phase.Ended() {
+		l = append(l, span{fmt.Sprintf(", %.1f%% observed", *status.ObservedWeight), faint})
+	}
+	return l
+}
+
+// metrics gives each metric two rows: its values and the drawn interval, and then the same in figures.
+func metrics(all []v1alpha1.MetricStatus, width int) []line {
+	names, figures := labelWidth, figuresWidth
+	for _, m := range all {
+		names = min(max(names, columns(clean(m.Name))+2), longestLabel)
+		if m.Effect != nil {
+			figures = max(figures, columns(change(m))+1)
+		}
+	}
+	a := newAxis(width - names - figures - verdictWidth)
+	rows := []line{{{fit("metric", names) + fit("baseline → canary", figures) + fit(a.heading(), a.width) + "  verdict", faint}}}
+	for _, m := range all {
+		values, detail := "no comparison yet", fmt.Sprintf("%d and %d samples", m.BaselineSamples, m.CanarySamples)
+		if m.Effect != nil {
+			values, detail = value(m, m.Baseline)+" → "+value(m, m.Canary), change(m)
+		}
+		legend := a.legend(m)
+		if m.Advisory {
+			legend = fit(legend, a.width) + "  advisory"
+		}
+		rows = append(rows,
+			line{{fit(clean(m.Name), names-1) + " " + fit(values, figures), normal}, {a.interval(m) + "  " + clean(m.Verdict), styleOf(m.Verdict)}},
+			line{{fit("", names) + fit(detail, figures) + legend, faint}})
+	}
+	return rows
+}

@@ -1,0 +1,158 @@
+// Package statusview draws an Experiment's status: its steps, each metric's
+// interval against its tolerance, and the sentence that says what Gavel does.
+package statusview
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"golang.org/x/term"
+
+	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+)
+
+const defaultWidth = 80
+
+// View follows one Experiment. On a terminal it redraws a panel in place, below
+// the events so far. Elsewhere it prints a plain line for each thing that changes.
+type View struct {
+	out io.Writer
+	// size is nil unless out is a terminal.
+	size   func() (width, height int)
+	colour bool
+
+	lastEvent int64
+	panelRows int
+	standing  standing
+	verdicts  map[string]string
+}
+
+// standing is what must change for the sentence to be printed again: its figures change with every look.
+type standing struct {
+	phase  v1alpha1.Phase
+	reason string
+	step   int32
+}
+
+// New returns a view that writes to out.
+func New(out io.Writer) *View {
+	v := &View{out: out, verdicts: map[string]string{}}
+	file, ok := out.(*os.File)
+	if !ok || !term.IsTerminal(int(file.Fd())) || os.Getenv("TERM") == "dumb" {
+		return v
+	}
+	v.colour = os.Getenv("NO_COLOR") == ""
+	v.size = func() (int, int) {
+		width, height, err := term.GetSize(int(file.Fd()))
+		if err != nil || width <= 0 || height <= 0 {
+			return defaultWidth, 24
+		}
+		return width, height
+	}
+	return v
+}
+
+// Print writes the whole status once: the timeline, and then the panel.
+func Print(out io.Writer, exp *v1alpha1.Experiment) error {
+	v := New(out)
+	width := defaultWidth
+	if v.size != nil {
+		width, _ = v.size()
+	}
+	var b strings.Builder
+	v.writeLines(&b, history(exp.Status.Timeline, width))
+	if b.Len() > 0 {
+		b.WriteString("\n")
+	}
+	v.writeLines(&b, panel(exp, width))
+	_, err := io.WriteString(out, b.String())
+	return err
+}
+
+// Show brings the output up to date with the Experiment.
+func (v *View) Show(exp *v1alpha1.Experiment) error {
+	var b strings.Builder
+	if v.size == nil {
+		v.writeChanges(&b, exp)
+	} else {
+		v.redraw(&b, exp)
+	}
+	_, err := io.WriteString(v.out, b.String())
+	return err
+}
+
+func (v *View) newEvents(exp *v1alpha1.Experiment) []v1alpha1.Event {
+	var events []v1alpha1.Event
+	for _, e := range exp.Status.Timeline {
+		if e.Sequence > v.lastEvent {
+			events, v.lastEvent = append(events, e), e.Sequence
+		}
+	}
+	return events
+}
+
+func (v *View) redraw(b *strings.Builder, exp *v1alpha1.Experiment) {
+	width, height := v.size()
+	if v.panelRows > 0 {
+		fmt.Fprintf(b, "\r\x1b[%dA\x1b[J", v.panelRows)
+	}
+	v.writeLines(b, history(v.newEvents(exp), width))
+	rows := append([]line{nil}, panel(exp, width)...)
+	// The cursor cannot go back to a row that has scrolled away. The last panel need not.
+	if room := max(height-1, 2); len(rows) > room && !exp.Status.Phase.Ended() {
+		rows = append(rows[:room-1], line{{"… more than the window holds", faint}}.clip(width))
+	}
+	v.writeLines(b, rows)
+	v.panelRows = len(rows)
+}
+
+func (v *View) writeChanges(b *strings.Builder, exp *v1alpha1.Experiment) {
+	status := exp.Status
+	now := standing{status.Phase, status.Reason, status.Step}
+	moved := now != v.standing
+	v.standing = now
+
+	said := false
+	for _, e := range v.newEvents(exp) {
+		fmt.Fprintf(b, "%s  %s\n", clock(e), clean(e.Message))
+		said = said || e.Message == status.Message
+	}
+	if moved && !said && status.Message != "" {
+		fmt.Fprintf(b, "%s%s\n", eventIndent, clean(status.Message))
+	}
+	for _, m := range status.Metrics {
+		if m.Effect == nil || v.verdicts[m.Name] == m.Verdict && (!moved || !status.Phase.Ended()) {
+			continue
+		}
+		v.verdicts[m.Name] = m.Verdict
+		fmt.Fprintf(b, "%s  %s: %s against %s, %s, tolerance %s: %s\n", eventIndent, clean(m.Name),
+			value(m, m.Canary), value(m, m.Baseline), change(m), tolerance(m), verdict(m))
+	}
+}
+
+func (v *View) writeLines(b *strings.Builder, lines []line) {
+	for _, l := range lines {
+		b.WriteString(l.render(v.colour))
+		b.WriteString("\n")
+	}
+}
+
+// eventIndent is as wide as the time in front of an event.
+const eventIndent = "          "
+
+func clock(e v1alpha1.Event) string { return e.Time.Format(time.TimeOnly) }
+
+func history(events []v1alpha1.Event, width int) []line {
+	var lines []line
+	for _, e := range events {
+		lead := clock(e) + "  "
+		for _, text := range wrap(clean(e.Message), width-len(eventIndent)) {
+			lines = append(lines, line{{lead, faint}, {text, normal}})
+			lead = eventIndent
+		}
+	}
+	return lines
+}
