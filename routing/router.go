@@ -4,6 +4,7 @@ package routing
 
 import (
 	"context"
+	"errors"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -22,6 +23,8 @@ type Target struct {
 	Baseline, Canary   Version
 	// VersionLabel is the pod label that holds a version's name. Empty means "version".
 	VersionLabel string
+	// Unlabelled says that telemetry tells the versions apart without that label, so pods may lack it.
+	Unlabelled bool
 }
 
 // Version is one side of the split.
@@ -118,10 +121,28 @@ type Retirer interface {
 	Retire(ctx context.Context, objects Reader, version string) ([]Change, error)
 }
 
+// Pinner is a router on which a weight of 100 would pass to the next version that appears.
+type Pinner interface {
+	// Pin works out the next writes that keep all traffic on a promoted canary: none when it is pinned.
+	// Call it once the promotion is final, and again after each Apply.
+	Pin(ctx context.Context, objects Reader) ([]Change, error)
+}
+
 // Change is one object as it was read and as it should be. Before is nil for a new object.
 type Change struct {
 	Before, After *unstructured.Unstructured
+	// Withdraws marks a change that takes traffic from the canary. Apply never undoes one.
+	Withdraws bool
+	// Status marks a change to the object's status alone.
+	Status bool
 }
+
+// FieldManager is the name under which Gavel writes.
+const FieldManager = "gavel"
+
+// ErrNotCovered is what a Reader of part of a cluster, such as a file, returns for an object
+// that it cannot be expected to hold. Checks draw no conclusion from it.
+var ErrNotCovered = errors.New("not among the objects given")
 
 // Reader reads objects from a cluster or a file. Callers may change what it returns.
 // Its errors are those of the Kubernetes API; a kind that is not installed gives a NoKindMatchError.

@@ -1,0 +1,83 @@
+package kubetest
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
+)
+
+// istioKinds are the few of Istio's CRDs that routing needs. The rest would slow every start.
+var istioKinds = []string{"VirtualService", "DestinationRule", "Gateway"}
+
+func readCRDs(root string, options Options) ([]*apiextensionsv1.CustomResourceDefinition, error) {
+	istio, err := moduleDir("istio.io/api")
+	if err != nil {
+		return nil, err
+	}
+	paths := append([]string{
+		filepath.Join(root, "deploy", "crds"),
+		filepath.Join(istio, "kubernetes", "customresourcedefinitions.gen.yaml"),
+	}, options.CRDs...)
+	if options.GatewayAPI {
+		gateway, err := moduleDir("sigs.k8s.io/gateway-api")
+		if err != nil {
+			return nil, err
+		}
+		paths = append(paths, filepath.Join(gateway, "config", "crd", "standard"))
+	}
+	if options.ModelServers {
+		dir := os.Getenv("GAVEL_TEST_CRDS")
+		if dir == "" {
+			dir = filepath.Join(root, "internal", "testserver", "kubetest", "testdata", "crds")
+		}
+		paths = append(paths, dir)
+	}
+	install := envtest.CRDInstallOptions{Paths: paths, ErrorIfPathMissing: true}
+	if err := envtest.ReadCRDFiles(&install); err != nil {
+		return nil, fmt.Errorf("reading CRDs: %w", err)
+	}
+	for _, crd := range install.CRDs {
+		crd.Spec.Conversion = nil // the projects' webhooks do not run here
+	}
+	return slices.DeleteFunc(install.CRDs, func(crd *apiextensionsv1.CustomResourceDefinition) bool {
+		return strings.HasSuffix(crd.Spec.Group, ".istio.io") && !slices.Contains(istioKinds, crd.Spec.Names.Kind)
+	}), nil
+}
+
+// moduleDir returns the folder of this module or of one that it requires.
+func moduleDir(module string) (string, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	list := func() ([]byte, error) {
+		return exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", module).Output()
+	}
+	out, err := list()
+	if err == nil && strings.TrimSpace(string(out)) == "" {
+		if err = exec.CommandContext(ctx, "go", "mod", "download", module).Run(); err == nil {
+			out, err = list()
+		}
+	}
+	if err != nil {
+		return "", fmt.Errorf("finding module %s: %w", module, err)
+	}
+	return strings.TrimSpace(string(out)), nil
+}
+
+func program(root, name string) (string, error) {
+	if dir := os.Getenv("KUBEBUILDER_ASSETS"); dir != "" {
+		return exec.LookPath(filepath.Join(dir, name))
+	}
+	for _, candidate := range []string{name, filepath.Join(root, ".tools", "bin", name)} {
+		if path, err := exec.LookPath(candidate); err == nil {
+			return path, nil
+		}
+	}
+	return "", fmt.Errorf("%s is not in KUBEBUILDER_ASSETS, the PATH or .tools/bin; `make test` installs it", name)
+}

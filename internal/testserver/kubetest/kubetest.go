@@ -1,0 +1,118 @@
+// Package kubetest runs a real kube-apiserver and etcd on loopback, for tests.
+//
+// Start one server in TestMain and give each test a namespace of its own.
+// No pod runs and no controller acts, so tests set statuses themselves.
+package kubetest
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+)
+
+// patience is generous because tests share their machine.
+const patience = 3 * time.Minute
+
+// Options adds to the CRDs that every server has: Gavel's, and Istio's routing kinds.
+type Options struct {
+	// GatewayAPI installs the standard channel's GatewayClass, Gateway, routes, ReferenceGrant and policies.
+	GatewayAPI bool
+	// ModelServers installs Knative's, KServe's, Seldon's and Emissary's kinds: the real CRDs
+	// from the folder that GAVEL_TEST_CRDS names, or else small ones that keep any field.
+	ModelServers bool
+	// CRDs are further files or folders.
+	CRDs []string
+}
+
+// Server is a running API server.
+type Server struct {
+	// Config and Kubeconfig, a file's path, give an administrator's access.
+	Config     *rest.Config
+	Kubeconfig string
+	// Client is uncached, and knows the built-in types and Gavel's.
+	Client client.Client
+
+	env *envtest.Environment
+	dir string
+}
+
+// Start starts a server. The caller stops it, after cancelling its informers.
+func Start(options Options) (*Server, error) {
+	log.SetLogger(logr.Discard())
+	env, err := environment(options)
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{env: env}
+	if s.Config, err = env.Start(); err != nil {
+		return nil, errors.Join(fmt.Errorf("starting kube-apiserver: %w", err), s.Stop())
+	}
+	if err := s.connect(); err != nil {
+		return nil, errors.Join(err, s.Stop())
+	}
+	return s, nil
+}
+
+// Stop ends the server and removes its files.
+func (s *Server) Stop() error {
+	return errors.Join(s.env.Stop(), os.RemoveAll(s.dir))
+}
+
+func environment(options Options) (*envtest.Environment, error) {
+	root, err := moduleDir("github.com/gavel-judge/gavel")
+	if err != nil {
+		return nil, err
+	}
+	crds, err := readCRDs(root, options)
+	if err != nil {
+		return nil, err
+	}
+	existing := false // never a developer's own cluster, whatever the environment says
+	env := &envtest.Environment{
+		UseExistingCluster:       &existing,
+		CRDInstallOptions:        envtest.CRDInstallOptions{CRDs: crds, MaxTime: patience},
+		ControlPlaneStartTimeout: patience,
+		ControlPlaneStopTimeout:  patience,
+	}
+	env.ControlPlane.Etcd = &envtest.Etcd{}
+	if env.ControlPlane.Etcd.Path, err = program(root, "etcd"); err != nil {
+		return nil, err
+	}
+	api := env.ControlPlane.GetAPIServer()
+	if api.Path, err = program(root, "kube-apiserver"); err != nil {
+		return nil, err
+	}
+	api.Configure().
+		Set("advertise-address", "127.0.0.1").
+		Set("endpoint-reconciler-type", "none").
+		Set("service-cluster-ip-range", "127.96.0.0/16")
+	return env, nil
+}
+
+func (s *Server) connect() error {
+	scheme := runtime.NewScheme()
+	err := errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme))
+	if err != nil {
+		return err
+	}
+	if s.Client, err = client.New(s.Config, client.Options{Scheme: scheme}); err != nil {
+		return err
+	}
+	if s.dir, err = os.MkdirTemp("", "kubetest"); err != nil {
+		return err
+	}
+	s.Kubeconfig = filepath.Join(s.dir, "kubeconfig")
+	return os.WriteFile(s.Kubeconfig, s.env.KubeConfig, 0o600)
+}
