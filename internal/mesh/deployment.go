@@ -1,0 +1,122 @@
+package mesh
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+)
+
+// Workload describes the pods of one version. They have the labels app and version.
+type Workload struct {
+	App, Version string
+	// Services are those that select the pods. The default is App, and App-Version.
+	Services []string
+	Pods     int
+	// NoSidecar leaves out the destination's proxy, and so its reports.
+	NoSidecar bool
+	Behavior  Behavior
+}
+
+// Deployment is a running workload.
+type Deployment struct {
+	Workload
+	mesh     *Mesh
+	pods     []*Pod
+	behavior atomic.Pointer[Behavior]
+	requests atomic.Int64
+}
+
+// Pod is one model server.
+type Pod struct {
+	Name       string
+	deployment *Deployment
+	address    string
+	random     *rand.Rand
+}
+
+// Deploy starts a workload's servers.
+func (m *Mesh) Deploy(w Workload) (*Deployment, error) {
+	d := &Deployment{Workload: w, mesh: m}
+	if d.Services == nil {
+		d.Services = []string{w.App, d.Name()}
+	}
+	d.Set(w.Behavior)
+	for i := range w.Pods {
+		pod := &Pod{Name: fmt.Sprintf("%s-%d", d.Name(), i), deployment: d, random: m.NewRandom()}
+		var err error
+		if pod.address, err = m.Serve(http.HandlerFunc(pod.serve)); err != nil {
+			return nil, err
+		}
+		d.pods = append(d.pods, pod)
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.deployments = append(m.deployments, d)
+	return d, nil
+}
+
+// Name is the workload's name, as Istio reports it.
+func (d *Deployment) Name() string { return d.App + "-" + d.Version }
+
+// Set changes how the pods answer from now on.
+func (d *Deployment) Set(b Behavior) { d.behavior.Store(&b) }
+
+// Requests is the number that have reached the pods, mirrored ones included.
+func (d *Deployment) Requests() int64 { return d.requests.Load() }
+
+// Endpoints returns the pods.
+func (d *Deployment) Endpoints() []*Pod { return d.pods }
+
+// Address is the host and port at which callers try to reach the pod.
+func (p *Pod) Address() string {
+	if p.deployment.behavior.Load().Refusing {
+		return p.deployment.mesh.refusing
+	}
+	return p.address
+}
+
+// endpoints returns the pods behind a Service that have all of the labels.
+func (m *Mesh) endpoints(service string, labels map[string]string) []*Pod {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	var pods []*Pod
+	for _, d := range m.deployments {
+		if slices.Contains(d.Services, service) && d.hasLabels(labels) {
+			pods = append(pods, d.pods...)
+		}
+	}
+	return pods
+}
+
+func (d *Deployment) hasLabels(labels map[string]string) bool {
+	for name, value := range labels {
+		if (name != "app" || value != d.App) && (name != "version" || value != d.Version) {
+			return false
+		}
+	}
+	return true
+}
+
+// serve is the pod's sidecar, in front of its model.
+func (p *Pod) serve(w http.ResponseWriter, r *http.Request) {
+	start, d := time.Now(), p.deployment
+	d.requests.Add(1)
+	code := p.predict(w, r)
+	if d.NoSidecar {
+		return
+	}
+	// A sidecar names the Service that the request's Host addresses, or else one that selects its pod.
+	service, _, _ := strings.Cut(r.Host, ".")
+	if !slices.Contains(d.Services, service) {
+		service = d.Services[0]
+	}
+	d.mesh.istio.record(report{
+		reporter: "destination", pod: p.Name, caller: r.Header.Get(callerHeader), service: service,
+		chosen: d, answered: true, code: strconv.Itoa(code), flags: flagsFor(code), took: time.Since(start),
+	})
+}

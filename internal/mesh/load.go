@@ -1,0 +1,119 @@
+package mesh
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"sync"
+	"time"
+)
+
+const (
+	// maxInFlight bounds the load's memory and sockets when the servers or the machine are slow.
+	maxInFlight = 128
+	// pace is the time between batches. Batches cost far fewer wake-ups than single requests.
+	pace = 20 * time.Millisecond
+)
+
+// Load describes steady requests.
+type Load struct {
+	URL string
+	// Rate is in requests a second. What cannot be sent in time is left out, not saved up.
+	Rate   float64
+	Header http.Header
+}
+
+// Answer is a kind of reply that the load got. The zero value is no reply.
+type Answer struct {
+	Code int
+	// Version is empty when no model server answered.
+	Version string
+}
+
+// Generator is running load.
+type Generator struct {
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+
+	mu      sync.Mutex
+	answers map[Answer]int
+}
+
+// StartLoad sends requests until the generator stops or the mesh closes.
+func (m *Mesh) StartLoad(l Load) (*Generator, error) {
+	request, err := http.NewRequest(http.MethodGet, l.URL, nil)
+	if err != nil {
+		return nil, fmt.Errorf("the load's URL: %w", err)
+	}
+	maps.Copy(request.Header, l.Header)
+	ctx, cancel := context.WithCancel(context.Background())
+	g := &Generator{cancel: cancel, answers: map[Answer]int{}}
+	g.running.Go(func() { g.run(ctx, request, l.Rate) })
+	m.onClose(g.Stop)
+	return g, nil
+}
+
+// Stop ends the load, and waits for the requests in flight.
+func (g *Generator) Stop() {
+	g.cancel()
+	g.running.Wait()
+}
+
+// Answers counts the replies so far.
+func (g *Generator) Answers() map[Answer]int {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return maps.Clone(g.answers)
+}
+
+func (g *Generator) run(ctx context.Context, request *http.Request, rate float64) {
+	transport := newTransport()
+	defer transport.CloseIdleConnections()
+	queue := make(chan struct{}, maxInFlight)
+	var senders sync.WaitGroup
+	defer senders.Wait()
+	defer close(queue)
+	for range maxInFlight {
+		senders.Go(func() {
+			for range queue {
+				g.count(send(transport, request))
+			}
+		})
+	}
+	last, due := time.Now(), 0.0
+	for tick := time.Tick(pace); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick:
+		}
+		now := time.Now()
+		due, last = due+rate*min(now.Sub(last), 10*pace).Seconds(), now
+		for ; due >= 1; due-- {
+			select {
+			case queue <- struct{}{}:
+			default:
+			}
+		}
+	}
+}
+
+func send(transport http.RoundTripper, request *http.Request) Answer {
+	response, err := transport.RoundTrip(request)
+	if err != nil {
+		return Answer{}
+	}
+	defer response.Body.Close()
+	if _, err := io.Copy(io.Discard, response.Body); err != nil {
+		return Answer{}
+	}
+	return Answer{response.StatusCode, response.Header.Get(VersionHeader)}
+}
+
+func (g *Generator) count(a Answer) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.answers[a]++
+}
