@@ -1,0 +1,197 @@
+package gates
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/internal/outbound"
+)
+
+// fixture is a runner that is checked only when it wakes, and a server for its gates.
+type fixture struct {
+	*Runner
+	t     *testing.T
+	url   string
+	exp   *v1alpha1.Experiment
+	woken chan struct{}
+
+	mu    sync.Mutex
+	paths []string
+}
+
+func newFixture(t *testing.T, options Options, handler http.HandlerFunc) *fixture {
+	f := &fixture{t: t, woken: make(chan struct{}, 1000)}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		f.mu.Lock()
+		f.paths = append(f.paths, r.URL.Path)
+		f.mu.Unlock()
+		handler(w, r)
+	}))
+	t.Cleanup(server.Close)
+	options.Wake = func(types.NamespacedName) { f.woken <- struct{}{} }
+	f.Runner, f.url = New(options), server.URL
+	f.firstWait = time.Millisecond
+	t.Cleanup(f.Close)
+	f.exp = &v1alpha1.Experiment{ObjectMeta: metav1.ObjectMeta{Name: "reviews", Namespace: "shop", UID: "u"}}
+	return f
+}
+
+func (f *fixture) until(point string, gates v1alpha1.Gates, outcome Outcome, message string) {
+	f.t.Helper()
+	for deadline := time.After(time.Minute); ; {
+		// As in a controller, the context ends with the reconcile.
+		ctx, cancel := context.WithCancel(f.t.Context())
+		got := f.Check(ctx, f.exp, point, gates)
+		cancel()
+		if got.Outcome == outcome && strings.Contains(got.Message, message) {
+			return
+		}
+		select {
+		case <-f.woken:
+		case <-deadline:
+			f.t.Fatalf("got %v, want %s with %q", got, outcome, message)
+		}
+	}
+}
+
+func (f *fixture) wantCalls(want string) {
+	f.t.Helper()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if got := strings.Join(f.paths, " "); got != want {
+		f.t.Errorf("calls: got %q, want %q", got, want)
+	}
+}
+
+func hang(_ http.ResponseWriter, r *http.Request) {
+	_, _ = io.Copy(io.Discard, r.Body)
+	<-r.Context().Done()
+}
+
+func TestGatesRunInOrderAndStopAtAFailure(t *testing.T) {
+	f := newFixture(t, Options{}, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/b" {
+			http.Error(w, "2 tests failed", http.StatusInternalServerError)
+		}
+	})
+	gates := v1alpha1.Gates{{Name: "a", URL: f.url + "/a"}, {Name: "b", URL: f.url + "/b"}, {Name: "c", URL: f.url + "/c"}}
+	for range 2 {
+		f.until("1", gates, Failed, `gate "b" failed 3 times: HTTP 500: 2 tests failed`)
+	}
+	f.wantCalls("/a /b /b /b")
+}
+
+func TestAResultBelongsToItsPointAndGates(t *testing.T) {
+	f := newFixture(t, Options{}, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) })
+	a, b := v1alpha1.Gates{{Name: "g", URL: f.url + "/a"}}, v1alpha1.Gates{{Name: "g", URL: f.url + "/b"}}
+	f.until("1", a, Passed, "")
+	f.until("2", a, Passed, "")
+	f.until("1", a, Passed, "")
+	f.until("1", b, Passed, "")
+	f.wantCalls("/a /a /b")
+	for _, point := range strings.Fields("3 4 5 6 7 8") {
+		f.until(point, a, Passed, "")
+	}
+	if kept := len(f.runs["u"]); kept != maxPoints {
+		t.Errorf("%d results kept", kept)
+	}
+}
+
+func TestWaitOutlastsTheAttempts(t *testing.T) {
+	var calls atomic.Int32
+	f := newFixture(t, Options{}, func(w http.ResponseWriter, _ *http.Request) {
+		if calls.Add(1) < 6 {
+			w.WriteHeader(http.StatusForbidden)
+		}
+	})
+	f.until("1", v1alpha1.Gates{{Name: "g", URL: f.url, Attempts: 1, OnFailure: "Wait"}}, Passed, "")
+}
+
+func TestRetryAfterHoldsTheNextCall(t *testing.T) {
+	f := newFixture(t, Options{}, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Retry-After", "600")
+		w.WriteHeader(http.StatusTooManyRequests)
+	})
+	for range 10 {
+		f.until("1", v1alpha1.Gates{{Name: "g", URL: f.url}}, Pending, "HTTP 429 (attempt 1 of 3)")
+		time.Sleep(5 * time.Millisecond)
+	}
+	f.wantCalls("/")
+}
+
+func TestAHangingGateTimesOut(t *testing.T) {
+	f := newFixture(t, Options{}, hang)
+	f.until("1", v1alpha1.Gates{{Name: "g", URL: f.url, Timeout: "50ms", Attempts: 1}}, Failed, "failed: no answer within 50ms")
+}
+
+func TestForgetCancelsTheCall(t *testing.T) {
+	f := newFixture(t, Options{}, hang)
+	f.until("1", v1alpha1.Gates{{Name: "g", URL: f.url, Timeout: "1h"}}, Pending, "")
+	f.Forget("u")
+	f.calls.Wait()
+	if len(f.runs) != 0 {
+		t.Error("the run is still known")
+	}
+}
+
+func TestAFaultInTheSetUpHoldsAndDoesNotFailTheCanary(t *testing.T) {
+	var reads atomic.Int32
+	secrets := func(_ context.Context, namespace, name string) (outbound.Secret, error) {
+		if reads.Add(1) < 4 || namespace+"/"+name != "shop/ci" {
+			return nil, errors.New("not found")
+		}
+		return outbound.Secret{"token": []byte("sesame\n")}, nil
+	}
+	f := newFixture(t, Options{Secrets: secrets}, func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") != "Bearer sesame" {
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+	})
+	gates := v1alpha1.Gates{{Name: "g", URL: f.url, Attempts: 1, SecretRef: &v1alpha1.SecretRef{Name: "ci"}}}
+	f.until("1", gates, Pending, `it cannot be called: reading the Secret "ci": not found`)
+	f.until("1", gates, Passed, "")
+
+	policy, _ := outbound.ParsePolicy([]string{"ci.example.com"})
+	f = newFixture(t, Options{Client: outbound.NewClient(policy, nil)}, hang)
+	f.until("1", v1alpha1.Gates{{Name: "g", URL: f.url, Attempts: 1}}, Pending, "allow list")
+	f.wantCalls("")
+}
+
+func TestThePayloadExtendsFlaggers(t *testing.T) {
+	type seen struct {
+		Name, Namespace, Phase, Checksum string
+		Metadata                         map[string]string
+		Gate, Canary                     string
+		Weight                           int
+	}
+	received := make(chan seen, 1)
+	f := newFixture(t, Options{}, func(w http.ResponseWriter, r *http.Request) {
+		var got seen
+		if err := json.NewDecoder(r.Body).Decode(&got); err != nil {
+			t.Error(err)
+		}
+		received <- got
+		w.WriteHeader(http.StatusAccepted)
+	})
+	canary := v1alpha1.Backend{Version: v1alpha1.Version{Version: "v2"}}
+	f.exp.Status = v1alpha1.ExperimentStatus{Phase: v1alpha1.Progressing, Weight: 30, Run: &v1alpha1.Run{Fingerprint: "f", Canary: canary}}
+	metadata := map[string]string{"type": "cmd", "cmd": "hey -z 1m http://reviews.shop/"}
+	f.until("1", v1alpha1.Gates{{Name: "load", URL: f.url, Metadata: metadata}}, Passed, "")
+	if diff := cmp.Diff(seen{"reviews", "shop", "Progressing", "f", metadata, "load", "v2", 30}, <-received); diff != "" {
+		t.Error(diff)
+	}
+}

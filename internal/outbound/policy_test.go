@@ -1,0 +1,65 @@
+package outbound
+
+import (
+	"errors"
+	"net/netip"
+	"strings"
+	"testing"
+)
+
+// These tests call the guard as a function. Nothing is dialled.
+
+func mustPolicy(t *testing.T, allowed string) Policy {
+	t.Helper()
+	p, err := ParsePolicy(strings.Fields(allowed))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return p
+}
+
+func TestPolicy(t *testing.T) {
+	for _, c := range []struct {
+		allowed, host, addrs string
+		want                 error
+	}{
+		{"", "any", "127.0.0.1 ::1 10.1.2.3 192.168.0.1 100.64.0.1 fd12::1 203.0.113.9 64:ff9b::cb00:7109", nil},
+		{"", "any", "169.254.169.254 169.254.170.23 ::ffff:169.254.169.254 64:ff9b::a9fe:a9fe fe80::1 fe80::1%eth0", errReserved},
+		{"", "any", "fd00:ec2::254 fd20:ce::254 168.63.129.16 100.100.100.200 192.0.0.192 0.0.0.0 :: 224.0.0.1 ff02::1", errReserved},
+		{"ci.example.com", "CI.example.com.", "203.0.113.9", nil},
+		{"ci.example.com", "ci.example.com", "169.254.169.254", errReserved},
+		{"ci.example.com", "x.ci.example.com", "203.0.113.9", errNotListed},
+		{"*.Example.com", "a.b.example.com", "203.0.113.9", nil},
+		{"*.example.com", "example.com", "203.0.113.9", errNotListed},
+		{"*.example.com", "badexample.com", "203.0.113.9", errNotListed},
+		{"*.example.com", "::1%.example.com", "::1", errNotListed},
+		{"10.0.0.0/8 ::1", "any", "10.9.9.9 ::ffff:10.0.0.1 ::1", nil},
+		{"10.0.0.0/8", "any", "127.0.0.1 11.0.0.1", errNotListed},
+		{"0.0.0.0/0 ::/0", "any", "169.254.169.254 fd00:ec2::254", errReserved},
+		{"169.254.20.10", "any", "169.254.20.10", nil},
+		{"169.254.20.10", "any", "169.254.169.254", errReserved},
+	} {
+		for addr := range strings.FieldsSeq(c.addrs) {
+			if got := mustPolicy(t, c.allowed).Check(c.host, netip.MustParseAddr(addr)); !errors.Is(got, c.want) {
+				t.Errorf("allowing %q, %s at %s: got %v, want %v", c.allowed, c.host, addr, got, c.want)
+			}
+		}
+	}
+}
+
+func TestPolicyBehindAProxy(t *testing.T) {
+	p := mustPolicy(t, "*.example.com 10.0.0.0/8")
+	for host, want := range map[string]error{"a.example.com": nil, "10.0.0.1": nil, "example.org": errNotListed, "169.254.169.254": errReserved} {
+		if got := p.checkUnresolved(host); !errors.Is(got, want) {
+			t.Errorf("%s: got %v, want %v", host, got, want)
+		}
+	}
+}
+
+func TestParsePolicyRefusesWhatCouldNeverMatch(t *testing.T) {
+	for _, entry := range []string{"", "*", "https://example.com", "example.com:443", "a.*.com", "10.0.0.0/33", "10.0.0.256"} {
+		if _, err := ParsePolicy([]string{entry}); err == nil {
+			t.Errorf("%q was accepted", entry)
+		}
+	}
+}
