@@ -1,0 +1,53 @@
+package notify
+
+import (
+	"encoding/json"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/internal/outbound"
+)
+
+// maxCloudEvent is the size that every CloudEvents intermediary must pass on.
+const maxCloudEvent = 64 << 10
+
+// webhook posts CloudEvents in structured mode.
+type webhook struct{ url string }
+
+type cloudEvent struct {
+	SpecVersion string    `json:"specversion"`
+	ID          string    `json:"id"`
+	Source      string    `json:"source"`
+	Type        string    `json:"type"`
+	Subject     string    `json:"subject"`
+	Time        time.Time `json:"time"`
+	ContentType string    `json:"datacontenttype"`
+	Data        message   `json:"data"`
+}
+
+func (w webhook) request(m message, secret outbound.Secret, _ string) (outbound.Request, error) {
+	to := secret.Endpoint()
+	switch {
+	case to.URL == "":
+		to.URL = w.url
+	case w.url != "" && w.url != to.URL:
+		// The Secret's token belongs to the Secret's address.
+		return outbound.Request{}, errors.New("webhook.url and the Secret's url differ; set only one")
+	}
+	event := cloudEvent{
+		SpecVersion: "1.0", ID: m.id, Type: "dev.gavel.experiment." + strings.ToLower(m.Name),
+		Source:  "/apis/" + v1alpha1.GroupVersion.String() + "/namespaces/" + m.Namespace + "/experiments/" + m.Experiment,
+		Subject: m.Experiment, Time: m.Time.UTC(), ContentType: "application/json", Data: m,
+	}
+	event.Data.Message, event.Data.Next = fit(m.Message, 4000, verbatim), fit(m.Next, 1000, verbatim)
+	data, err := json.Marshal(event)
+	if len(data) > maxCloudEvent {
+		event.Data.Metrics = nil
+		data, err = json.Marshal(event)
+	}
+	return outbound.Request{To: to, ContentType: "application/cloudevents+json; charset=utf-8", Body: data}, err
+}
+
+func (webhook) read(reply outbound.Reply) receipt { return readStatus(reply) }
