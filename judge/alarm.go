@@ -1,0 +1,121 @@
+package judge
+
+import (
+	"math"
+
+	"github.com/gavel-judge/gavel/stats"
+)
+
+const (
+	// intervalCap bounds the log evidence of one interval, so that a burst alone decides nothing.
+	// loneCap applies instead when a single instance among several is behind it.
+	intervalCap = 3.0
+	loneCap     = 2.0
+	// stakeGain sizes stakes so that their effect, if true, about reaches the cap.
+	stakeGain = 3.5
+	// hedge is the share of each bet kept back, which bounds the loss of one interval.
+	hedge = 0.03
+	// An alarm's capital of 1 is deposited partly at the start of each step and partly in every interval.
+	stepReserve, intervalReserve = 0.75, 0.25
+	reserveHalfLife              = 20
+	// crashShare is the part of an alarm's error rate that goes to the test for a crash.
+	crashShare = 0.1
+	// harmSpreads is how many standard errors of lasting spread the harm must exceed.
+	harmSpreads = 2.5
+	// suspicious is the recent log evidence of harm at which no step is taken.
+	suspicious = 1.9
+)
+
+// An alarm bets on these effects, in tolerances beyond its hypothesis. The largest suits rare spikes.
+var (
+	alarmEffects = [...]float64{0.75, 1.5, 3.5, 10, 30}
+	alarmShares  = [...]float64{0.15, 0.35, 0.25, 0.15, 0.1}
+)
+
+// claim is a hypothesis of no harm, on the scale of a reading.
+type claim struct {
+	null      float64 // the difference is at most this
+	beyond    float64 // the alarm is silent unless the estimate exceeds this
+	tolerance float64 // the unit of the effects bet on
+	crash     float64 // a far larger difference that two intervals can prove; 0 for none
+}
+
+// alarm is a sequential test for harm.
+type alarm struct {
+	Wealth       [len(alarmEffects)]float64
+	Crash        float64
+	Looks, Steps float64
+	InStep       bool
+	// Suspicion is the log evidence since the last time that there was none.
+	Suspicion float64
+	// Overall is the excess over claim.beyond. Streak is the same since it last fell to nothing.
+	Overall, Streak average
+}
+
+// table is scratch space for bets, kept so that an update allocates nothing.
+type table struct{ effects, returns [len(alarmEffects)]float64 }
+
+// observe bets against c. The alarm will ring at a wealth of odds.
+func (a *alarm) observe(r *reading, c claim, odds float64, t *table) {
+	deposit := intervalReserve * stats.Instalment(a.Looks, reserveHalfLife)
+	least := deposit
+	if !a.InStep {
+		deposit += stepReserve * stepInstalment(a.Steps)
+		a.InStep = true
+		a.Steps++
+	}
+	a.Looks++
+
+	null := c.null + harmSpreads*a.Overall.lasting(r, c.tolerance)
+	for i, effect := range alarmEffects {
+		t.effects[i] = null + effect*c.tolerance
+	}
+	limit := intervalCap * r.span
+	if r.lone {
+		limit = loneCap * r.span
+	}
+	r.logEvidence(t.returns[:], null, t.effects[:], stakeGain*r.span)
+	a.Suspicion = min(3*suspicious, max(0, a.Suspicion+min(limit, t.returns[1])))
+	wealth := stats.Wealth(a.Wealth[:])
+	wealth.Deposit(deposit, alarmShares[:])
+	wealth.Settle(t.returns[:], limit, hedge)
+	wealth.Trim(1000 * odds)
+
+	if c.crash > 0 {
+		// Just over half the way from the smallest deposit to the alarm: two intervals, however late they come.
+		limit = min(0.55*math.Log(odds/crashShare/least), 0.95*math.Log(odds/crashShare/deposit))
+		t.effects[0] = 1.5 * c.crash
+		r.logEvidence(t.returns[:1], c.crash, t.effects[:1], 2*limit)
+		a.Crash = min(1000*odds, (a.Crash+deposit)*math.Exp(min(limit, t.returns[0])))
+	}
+
+	a.Overall.add(r.Difference-c.beyond, r.Variance, c.tolerance)
+	if a.Streak.add(r.Difference-c.beyond, r.Variance, c.tolerance); a.Streak.Sum <= 0 {
+		a.Streak = average{}
+	}
+}
+
+// stepInstalment gives the first step two thirds, since most faults are there from the start.
+func stepInstalment(step float64) float64 {
+	if step == 0 {
+		return 2.0 / 3
+	}
+	return stats.Instalment(step-1, 2) / 3
+}
+
+func (a *alarm) ringing(odds float64) bool {
+	if a.Crash >= odds/crashShare {
+		return true
+	}
+	return stats.Wealth(a.Wealth[:]).Total() >= odds/(1-crashShare) && (a.Overall.Sum > 0 || a.Streak.z() > 3)
+}
+
+func (a *alarm) suspicious() bool { return a.Suspicion > suspicious }
+
+// doubtful says that the evidence leans toward harm, lately or on the whole.
+func (a *alarm) doubtful() bool { return a.suspicious() || a.Overall.z() > 1 }
+
+// late says that the harm began after a healthy start, which would dilute its size.
+func (a *alarm) late() bool {
+	return a.Streak.Sum > 0 && (a.Overall.Sum <= 0 || a.Streak.Precision < 0.6*a.Overall.Precision)
+}

@@ -1,0 +1,79 @@
+package judge
+
+import (
+	"fmt"
+	"math"
+)
+
+// Verdict gives the outcome for the stage last observed, with its evidence. It does not change the judge.
+func (j *Judge) Verdict() Verdict {
+	stage := Stage{Mode: Mode(j.state.Mode), Next: int(j.state.Next), Warming: j.state.Warming}
+	v := Verdict{Outcome: Undecided, Metrics: make([]Evidence, len(j.metrics))}
+	// The verdict is that of the deciding metric with the gravest outcome, and among equals the one with the least room.
+	worst := finding{urgency: math.Inf(-1)}
+	worstOutcome, judged := Pass, false
+	var obstacle finding
+	for i, m := range j.metrics {
+		f := m.find(stage)
+		v.Metrics[i] = f.Evidence
+		if m.Advisory {
+			continue
+		}
+		if f.obstacle != "" && (obstacle.obstacle == "" || f.obstacle == AllFailing) {
+			obstacle = f
+		}
+		if f.excused {
+			continue
+		}
+		judged = true
+		if g, w := gravity(f.Outcome), gravity(worstOutcome); g > w || g == w && f.urgency > worst.urgency {
+			worst, worstOutcome = f, f.Outcome
+		}
+	}
+	v.Outcome, v.Reason = worstOutcome, worst.Reason
+	if split := j.state.Split.Step; split.Total > 0 {
+		observed := 100 * split.Rate()
+		v.ObservedWeight = &observed
+	}
+	switch {
+	case !j.state.Started || stage.Mode == Before:
+		v.Outcome, v.Reason = Undecided, "the canary has had no traffic yet"
+	case v.Outcome == Fail || v.Outcome == Suspect:
+	case !judged && stage.Mode == Matched:
+		v.Reason = "no metric has a hard limit, and matched requests are no random sample to compare"
+	case !judged:
+		v.Outcome, v.Obstacle, v.Reason = Undecided, NoData, "no metric has samples of the canary in this step"
+		j.hold(&v, obstacle)
+	default:
+		j.hold(&v, obstacle)
+	}
+	return v
+}
+
+// hold keeps a verdict from passing while something stands in the way. A wrong split explains missing data, so it comes first.
+func (j *Judge) hold(v *Verdict, metric finding) {
+	obstacle, reason := j.state.Split.obstacle()
+	switch {
+	case obstacle != "":
+		v.Outcome, v.Obstacle, v.Reason = Undecided, obstacle, reason
+	case metric.obstacle != "":
+		v.Outcome, v.Obstacle, v.Reason = Undecided, metric.obstacle, metric.Reason
+	case v.Outcome == Pass && j.state.Split.doubtful():
+		split := &j.state.Split
+		v.Outcome = Undecided
+		v.Reason = fmt.Sprintf("the canary has so far got %s of the requests at a weight of %s", percent(split.Settled.Rate()), percent(split.Weight))
+	}
+}
+
+func gravity(o Outcome) int {
+	switch o {
+	case Fail:
+		return 3
+	case Suspect:
+		return 2
+	case Undecided:
+		return 1
+	default:
+		return 0
+	}
+}

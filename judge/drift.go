@@ -1,0 +1,188 @@
+package judge
+
+import (
+	"bytes"
+	"math"
+	"strconv"
+	"strings"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/gavel-judge/gavel/stats"
+)
+
+const (
+	// mostClasses bounds the state. Further classes share a place with another.
+	mostClasses = 64
+	// A histogram with more than mostBuckets buckets is cut into scoreBands bands of equal weight.
+	mostBuckets, scoreBands = 24, 16
+)
+
+// classValues holds one number for each class.
+type classValues [mostClasses]float64
+
+// drift measures the total variation distance between the versions' answers: the largest difference,
+// over all sets of classes, in the share of answers that fall in the set.
+type drift struct {
+	*metric
+	driftState
+	now    struct{ baseline, canary classValues }
+	shares struct{ baseline, canary classValues }
+	places []int
+	label  []byte
+}
+
+type driftState struct {
+	IDs   [mostClasses]uint32
+	Names [mostClasses][32]byte
+	// Recent counts the baseline's recent answers, and Lean sums how much more often the canary has lately given each.
+	Recent, Lean classValues
+	// Pooled holds shares, weighted like the tally of the same view.
+	Pooled [views]struct{ Baseline, Canary classValues }
+}
+
+func (d *drift) state() any { return &d.driftState }
+
+// tolerance takes either kind as a share of the answers, since a distance has no baseline value.
+func (d *drift) tolerance() float64 { return min(1, max(d.Tolerance.Absolute, d.Tolerance.Relative)) }
+
+func (d *drift) observe(s Samples, l *look) {
+	for v := range views {
+		if d.Tallies[v].Looks == 0 {
+			d.Pooled[v].Baseline, d.Pooled[v].Canary = classValues{}, classValues{}
+		}
+	}
+	if l.returned {
+		floats.Scale(0.001, d.Recent[:])
+	}
+	d.placeClasses(&s)
+	d.gather(&d.now.baseline, &d.baseline, s.Baseline)
+	d.gather(&d.now.canary, &d.canary, s.Canary)
+	if l.Mode != Watch && d.baseline.num > 0 {
+		defer d.followBaseline()
+	}
+	switch usual := floats.Sum(d.Recent[:]); {
+	case d.canary.num == 0:
+	case l.controlled() && d.baseline.num > 0:
+		d.compare(l)
+		d.pool(&d.now.baseline, d.baseline.num, l)
+	case l.Mode == Watch && usual > leastCount:
+		margin := 2*d.tolerance() + 1/math.Sqrt(usual)
+		read := countReading(d.canary.count(), stats.Count{}, d.leaning(&d.Recent)/usual, margin, d.Main.Instances.dispersion())
+		d.Main.Watch.observe(&read, claim{null: margin, beyond: margin, tolerance: d.tolerance()}, d.watchOdds(), &d.table)
+		d.pool(&d.Recent, usual, l)
+	}
+}
+
+func (d *drift) followBaseline() {
+	floats.Scale(levelMemory, d.Recent[:])
+	floats.Add(d.Recent[:], d.now.baseline[:])
+}
+
+// gather counts answers by class, and by instance those in the classes that the canary has so far leant to.
+func (d *drift) gather(counts *classValues, into *parts, samples []Sample) {
+	*counts = classValues{}
+	for i := range samples {
+		var leaning, all float64
+		for k, n := range samples[i].Counts {
+			counts[d.places[k]] += n
+			if all += n; d.Lean[d.places[k]] > 0 {
+				leaning += n
+			}
+		}
+		into.add(samples[i].Instance, leaning, all)
+	}
+}
+
+func (d *drift) leaning(counts *classValues) (sum float64) {
+	for i, lean := range d.Lean {
+		if lean > 0 {
+			sum += counts[i]
+		}
+	}
+	return sum
+}
+
+// compare bets on the classes that earlier intervals picked. Their difference cannot exceed the distance.
+func (d *drift) compare(l *look) {
+	tolerance, in := d.tolerance(), &d.Main.Instances
+	centre := (d.leaning(&d.Recent) + 0.5) / (floats.Sum(d.Recent[:]) + 1)
+	read := countReading(d.canary.count(), d.baseline.count(), centre, tolerance, in.dispersion())
+	if d.Tallies[compared].Looks > 0 {
+		d.Main.Harm.observe(&read, claim{null: tolerance / 2, beyond: tolerance, tolerance: tolerance}, d.harmOdds, &d.table)
+		if d.Limit != nil {
+			d.OverLimit.observe(&read, claim{null: *d.Limit, beyond: *d.Limit, tolerance: tolerance / 2}, d.harmOdds, &d.table)
+		}
+	}
+	in.observe(&d.baseline, &d.canary, noise{unit: 1, baseline: bernoulli(d.baseline.mean()), canary: bernoulli(d.canary.mean()), clip: 9})
+}
+
+func (d *drift) pool(baseline *classValues, size float64, l *look) {
+	weight, dispersion := weigh(size, d.canary.num), d.Main.Instances.dispersion()
+	for v := range views {
+		if v.covers(l) {
+			floats.AddScaled(d.Pooled[v].Baseline[:], weight/size, baseline[:])
+			floats.AddScaled(d.Pooled[v].Canary[:], weight/d.canary.num, d.now.canary[:])
+		}
+	}
+	floats.Scale(swingMemory, d.Lean[:])
+	floats.AddScaled(d.Lean[:], weight/d.canary.num, d.now.canary[:])
+	floats.AddScaled(d.Lean[:], -weight/size, baseline[:])
+	d.record(estimate{samples: size, variance: dispersion / size}, estimate{samples: d.canary.num, variance: dispersion / d.canary.num}, l)
+}
+
+// distance gives the pooled distance. Noise can only add to it on average, so the upper end needs no more room
+// than the share of any one set of classes does. The lower end also takes off what noise adds.
+func (d *drift) distance(over view, risk float64) span {
+	t := &d.Tallies[over]
+	if t.Weight == 0 {
+		return span{high: 1}
+	}
+	baseline, canary := d.shares.baseline[:], d.shares.canary[:]
+	floats.ScaleTo(baseline, 1/t.Weight, d.Pooled[over].Baseline[:])
+	floats.ScaleTo(canary, 1/t.Weight, d.Pooled[over].Canary[:])
+	value, perAnswer := min(1, stats.TotalVariation(baseline, canary)), math.Sqrt(t.Baseline.Variance+t.Canary.Variance)/t.Weight
+	var bias float64
+	for i := range baseline {
+		bias += perAnswer * math.Sqrt(bernoulli((baseline[i]+canary[i])/2)/(2*math.Pi))
+	}
+	// No set varies more than an even one, or than the rest of a class that has most of the answers.
+	widest := max(0.5, min(floats.Max(baseline), floats.Max(canary))-d.tolerance())
+	radius := stats.AnytimeZ(t.Looks, risk) * perAnswer * math.Sqrt(bernoulli(widest))
+	return span{value, max(0, value-bias-radius), min(1, value+radius)}
+}
+
+// safe bounds the distance itself, since no single set of classes can show that all are close.
+func (d *drift) safe(next int) bool {
+	// Only the upper end matters, which takes half of a two-sided risk.
+	risk, tolerance := min(0.9, 2/d.safetyOdds), d.tolerance()
+	overall, step := d.distance(compared, risk), d.distance(thisStep, risk)
+	switch {
+	case d.Main.Harm.suspicious() || d.Tallies[thisStep].Looks < 2:
+		return false
+	case next == 100:
+		return overall.high <= tolerance && step.high <= 2*tolerance
+	default:
+		return overall.high <= tolerance*leeway(next) && step.low <= tolerance*leeway(next)
+	}
+}
+
+func (d *drift) figures(over view) figures {
+	distance := d.distance(over, intervalRisk)
+	f := figures{
+		canary:  distance.value,
+		effect:  Effect{Estimate: distance.value, Low: distance.low, High: distance.high, Tolerance: d.tolerance()},
+		subject: d.Name,
+	}
+	if distance.low > 0 {
+		baseline, canary, most := &d.shares.baseline, &d.shares.canary, 0
+		for i := range canary {
+			if canary[i]-baseline[i] > canary[most]-baseline[most] {
+				most = i
+			}
+		}
+		name := strings.ToValidUTF8(string(bytes.TrimRight(d.Names[most][:], "\x00")), "")
+		f.note = strconv.Quote(name) + " has " + percent(canary[most]) + " of the answers against " + percent(baseline[most])
+	}
+	return f
+}

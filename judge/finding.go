@@ -1,0 +1,210 @@
+package judge
+
+import (
+	"fmt"
+	"math"
+)
+
+// leastMatched is the number of matched requests or labels that a limit needs before it counts as kept.
+const leastMatched = 20
+
+// finding is one metric's evidence, with what the verdict needs to rank it.
+type finding struct {
+	Evidence
+	obstacle Obstacle
+	// excused is set when the stage does not wait for this metric.
+	excused bool
+	// urgency ranks equal outcomes: how many tolerances the harm may reach, or does reach for a failure.
+	urgency float64
+}
+
+// standing is where a metric's tests stand.
+type standing int
+
+const (
+	open standing = iota
+	safe
+	harmful
+	overLimit
+	nearLimit
+	suspect
+	unsettled
+	steady
+	withinLimit
+)
+
+func (s standing) outcome() Outcome {
+	switch s {
+	case harmful, overLimit:
+		return Fail
+	case suspect:
+		return Suspect
+	case safe, steady, withinLimit:
+		return Pass
+	default:
+		return Undecided
+	}
+}
+
+func (m *metric) find(stage Stage) finding {
+	standing, over := m.stand(stage)
+	t, shown := &m.Tallies[over], m.measure.figures(over)
+	if standing.outcome() == Pass && m.Limit != nil && t.Looks > 0 && m.worse(shown.canary, *m.Limit) && m.Kind == Latency && !m.limitKept() {
+		standing = nearLimit
+	}
+	f := finding{Evidence: Evidence{
+		Name: m.Name, Kind: m.Kind, Better: m.Better, Advisory: m.Advisory, Outcome: standing.outcome(),
+		BaselineSamples: whole(m.BaselineSeen), CanarySamples: whole(m.CanarySeen),
+	}}
+	if t.Looks > 0 {
+		f.Baseline, f.Canary = finite(shown.baseline), finite(shown.canary)
+		f.BaselineSamples, f.CanarySamples = whole(t.Baseline.Samples), whole(t.Canary.Samples)
+	}
+	if t.Baseline.Samples > 0 {
+		e := shown.effect
+		f.Effect = &Effect{finite(e.Estimate), finite(e.Low), finite(e.High), finite(e.Tolerance), e.Relative}
+		f.urgency = m.urgency(f.Effect, f.Outcome)
+	}
+	f.Reason = m.sentence(standing, &f.Evidence, &shown, t.Looks > 0, over == lately)
+	if f.Outcome != Fail && f.Outcome != Suspect {
+		m.findObstacle(&f, stage)
+	}
+	if r, ok := m.measure.(*rate); ok && f.Outcome != Fail {
+		r.findTrouble(&f, stage)
+	}
+	return f
+}
+
+func (m *metric) worse(value, than float64) bool {
+	if m.Better == Higher {
+		return value < than
+	}
+	return value > than
+}
+
+// limitKept says whether the buckets leave no doubt that a latency is within its limit, or its mean speaks for it.
+func (m *metric) limitKept() bool {
+	l, ok := m.measure.(*latency)
+	return ok && l.ByMean && ratio(m.Tallies[thisStep].Canary.Sum, m.Tallies[thisStep].Weight) < *m.Limit
+}
+
+func (m *metric) urgency(e *Effect, o Outcome) float64 {
+	estimate, end := e.Estimate, e.High
+	if m.Better == Higher {
+		estimate, end = -e.Estimate, -e.Low
+	}
+	if o == Fail || o == Suspect {
+		return ratio(estimate, e.Tolerance)
+	}
+	return ratio(end, e.Tolerance)
+}
+
+// stand reads the tests, and picks the stretch of the rollout that shows best what they found.
+func (m *metric) stand(stage Stage) (standing, view) {
+	over := compared
+	if stage.Mode == Watch || stage.Mode == Matched {
+		over = thisStep
+	}
+	for _, test := range [...]struct {
+		*alarm
+		odds  float64
+		means standing
+	}{
+		{&m.Main.Harm, m.harmOdds, harmful}, {&m.Tail.Harm, m.harmOdds, harmful}, {&m.OverLimit, m.harmOdds, overLimit},
+		{&m.Main.Watch, m.watchOdds(), suspect}, {&m.Tail.Watch, m.watchOdds(), suspect},
+	} {
+		if test.ringing(test.odds) {
+			if test.late() && m.Tallies[lately].Looks > 0 {
+				over = lately
+			}
+			return test.means, over
+		}
+	}
+	step := &m.Tallies[thisStep]
+	switch {
+	case m.OverLimit.suspicious() || m.OverLimit.Overall.Sum > 0:
+		return nearLimit, over
+	case stage.Mode == Before || step.Looks == 0:
+		return open, over
+	case stage.Mode == Matched && m.Limit != nil && m.OverLimit.InStep && (step.Canary.Samples >= leastMatched || m.Kind == Gauge):
+		return withinLimit, over
+	case stage.Mode == Matched:
+		return open, over
+	case stage.Mode == Watch && (m.Main.Watch.doubtful() || m.Tail.Watch.doubtful()):
+		return unsettled, over
+	case stage.Mode == Watch:
+		return steady, over
+	case m.safe(stage.Next):
+		return safe, over
+	}
+	return open, over
+}
+
+func (m *metric) safe(next int) bool {
+	if d, ok := m.measure.(*drift); ok {
+		return d.safe(next)
+	}
+	// A histogram with no edges has no tail to test.
+	return m.Main.safe(next, m.safetyOdds) && (m.Tail.Overall.Looks == 0 || m.Tail.safe(next, m.safetyOdds))
+}
+
+// findObstacle notes missing data, and whether the stage can do without it.
+func (m *metric) findObstacle(f *finding, stage Stage) {
+	labelled := m.Kind == Ratio || m.Kind == Mean || m.Kind == Drift
+	needsBaseline := stage.Mode == Compare || stage.Mode == Shadow
+	switch {
+	case stage.Mode == Before:
+	case stage.Mode == Matched && (m.Limit == nil || m.Kind == Drift):
+		f.excused = true
+	case m.CanarySeen == 0:
+		of := "the canary"
+		if needsBaseline && m.BaselineSeen == 0 {
+			of = "either version"
+		}
+		f.Outcome, f.Reason = Undecided, fmt.Sprintf("%s has no samples of %s in this step", m.Name, of)
+		// Copies get no labels, and the watch need not wait for the next batch of a metric that has passed.
+		if f.excused = stage.Mode == Shadow || stage.Mode == Watch && labelled && m.Tallies[compared].Looks > 0; !f.excused {
+			f.obstacle = NoData
+		}
+	case needsBaseline && m.BaselineSeen == 0:
+		f.Outcome, f.obstacle, f.Reason = Undecided, NoData, m.Name+" has no samples of the baseline in this step"
+	case stage.Warming && (m.Kind == Latency || m.Kind == Gauge):
+		f.Outcome, f.Reason = Undecided, m.Name+" is left out while the canary warms up"
+	case stage.Mode == Watch && m.Kind == Drift && m.Tallies[thisStep].Looks == 0:
+		f.excused, f.Reason = true, m.Name+" has no answers of the baseline to compare with"
+	}
+}
+
+// findTrouble adds what only rates can show.
+func (r *rate) findTrouble(f *finding, stage Stage) {
+	u := &r.Unattributed
+	switch ringing := u.Rise.ringing(u.odds(r.metric)); {
+	case ringing || u.Rise.suspicious() && f.Outcome == Pass:
+		f.Outcome, f.excused = Undecided, false
+		if ringing {
+			f.Outcome, f.obstacle, f.urgency = Fail, "", 0
+			if stage.Mode == Watch {
+				f.Outcome = Suspect
+			}
+		}
+		f.Reason = fmt.Sprintf("%s of all requests fail without reaching either version, against %s before, so they rise with the canary's weight; %s requests",
+			percent(u.Latest.Rate()), percent(u.Before.Rate()), count(u.Latest.Total))
+	case f.Outcome == Suspect || stage.Mode == Before || stage.Mode == Matched:
+	case r.allFailing():
+		f.Outcome, f.obstacle = Undecided, AllFailing
+		f.Reason = fmt.Sprintf("the rate of %s is %s on the canary and %s on the baseline; with nearly every request failing on both, the route or a dependency is broken",
+			r.Name, percent(r.Failing.Canary.Rate()), percent(r.Failing.Baseline.Rate()))
+	case r.Overrun >= 3:
+		f.Outcome, f.obstacle = Undecided, NoData
+		f.Reason = r.Name + " keeps counting more events than its total, so the two queries do not count the same thing"
+	}
+}
+
+func finite(x float64) float64 {
+	if math.IsNaN(x) {
+		return 0
+	}
+	return min(1e100, max(-1e100, x))
+}
+
+func whole(x float64) int64 { return int64(math.Round(min(1e18, max(0, finite(x))))) }

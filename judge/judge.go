@@ -1,0 +1,98 @@
+package judge
+
+import "slices"
+
+// Judge gathers the evidence of one rollout. It is not safe for concurrent use.
+type Judge struct {
+	config  Config
+	metrics []*metric
+	state   judgeState
+	look    look
+	names   []string // scratch for finding duplicate instances
+}
+
+// judgeState is what a checkpoint holds beside the metrics. Like every type in a checkpoint,
+// it has a fixed size and exported fields, which encoding/binary needs.
+type judgeState struct {
+	Started    bool
+	Mode, Next int32
+	Warming    bool
+	Split      split
+}
+
+// look is one interval's place in the rollout.
+type look struct {
+	Stage
+	weight  float64 // the canary's, from 0 to 1
+	shifted bool
+	// returned marks the first interval after a watch.
+	returned bool
+}
+
+// controlled says whether both versions met the same conditions in the interval.
+// One that straddles the return from 100% holds a stretch with no baseline.
+func (l *look) controlled() bool {
+	return (l.Mode == Compare || l.Mode == Shadow) && (!l.returned || !l.shifted)
+}
+
+// New makes a judge with no evidence.
+func New(c Config) (*Judge, error) {
+	if err := c.validate(); err != nil {
+		return nil, err
+	}
+	c.Metrics = slices.Clone(c.Metrics)
+	deciding := 0.0
+	for _, m := range c.Metrics {
+		if !m.Advisory {
+			deciding++
+		}
+	}
+	j := &Judge{config: c}
+	for _, m := range c.Metrics {
+		j.metrics = append(j.metrics, newMetric(m, c, max(1, deciding)))
+	}
+	return j, nil
+}
+
+// Observe adds one interval's evidence. A metric that o lacks has no data in that interval,
+// and keys that name no metric are ignored. After an error the judge is as it was.
+func (j *Judge) Observe(o Observation, s Stage) error {
+	if err := j.validate(&o, s); err != nil {
+		return err
+	}
+	was := &j.state
+	s.Fresh = s.Fresh || !was.Started || Mode(was.Mode) != s.Mode || int(was.Next) != s.Next
+	j.look = look{
+		Stage:    s,
+		weight:   float64(o.Weight) / 100,
+		shifted:  !o.Shifted.IsZero(),
+		returned: Mode(was.Mode) == Watch && s.Mode != Watch,
+	}
+	was.Started, was.Mode, was.Next, was.Warming = true, int32(s.Mode), int32(s.Next), s.Warming
+	for _, m := range j.metrics {
+		m.observe(o.Metrics[m.Name], &j.look)
+	}
+	canary, baseline := j.requests(&o)
+	j.state.Split.observe(canary, baseline, &j.look)
+	return nil
+}
+
+// requests counts each version's requests, by the metric that sees the most of them.
+// Error rates come first, since latency leaves out the failures.
+func (j *Judge) requests(o *Observation) (canary, baseline float64) {
+	for _, kind := range [...]Kind{ErrorRate, Latency} {
+		for _, m := range j.metrics {
+			if m.Kind != kind {
+				continue
+			}
+			s := o.Metrics[m.Name]
+			if c, b := m.size(s.Canary), m.size(s.Baseline); c+b > canary+baseline {
+				canary, baseline = c, b
+			}
+		}
+		if canary+baseline > 0 {
+			break
+		}
+	}
+	return canary, baseline
+}

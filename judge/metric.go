@@ -1,0 +1,127 @@
+package judge
+
+import "gonum.org/v1/gonum/floats"
+
+// leastCount is the smallest count that is told from none.
+const leastCount = 1e-6
+
+// measure turns one kind of metric's samples into readings, and its tallies into figures.
+type measure interface {
+	observe(s Samples, l *look)
+	figures(over view) figures
+	// state points to what a checkpoint must hold beside the metric's own state.
+	state() any
+}
+
+// metric is one comparison, with its evidence.
+type metric struct {
+	Metric
+	metricState
+	measure measure
+	// An alarm rings at a wealth of harmOdds, and a proof holds at safetyOdds.
+	harmOdds, safetyOdds float64
+	assumedSpread        float64
+
+	table            table
+	baseline, canary parts
+}
+
+type metricState struct {
+	// Main is the comparison that every kind has. A high quantile also has Tail.
+	Main, Tail comparison
+	OverLimit  alarm
+	// Usual is the baseline's recent value.
+	Usual   level
+	Tallies [views]tally
+	// BaselineSeen and CanarySeen count this step's samples, used or not.
+	BaselineSeen, CanarySeen float64
+}
+
+func newMetric(of Metric, c Config, deciding float64) *metric {
+	m := &metric{
+		Metric:        of,
+		harmOdds:      deciding / c.FalseRollbackRate,
+		safetyOdds:    1 / c.FalsePromotionRate,
+		assumedSpread: c.InstanceSpread,
+	}
+	if m.Better == "" {
+		m.Better = Lower
+	}
+	// A metric's alarms share its part of the false rollbacks.
+	alarms := 1.0
+	if of.Limit != nil {
+		limit := *of.Limit
+		m.Limit = &limit
+		alarms++
+	}
+	if m.hasTail() {
+		alarms++
+	}
+	if m.Kind == ErrorRate {
+		alarms /= 1 - unattributedShare
+	}
+	m.harmOdds *= alarms
+	switch m.Kind {
+	case ErrorRate, Ratio:
+		m.measure = &rate{metric: m}
+	case Latency:
+		m.measure = &latency{metric: m}
+	case Mean, Gauge:
+		m.measure = &mean{metric: m}
+	case Drift:
+		m.measure = &drift{metric: m}
+	}
+	return m
+}
+
+func (m *metric) hasTail() bool { return m.Kind == Latency && m.Quantile >= 0.9 }
+
+func (m *metric) observe(s Samples, l *look) {
+	if l.Fresh {
+		m.Main.beginStep(l)
+		if m.hasTail() {
+			m.Tail.beginStep(l)
+		}
+		m.OverLimit.InStep = false
+		m.Tallies[thisStep], m.BaselineSeen, m.CanarySeen = tally{}, 0, 0
+	}
+	if l.returned {
+		// Whatever alarmed the watch may have hit the baseline too.
+		m.Usual.forget()
+	}
+	if m.Main.Harm.Streak.Sum+m.Tail.Harm.Streak.Sum+m.Main.Watch.Streak.Sum+m.Tail.Watch.Streak.Sum+m.OverLimit.Streak.Sum == 0 {
+		m.Tallies[lately] = tally{}
+	}
+	m.BaselineSeen += m.size(s.Baseline)
+	m.CanarySeen += m.size(s.Canary)
+	m.baseline.reset()
+	m.canary.reset()
+	m.measure.observe(s, l)
+}
+
+// size counts the requests, labels or values behind samples.
+func (m *metric) size(samples []Sample) (n float64) {
+	for i := range samples {
+		n += m.sampleSize(&samples[i])
+	}
+	return n
+}
+
+func (m *metric) sampleSize(s *Sample) float64 {
+	switch {
+	case m.Kind == Gauge:
+		return 1
+	case m.Kind == Latency || m.Kind == Drift || m.Kind == Mean && s.Total == 0:
+		return floats.Sum(s.Counts)
+	default:
+		return s.Total
+	}
+}
+
+// margin is the tolerance in the metric's own unit, at a value of the baseline.
+func (m *metric) margin(baseline float64) float64 {
+	return max(m.Tolerance.Absolute, m.Tolerance.Relative*max(baseline, -baseline), leastValue)
+}
+
+// watchOdds is the wealth at which the watch returns to a control. That costs only time, so it takes less.
+func (m *metric) watchOdds() float64 { return max(20, m.harmOdds/4) }

@@ -1,0 +1,166 @@
+package judge
+
+import (
+	"math"
+	"strconv"
+	"strings"
+)
+
+// sentence words a metric's evidence, such as
+// "p99 latency is 412 ms against 305 ms, +35% (+27% to +44%), beyond the 25% tolerance; 5,410 canary requests".
+func (m *metric) sentence(s standing, e *Evidence, f *figures, measured, recent bool) string {
+	if !measured {
+		if s == overLimit {
+			return m.Name + " is beyond the limit of " + m.amount(*m.Limit)
+		}
+		return m.Name + " has no interval yet with samples of both versions"
+	}
+	var b strings.Builder
+	b.Grow(192)
+	write := func(parts ...string) {
+		for _, part := range parts {
+			b.WriteString(part)
+		}
+	}
+	switch effect := e.Effect; {
+	case effect == nil:
+		write(f.subject, " is ", m.amount(e.Canary))
+	case m.Kind == Drift:
+		write(f.subject, " differs from the baseline in ", percent(effect.Estimate), " of the answers (", percent(effect.Low), " to ", percent(effect.High), ")")
+	default:
+		write(f.subject, " is ", m.amount(e.Canary), " against ", m.amount(e.Baseline))
+		if s == suspect || s == unsettled || s == steady {
+			write(" on the baseline earlier")
+		}
+		unit := m.effectUnit(effect)
+		write(", ", m.change(effect, effect.Estimate), unit, " (", m.change(effect, effect.Low), " to ", m.change(effect, effect.High), ")")
+	}
+	write(m.conclusion(s, e.Effect), "; ", count(float64(e.CanarySamples)))
+	if recent {
+		write(" recent")
+	}
+	write(" canary ", m.noun(e.CanarySamples))
+	if f.note != "" {
+		write("; ", f.note)
+	}
+	return b.String()
+}
+
+func (m *metric) conclusion(s standing, e *Effect) string {
+	switch s {
+	case overLimit:
+		return ", beyond the limit of " + m.amount(*m.Limit)
+	case nearLimit:
+		return ", and may be beyond the limit of " + m.amount(*m.Limit)
+	case withinLimit:
+		return ", within the limit of " + m.amount(*m.Limit)
+	case suspect:
+		return ", which only a control can pin on the canary"
+	case unsettled:
+		return ", which may be the start of trouble"
+	case steady:
+		return ", with no sign of trouble"
+	}
+	if e == nil {
+		return ""
+	}
+	tolerance := strings.TrimPrefix(m.change(e, e.Tolerance), "+")
+	if m.Kind == Drift {
+		tolerance += "%"
+	} else if m.effectUnit(e) != "" {
+		tolerance += "-point"
+	}
+	switch {
+	case s == harmful && m.urgency(e, Fail) >= 1:
+		return ", beyond the " + tolerance + " tolerance"
+	case s == harmful:
+		return ", and more often worse than the " + tolerance + " tolerance allows"
+	case s == safe && m.urgency(e, Fail) < 1:
+		return ", within the " + tolerance + " tolerance"
+	case s == safe:
+		return ", safe for the next weight though not within the " + tolerance + " tolerance"
+	default:
+		return ", not yet shown to be within the " + tolerance + " tolerance"
+	}
+}
+
+func (m *metric) isShare() bool { return m.Kind == ErrorRate || m.Kind == Ratio || m.Kind == Drift }
+
+func (m *metric) noun(n int64) string {
+	noun := "sample"
+	if m.Kind == ErrorRate || m.Kind == Latency {
+		noun = "request"
+	}
+	if n != 1 {
+		noun += "s"
+	}
+	return noun
+}
+
+// amount writes a value in the metric's own unit.
+func (m *metric) amount(x float64) string {
+	switch {
+	case m.isShare():
+		return percent(x)
+	case m.Kind != Latency:
+		return number(x, 4)
+	case x >= 0.9995:
+		return number(x, 3) + " s"
+	default:
+		return number(1000*x, 3) + " ms"
+	}
+}
+
+func (m *metric) effectUnit(e *Effect) string {
+	if m.isShare() && !e.Relative {
+		return " points"
+	}
+	return ""
+}
+
+// change writes a number on the effect's scale, with its sign.
+func (m *metric) change(e *Effect, x float64) string {
+	sign := "+"
+	if x < 0 {
+		sign = "-"
+	}
+	switch x = math.Abs(x); {
+	case e.Relative:
+		return sign + number(math.Round(1e4*x)/100, 2) + "%"
+	case m.isShare():
+		return sign + number(100*x, 2)
+	default:
+		return sign + number(x, 3)
+	}
+}
+
+func percent(share float64) string {
+	if share > 0.99 {
+		return number(100*share, 4) + "%"
+	}
+	return number(100*share, 3) + "%"
+}
+
+// number writes x with at least the given significant digits, all of its whole part, and no trailing zeros.
+func number(x float64, digits int) string {
+	size := math.Abs(x)
+	switch {
+	case size < 1e-12:
+		return "0"
+	case size < 1e-6 || !(size < 1e15):
+		return strconv.FormatFloat(x, 'g', digits, 64)
+	case size >= 1000 && x > 0:
+		return count(x)
+	}
+	scale := math.Pow10(max(0, digits-1-int(math.Floor(math.Log10(size)))))
+	return strconv.FormatFloat(math.Round(x*scale)/scale, 'f', -1, 64)
+}
+
+// count writes a whole number with commas between thousands.
+func count(n float64) string {
+	digits := strconv.FormatInt(whole(n), 10)
+	for i := len(digits) - 3; i > 0; i -= 3 {
+		digits = digits[:i] + "," + digits[i:]
+	}
+	return digits
+}

@@ -1,0 +1,88 @@
+package judge
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/gavel-judge/gavel/stats"
+)
+
+const (
+	// stickiness is the factor by which the canary's odds of getting a request may differ from its weight's,
+	// as they do when a few busy users stick to one version.
+	stickiness = 2
+	// splitEvidence is the log evidence that holds a rollout: three clear intervals.
+	splitEvidence = 7
+)
+
+// split tests the canary's share of the requests against its weight.
+type split struct {
+	// Step counts the canary's requests among all of this step's. Settled leaves out the shift, and fades.
+	Step, Settled stats.Count
+	Weight        float64
+	// TooFew and TooMany are the log evidence that the share is outside its band, since there last was none.
+	TooFew, TooMany float64
+}
+
+// band is the range of shares that a weight may give.
+func band(weight float64) (low, high float64) {
+	if weight == 1 {
+		return stickiness / (stickiness + 1.0), 1
+	}
+	return weight / (weight + (1-weight)*stickiness), weight / (weight + (1-weight)/stickiness)
+}
+
+func (s *split) observe(canary, baseline float64, l *look) {
+	if l.Fresh || l.weight != s.Weight {
+		*s = split{Weight: l.weight}
+	}
+	now := stats.Count{Events: canary, Total: canary + baseline}
+	if l.Mode != Compare && l.Mode != Watch || now.Total < leastCount {
+		return
+	}
+	if l.shifted || l.Settling {
+		if s.Settled.Total == 0 {
+			s.Step = now
+		}
+		return
+	}
+	if s.Settled.Total == 0 {
+		s.Step = stats.Count{}
+	}
+	s.Step, s.Settled = plus(s.Step, now), plus(shrink(s.Settled, 1/levelMemory), now)
+	low, high := band(s.Weight)
+	s.TooFew = accumulate(s.TooFew, now, low, low/2)
+	s.TooMany = accumulate(s.TooMany, now, high, (1+high)/2)
+}
+
+// accumulate adds the capped evidence for a share of alternative against one of edge.
+func accumulate(evidence float64, now stats.Count, edge, alternative float64) float64 {
+	var gained [1]float64
+	stats.Proportions{X: now, Centre: edge}.LogEvidence(gained[:], 0, []float64{alternative - edge}, 4*intervalCap)
+	return min(splitEvidence+intervalCap, max(0, evidence+min(intervalCap, gained[0])))
+}
+
+// doubtful says that the share has been outside its band, though perhaps not for long enough to say so.
+func (s *split) doubtful() bool {
+	low, high := band(s.Weight)
+	return s.TooFew > suspicious && s.Settled.Rate() < low || s.TooMany > suspicious && s.Settled.Rate() > high
+}
+
+func (s *split) obstacle() (Obstacle, string) {
+	if !s.doubtful() || max(s.TooFew, s.TooMany) < splitEvidence {
+		return "", ""
+	}
+	share, weight := s.Settled.Rate(), percent(s.Weight)
+	low, high := band(1 - s.Weight)
+	const advice = "the callers may bypass the route, or the version label may be wrong"
+	switch {
+	case share < s.Weight/100:
+		return SplitAbsent, fmt.Sprintf("the canary gets none of %s requests at a weight of %s; %s", count(s.Step.Total), weight, advice)
+	case 1-share < (1-s.Weight)/100:
+		return SplitAbsent, fmt.Sprintf("the baseline gets none of %s requests while the canary's weight is %s; %s", count(s.Step.Total), weight, advice)
+	case within(share, low, high) && math.Abs(share-(1-s.Weight)) < 0.1:
+		return SplitInverted, fmt.Sprintf("the canary gets %s of the requests at a weight of %s, which is the baseline's share; the destinations or their labels may be swapped", percent(share), weight)
+	default:
+		return SplitOff, fmt.Sprintf("the canary gets %s of the requests at a weight of %s; some callers may bypass the route", percent(share), weight)
+	}
+}

@@ -1,0 +1,181 @@
+package judge
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+)
+
+// Limits on input, far above real use, that keep every sum and square finite.
+const (
+	mostMetrics = 256
+	mostCount   = 1e15
+	mostValue   = 1e30
+	leastValue  = 1e-30
+)
+
+func (c Config) validate() error {
+	switch {
+	case len(c.Metrics) == 0 || len(c.Metrics) > mostMetrics:
+		return fmt.Errorf("metrics: there are %d, and there must be 1 to %d", len(c.Metrics), mostMetrics)
+	case !within(c.FalseRollbackRate, 1e-12, 0.5):
+		return fmt.Errorf("falseRollbackRate: %g is not above 0 and at most 0.5", c.FalseRollbackRate)
+	case !within(c.FalsePromotionRate, 1e-12, 0.5):
+		return fmt.Errorf("falsePromotionRate: %g is not above 0 and at most 0.5", c.FalsePromotionRate)
+	case !within(c.InstanceSpread, 0, 1):
+		return fmt.Errorf("instanceSpread: %g is not from 0 to 1", c.InstanceSpread)
+	}
+	for i, m := range c.Metrics {
+		if m.Name == "" {
+			return fmt.Errorf("metric %d: name: missing", i+1)
+		}
+		if slices.ContainsFunc(c.Metrics[:i], func(other Metric) bool { return other.Name == m.Name }) {
+			return fmt.Errorf("metric %q: name: used twice", m.Name)
+		}
+		if err := m.validate(); err != nil {
+			return fmt.Errorf("metric %q: %w", m.Name, err)
+		}
+	}
+	if !slices.ContainsFunc(c.Metrics, func(m Metric) bool { return !m.Advisory }) {
+		return errors.New("metrics: all are advisory, so none could decide")
+	}
+	return nil
+}
+
+func (m Metric) validate() error {
+	least, most := -mostValue, mostValue
+	switch m.Kind {
+	case ErrorRate, Ratio, Drift:
+		least, most = 0, 1
+	case Latency:
+		least = leastValue
+	case Mean, Gauge:
+	default:
+		return fmt.Errorf("kind: %q is none of ErrorRate, Latency, Ratio, Mean, Drift and Gauge", m.Kind)
+	}
+	switch t := m.Tolerance; {
+	case m.Better != "" && m.Better != Lower && m.Better != Higher:
+		return fmt.Errorf("better: %q is neither Lower nor Higher", m.Better)
+	case m.Better == Higher && (m.Kind == ErrorRate || m.Kind == Latency || m.Kind == Drift):
+		return fmt.Errorf("better: lower is always better for %s", m.Kind)
+	case m.Kind == Latency && !within(m.Quantile, 1e-9, 1-1e-9):
+		return fmt.Errorf("quantile: %g is not between 0 and 1", m.Quantile)
+	case !within(t.Relative, 0, 1e6):
+		return fmt.Errorf("tolerance.relative: %g is not from 0 to 1e6", t.Relative)
+	case !within(t.Absolute, 0, most):
+		return fmt.Errorf("tolerance.absolute: %g is not from 0 to %g", t.Absolute, most)
+	case t.Relative < 1e-9 && t.Absolute < leastValue:
+		return errors.New("tolerance: must be above 0, since no amount of data shows that two versions are exactly equal")
+	case m.Limit != nil && !within(*m.Limit, least, most):
+		return fmt.Errorf("limit: %g is not from %g to %g", *m.Limit, least, most)
+	}
+	return nil
+}
+
+// within is false for NaN.
+func within(x, least, most float64) bool { return x >= least && x <= most }
+
+func (j *Judge) validate(o *Observation, s Stage) error {
+	switch {
+	case s.Mode < Compare || s.Mode > Watch:
+		return fmt.Errorf("stage: unknown mode %d", s.Mode)
+	case s.Next < 0 || s.Next > 100:
+		return fmt.Errorf("stage: the next weight %d is not from 0 to 100", s.Next)
+	case o.Weight < 0 || o.Weight > 100:
+		return fmt.Errorf("weight: %d is not from 0 to 100", o.Weight)
+	}
+	for _, m := range j.metrics {
+		if err := j.validateSamples(m.Kind, o.Metrics[m.Name]); err != nil {
+			return fmt.Errorf("metric %q: %w", m.Name, err)
+		}
+	}
+	return nil
+}
+
+func (j *Judge) validateSamples(kind Kind, s Samples) error {
+	for i, bound := range s.Bounds {
+		if math.IsNaN(bound) || math.IsInf(bound, 0) {
+			return fmt.Errorf("bounds: %g is not finite; the last count holds all above the last bound", bound)
+		}
+		if i > 0 && bound <= s.Bounds[i-1] {
+			return fmt.Errorf("bounds: %g follows %g, and they must rise", bound, s.Bounds[i-1])
+		}
+	}
+	if !within(s.Unattributed, 0, mostCount) {
+		return fmt.Errorf("unattributed: %g is not a count", s.Unattributed)
+	}
+	if len(s.Classes) > 0 && len(s.Bounds) > 0 {
+		return errors.New("there are both bounds and classes")
+	}
+	j.names = append(j.names[:0], s.Classes...)
+	if name, found := duplicate(j.names); found {
+		return fmt.Errorf("classes: %q appears twice", name)
+	}
+	if err := j.validateVersion(kind, &s, s.Baseline); err != nil {
+		return fmt.Errorf("baseline %w", err)
+	}
+	if err := j.validateVersion(kind, &s, s.Canary); err != nil {
+		return fmt.Errorf("canary %w", err)
+	}
+	return nil
+}
+
+func (j *Judge) validateVersion(kind Kind, s *Samples, samples []Sample) error {
+	j.names = j.names[:0]
+	for i := range samples {
+		if err := samples[i].validate(kind, s); err != nil {
+			return fmt.Errorf("instance %q: %w", samples[i].Instance, err)
+		}
+		if samples[i].Instance != "" {
+			j.names = append(j.names, samples[i].Instance)
+		}
+	}
+	if name, found := duplicate(j.names); found {
+		return fmt.Errorf("instance %q: appears twice", name)
+	}
+	return nil
+}
+
+// duplicate sorts names.
+func duplicate(names []string) (string, bool) {
+	slices.Sort(names)
+	for i := 1; i < len(names); i++ {
+		if names[i] == names[i-1] {
+			return names[i], true
+		}
+	}
+	return "", false
+}
+
+func (s *Sample) validate(kind Kind, of *Samples) error {
+	switch {
+	case !within(s.Events, 0, mostCount):
+		return fmt.Errorf("events: %g is not a count", s.Events)
+	case !within(s.Total, 0, mostCount):
+		return fmt.Errorf("total: %g is not a count", s.Total)
+	case kind == ErrorRate && s.Events > s.Total:
+		return fmt.Errorf("events: %g is more than the total of %g", s.Events, s.Total)
+	case !within(s.Sum, -mostValue, mostValue):
+		return fmt.Errorf("sum: %g is not a number within ±%g", s.Sum, mostValue)
+	case kind == Latency && s.Sum < 0:
+		return fmt.Errorf("sum: %g is negative", s.Sum)
+	case !within(s.Value, -mostValue, mostValue):
+		return fmt.Errorf("value: %g is not a number within ±%g", s.Value, mostValue)
+	}
+	for _, count := range s.Counts {
+		if !within(count, 0, mostCount) {
+			return fmt.Errorf("counts: %g is not a count", count)
+		}
+	}
+	switch n := len(s.Counts); {
+	case n == 0:
+	case len(of.Classes) > 0 && kind == Drift:
+		if n != len(of.Classes) {
+			return fmt.Errorf("counts: there are %d for %d classes", n, len(of.Classes))
+		}
+	case n != len(of.Bounds)+1:
+		return fmt.Errorf("counts: there are %d for %d bounds, which need %d", n, len(of.Bounds), len(of.Bounds)+1)
+	}
+	return nil
+}
