@@ -15,7 +15,7 @@ var GroupVersion = schema.GroupVersion{Group: "gavel.dev", Version: "v1alpha1"}
 
 // AddToScheme registers this package's resources.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(GroupVersion, &Experiment{}, &ExperimentList{})
+	scheme.AddKnownTypes(GroupVersion, &Experiment{}, &ExperimentList{}, &AutoPromotion{}, &AutoPromotionList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

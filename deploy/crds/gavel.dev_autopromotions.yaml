@@ -1,0 +1,1312 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: autopromotions.gavel.dev
+spec:
+  group: gavel.dev
+  names:
+    categories:
+    - gavel
+    kind: AutoPromotion
+    listKind: AutoPromotionList
+    plural: autopromotions
+    shortNames:
+    - gauto
+    singular: autopromotion
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.schedule
+      name: Schedule
+      type: string
+    - jsonPath: .status.serving
+      name: Serving
+      type: string
+    - jsonPath: .status.active.canary
+      name: Canary
+      type: string
+    - jsonPath: .status.reason
+      name: State
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: AutoPromotion makes an Experiment for each new version of a service,
+          as a CronJob makes Jobs.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: AutoPromotionSpec says when to look for a new version, where,
+              and how to roll it out.
+            properties:
+              candidates:
+                description: Candidates says where the versions are. Leave it out
+                  for Knative and KServe, whose revisions are the versions.
+                properties:
+                  deployments:
+                    description: Deployments selects one Deployment for each version.
+                      The version is its pods' version label.
+                    properties:
+                      matchExpressions:
+                        description: matchExpressions is a list of label selector
+                          requirements. The requirements are ANDed.
+                        items:
+                          description: |-
+                            A label selector requirement is a selector that contains values, a key, and an operator that
+                            relates the key and values.
+                          properties:
+                            key:
+                              description: key is the label key that the selector
+                                applies to.
+                              type: string
+                            operator:
+                              description: |-
+                                operator represents a key's relationship to a set of values.
+                                Valid operators are In, NotIn, Exists and DoesNotExist.
+                              type: string
+                            values:
+                              description: |-
+                                values is an array of string values. If the operator is In or NotIn,
+                                the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                the values array must be empty. This array is replaced during a strategic
+                                merge patch.
+                              items:
+                                type: string
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: |-
+                          matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                          map is equivalent to an element of matchExpressions, whose key field is "key", the
+                          operator is "In", and the values array contains only "value". The requirements are ANDed.
+                        type: object
+                    type: object
+                    x-kubernetes-map-type: atomic
+                type: object
+              historyLimit:
+                description: HistoryLimit is how many ended Experiments are kept.
+                  The default is 7.
+                format: int32
+                maximum: 1000
+                minimum: 0
+                type: integer
+              onNewerCandidate:
+                description: 'OnNewerCandidate: Replace aborts the running Experiment
+                  in favour of a newer version. The default is Wait.'
+                enum:
+                - Wait
+                - Replace
+                type: string
+              scaleDown:
+                description: ScaleDown, if set, scales the losing version's Deployments
+                  to zero after its traffic has stopped.
+                properties:
+                  after:
+                    description: After is how long it keeps its pods without traffic.
+                      The default is 10m.
+                    maxLength: 24
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration of at least 1s, such as 15s, 2m
+                        or 1h30m
+                      rule: self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$')
+                        && duration(self) >= duration('1s')
+                type: object
+              schedule:
+                description: Schedule is a five-field cron expression. Without one,
+                  a run starts as soon as a new version is ready.
+                maxLength: 128
+                type: string
+              startingDeadline:
+                description: StartingDeadline is how late a scheduled run may start.
+                  By default a missed run starts as soon as it can.
+                maxLength: 24
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration of at least 1s, such as 15s, 2m or 1h30m
+                  rule: self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
+                    >= duration('1s')
+              suspend:
+                description: Suspend starts no more runs. One that has started goes
+                  on.
+                type: boolean
+              template:
+                description: Template is what each Experiment is made from.
+                properties:
+                  metadata:
+                    description: TemplateMetadata is put on each Experiment.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        type: object
+                      labels:
+                        additionalProperties:
+                          type: string
+                        description: Labels are added to the AutoPromotion's own.
+                        type: object
+                    type: object
+                  spec:
+                    description: RolloutSpec is an Experiment's spec without the versions.
+                    properties:
+                      analysis:
+                        description: Analysis sets the timing and the error rates.
+                        properties:
+                          delay:
+                            description: Delay is how far behind the present Gavel
+                              reads. The default is the scrape interval plus 5s.
+                            maxLength: 24
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a duration of at least 1s, such as
+                                15s, 2m or 1h30m
+                              rule: self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$')
+                                && duration(self) >= duration('1s')
+                          falsePromotionRate:
+                            description: FalsePromotionRate bounds how often a canary
+                              beyond the tolerance is promoted. The default is 5%.
+                            maxLength: 24
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a percentage with its sign, such as
+                                10% or 0.5%
+                              rule: self.matches('^[0-9]*[.]?[0-9]+ ?%$')
+                          falseRollbackRate:
+                            description: FalseRollbackRate bounds how often a canary
+                              within half the tolerance is rolled back. The default
+                              is 1%.
+                            maxLength: 24
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a percentage with its sign, such as
+                                10% or 0.5%
+                              rule: self.matches('^[0-9]*[.]?[0-9]+ ?%$')
+                          instanceSpread:
+                            description: InstanceSpread is the difference in latency
+                              assumed between pods, when there are too few to measure
+                              it. The default is 2%.
+                            maxLength: 24
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a percentage with its sign, such as
+                                10% or 0.5%
+                              rule: self.matches('^[0-9]*[.]?[0-9]+ ?%$')
+                          interval:
+                            description: Interval is the time between looks. The default
+                              is the larger of 15s and the scrape interval.
+                            maxLength: 24
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a duration of at least 1s, such as
+                                15s, 2m or 1h30m
+                              rule: self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$')
+                                && duration(self) >= duration('1s')
+                          maxBlindDuration:
+                            description: MaxBlindDuration is how long Prometheus may
+                              give no answer before the canary loses its traffic.
+                              The default is 15m.
+                            maxLength: 24
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a duration of at least 1s, such as
+                                15s, 2m or 1h30m
+                              rule: self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$')
+                                && duration(self) >= duration('1s')
+                          maxStepDuration:
+                            description: MaxStepDuration is how long a step may wait
+                              for evidence. The default is 30m.
+                            maxLength: 24
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a duration of at least 1s, such as
+                                15s, 2m or 1h30m
+                              rule: self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$')
+                                && duration(self) >= duration('1s')
+                          minStepDuration:
+                            description: MinStepDuration is the least time at each
+                              step. The default is 2m.
+                            maxLength: 24
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a duration of at least 1s, such as
+                                15s, 2m or 1h30m
+                              rule: self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$')
+                                && duration(self) >= duration('1s')
+                          onFailure:
+                            description: 'OnFailure: Pause holds the weight and pages
+                              instead of rolling back. The default is Rollback.'
+                            enum:
+                            - Rollback
+                            - Pause
+                            type: string
+                          onInconclusive:
+                            description: OnInconclusive applies after MaxStepDuration.
+                              The default is Pause.
+                            enum:
+                            - Pause
+                            - Rollback
+                            - Promote
+                            type: string
+                          rollbackStepDuration:
+                            description: RollbackStepDuration returns the traffic
+                              in stages this far apart, when the baseline has too
+                              few pods to take it at once.
+                            maxLength: 24
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a duration of at least 1s, such as
+                                15s, 2m or 1h30m
+                              rule: self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$')
+                                && duration(self) >= duration('1s')
+                          warmup:
+                            description: Warmup is how long the canary's first latencies
+                              are left out. The default is 1m, or half the first step
+                              if that is less.
+                            maxLength: 24
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a duration of at least 1s, such as
+                                15s, 2m or 1h30m
+                              rule: self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$')
+                                && duration(self) >= duration('1s')
+                        type: object
+                      freezes:
+                        description: Freezes are times in which the canary's traffic
+                          does not rise.
+                        items:
+                          description: 'Freeze is a time in which the canary''s traffic
+                            does not rise: a schedule with a duration, or a range
+                            of dates.'
+                          properties:
+                            duration:
+                              description: Duration is a length of time of at least
+                                one second, such as 15s, 2m or 1h30m.
+                              maxLength: 24
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be a duration of at least 1s, such as
+                                  15s, 2m or 1h30m
+                                rule: self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$')
+                                  && duration(self) >= duration('1s')
+                            from:
+                              description: From is a date such as 2026-12-24, or a
+                                time such as 2026-12-24T18:00.
+                              maxLength: 40
+                              type: string
+                            name:
+                              description: Name is shown while the freeze holds a
+                                rollout.
+                              maxLength: 63
+                              type: string
+                            schedule:
+                              description: Schedule is a five-field cron expression
+                                for the times at which the freeze starts.
+                              maxLength: 128
+                              type: string
+                            timeZone:
+                              description: TimeZone is an IANA name such as Europe/Berlin.
+                                The default is UTC.
+                              maxLength: 64
+                              type: string
+                            to:
+                              description: To is the last frozen date, or the time
+                                at which the freeze ends.
+                              maxLength: 40
+                              type: string
+                          type: object
+                          x-kubernetes-validations:
+                          - message: set either schedule and duration, or from and
+                              to
+                            rule: 'has(self.schedule) ? has(self.duration) && !has(self.from)
+                              && !has(self.to) : has(self.from) && has(self.to) &&
+                              !has(self.duration)'
+                        maxItems: 32
+                        type: array
+                      gates:
+                        description: Gates must pass before the canary gets any traffic.
+                        items:
+                          description: Gate is a webhook that must answer with a 2xx
+                            status before the rollout goes on.
+                          properties:
+                            attempts:
+                              description: Attempts is how many calls may fail before
+                                the gate has failed. The default is 3.
+                              format: int32
+                              maximum: 1000
+                              minimum: 1
+                              type: integer
+                            metadata:
+                              additionalProperties:
+                                type: string
+                              description: Metadata is passed on in the request.
+                              maxProperties: 32
+                              type: object
+                            name:
+                              maxLength: 63
+                              minLength: 1
+                              type: string
+                            onFailure:
+                              description: 'OnFailure: Wait keeps asking until the
+                                gate passes. The default is Fail, which counts as
+                                a failed canary.'
+                              enum:
+                              - Fail
+                              - Wait
+                              type: string
+                            secretRef:
+                              description: SecretRef names a Secret with a bearer
+                                `token`, a `signingKey`, or both.
+                              properties:
+                                name:
+                                  description: Name is the name of an object in the
+                                    Experiment's namespace.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            timeout:
+                              description: Timeout bounds one call. The default is
+                                10s.
+                              maxLength: 24
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be a duration of at least 1s, such as
+                                  15s, 2m or 1h30m
+                                rule: self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$')
+                                  && duration(self) >= duration('1s')
+                            url:
+                              maxLength: 2048
+                              pattern: ^https?://
+                              type: string
+                          required:
+                          - name
+                          - url
+                          type: object
+                        maxItems: 8
+                        type: array
+                        x-kubernetes-list-map-keys:
+                        - name
+                        x-kubernetes-list-type: map
+                      metrics:
+                        description: Metrics are the comparisons. The default is the
+                          error rate, p50, p99 and the share of 4xx answers.
+                        items:
+                          description: Metric is one comparison of the canary with
+                            the baseline.
+                          properties:
+                            advisory:
+                              description: Advisory metrics are reported and never
+                                decide.
+                              type: boolean
+                            better:
+                              description: Better says which way a Ratio, a Mean or
+                                a Gauge improves. For a Gauge the default is Lower.
+                              enum:
+                              - Higher
+                              - Lower
+                              type: string
+                            classLabel:
+                              description: ClassLabel is the label of Counter that
+                                holds the class.
+                              maxLength: 128
+                              pattern: ^[a-zA-Z_][a-zA-Z0-9_]*$
+                              type: string
+                            codes:
+                              description: |-
+                                Codes are the HTTP statuses that the preset's ErrorRate counts, such as "5xx" or "429".
+                                The default is "5xx" and "0".
+                              items:
+                                pattern: ^(0|[1-5]([0-9]{2}|xx))$
+                                type: string
+                              maxItems: 32
+                              type: array
+                            count:
+                              description: Count is the number of values in Sum.
+                              maxLength: 4096
+                              minLength: 1
+                              type: string
+                            counter:
+                              description: Counter counts predictions by ClassLabel,
+                                for Drift.
+                              maxLength: 4096
+                              minLength: 1
+                              type: string
+                            events:
+                              description: Events counts the failures of an ErrorRate,
+                                or the numerator of a Ratio.
+                              maxLength: 4096
+                              minLength: 1
+                              type: string
+                            grpcCodes:
+                              description: GRPCCodes are the gRPC statuses that the
+                                preset's ErrorRate counts.
+                              items:
+                                format: int32
+                                maximum: 16
+                                minimum: 1
+                                type: integer
+                              maxItems: 16
+                              type: array
+                            histogram:
+                              description: Histogram is a classic or native histogram,
+                                for Latency, Mean or Drift.
+                              maxLength: 4096
+                              minLength: 1
+                              type: string
+                            limit:
+                              description: Limit is the worst value that the canary
+                                itself may have, whatever the baseline does.
+                              x-kubernetes-preserve-unknown-fields: true
+                            name:
+                              maxLength: 63
+                              pattern: ^[a-zA-Z0-9][-a-zA-Z0-9_.]*$
+                              type: string
+                            quantile:
+                              description: Quantile is the one that Latency compares,
+                                such as 0.99.
+                              exclusiveMaximum: true
+                              exclusiveMinimum: true
+                              maximum: 1
+                              minimum: 0
+                              type: number
+                            query:
+                              description: Query is any PromQL that gives one series
+                                per instance, for a Gauge.
+                              maxLength: 4096
+                              minLength: 1
+                              type: string
+                            sum:
+                              description: Sum is the counter that a Mean divides
+                                by Count.
+                              maxLength: 4096
+                              minLength: 1
+                              type: string
+                            tolerance:
+                              description: Tolerance is how much worse than the baseline
+                                the canary may be.
+                              minProperties: 1
+                              properties:
+                                absolute:
+                                  description: 'Absolute is in the metric''s own unit:
+                                    0.25% (points) for a rate, 20ms for a latency.'
+                                  x-kubernetes-preserve-unknown-fields: true
+                                relative:
+                                  description: Relative is a percentage of the baseline's
+                                    value.
+                                  maxLength: 24
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: must be a percentage with its sign, such
+                                      as 10% or 0.5%
+                                    rule: self.matches('^[0-9]*[.]?[0-9]+ ?%$')
+                              type: object
+                            total:
+                              description: Total counts what the events are out of.
+                              maxLength: 4096
+                              minLength: 1
+                              type: string
+                            type:
+                              enum:
+                              - ErrorRate
+                              - Latency
+                              - Ratio
+                              - Mean
+                              - Drift
+                              - Gauge
+                              type: string
+                            unit:
+                              description: Unit is that of a Latency histogram. The
+                                default comes from the end of its name.
+                              enum:
+                              - s
+                              - ms
+                              - us
+                              - ns
+                              type: string
+                          required:
+                          - name
+                          - tolerance
+                          - type
+                          type: object
+                          x-kubernetes-validations:
+                          - message: quantile is required for Latency, and for no
+                              other type
+                            rule: has(self.quantile) == (self.type == 'Latency')
+                          - message: events and total go together
+                            rule: has(self.events) == has(self.total)
+                          - message: a Ratio needs events and total
+                            rule: self.type != 'Ratio' || has(self.events)
+                          - message: 'a Ratio or a Mean needs better: Higher or Lower'
+                            rule: '!(self.type in [''Ratio'', ''Mean'']) || has(self.better)'
+                        maxItems: 24
+                        minItems: 1
+                        type: array
+                        x-kubernetes-list-map-keys:
+                        - name
+                        x-kubernetes-list-type: map
+                      notifications:
+                        description: Notifications are told of every transition.
+                        items:
+                          description: Notification is one destination for a rollout's
+                            events.
+                          properties:
+                            discord:
+                              description: ChatNotification posts to a chat service's
+                                incoming webhook.
+                              properties:
+                                secretRef:
+                                  description: SecretRef names a Secret with the webhook's
+                                    `url`.
+                                  properties:
+                                    name:
+                                      description: Name is the name of an object in
+                                        the Experiment's namespace.
+                                      maxLength: 253
+                                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                      type: string
+                                  required:
+                                  - name
+                                  type: object
+                              required:
+                              - secretRef
+                              type: object
+                            minSeverity:
+                              description: MinSeverity leaves out events below it.
+                                The default is Info.
+                              enum:
+                              - Info
+                              - Warning
+                              - Error
+                              type: string
+                            slack:
+                              description: SlackNotification posts to Slack.
+                              properties:
+                                channel:
+                                  description: Channel is where a bot posts.
+                                  maxLength: 128
+                                  type: string
+                                secretRef:
+                                  description: SecretRef names a Secret with an incoming
+                                    webhook's `url`, or a bot's `token`.
+                                  properties:
+                                    name:
+                                      description: Name is the name of an object in
+                                        the Experiment's namespace.
+                                      maxLength: 253
+                                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                      type: string
+                                  required:
+                                  - name
+                                  type: object
+                              required:
+                              - secretRef
+                              type: object
+                            teams:
+                              description: ChatNotification posts to a chat service's
+                                incoming webhook.
+                              properties:
+                                secretRef:
+                                  description: SecretRef names a Secret with the webhook's
+                                    `url`.
+                                  properties:
+                                    name:
+                                      description: Name is the name of an object in
+                                        the Experiment's namespace.
+                                      maxLength: 253
+                                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                      type: string
+                                  required:
+                                  - name
+                                  type: object
+                              required:
+                              - secretRef
+                              type: object
+                            webhook:
+                              description: WebhookNotification posts structured CloudEvents.
+                              properties:
+                                secretRef:
+                                  description: SecretRef names a Secret with any of
+                                    `url`, a bearer `token` and a Standard Webhooks
+                                    `signingKey`.
+                                  properties:
+                                    name:
+                                      description: Name is the name of an object in
+                                        the Experiment's namespace.
+                                      maxLength: 253
+                                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                      type: string
+                                  required:
+                                  - name
+                                  type: object
+                                url:
+                                  maxLength: 2048
+                                  pattern: ^https?://
+                                  type: string
+                              type: object
+                              x-kubernetes-validations:
+                              - message: at least one of the fields in [url secretRef]
+                                  must be set
+                                rule: has(self.url)||has(self.secretRef)
+                          type: object
+                          x-kubernetes-validations:
+                          - message: exactly one of the fields in [slack teams discord
+                              webhook] must be set
+                            rule: (has(self.slack)?1:0)+(has(self.teams)?1:0)+(has(self.discord)?1:0)+(has(self.webhook)?1:0)
+                              == 1
+                        maxItems: 8
+                        type: array
+                      promotion:
+                        description: Promotion holds the step to 100% for a window
+                          or for gates.
+                        properties:
+                          duration:
+                            description: Duration is how long the window stays open.
+                              The default is 1h.
+                            maxLength: 24
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a duration of at least 1s, such as
+                                15s, 2m or 1h30m
+                              rule: self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$')
+                                && duration(self) >= duration('1s')
+                          gates:
+                            description: Gates must pass before the step to 100%.
+                            items:
+                              description: Gate is a webhook that must answer with
+                                a 2xx status before the rollout goes on.
+                              properties:
+                                attempts:
+                                  description: Attempts is how many calls may fail
+                                    before the gate has failed. The default is 3.
+                                  format: int32
+                                  maximum: 1000
+                                  minimum: 1
+                                  type: integer
+                                metadata:
+                                  additionalProperties:
+                                    type: string
+                                  description: Metadata is passed on in the request.
+                                  maxProperties: 32
+                                  type: object
+                                name:
+                                  maxLength: 63
+                                  minLength: 1
+                                  type: string
+                                onFailure:
+                                  description: 'OnFailure: Wait keeps asking until
+                                    the gate passes. The default is Fail, which counts
+                                    as a failed canary.'
+                                  enum:
+                                  - Fail
+                                  - Wait
+                                  type: string
+                                secretRef:
+                                  description: SecretRef names a Secret with a bearer
+                                    `token`, a `signingKey`, or both.
+                                  properties:
+                                    name:
+                                      description: Name is the name of an object in
+                                        the Experiment's namespace.
+                                      maxLength: 253
+                                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                      type: string
+                                  required:
+                                  - name
+                                  type: object
+                                timeout:
+                                  description: Timeout bounds one call. The default
+                                    is 10s.
+                                  maxLength: 24
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: must be a duration of at least 1s, such
+                                      as 15s, 2m or 1h30m
+                                    rule: self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$')
+                                      && duration(self) >= duration('1s')
+                                url:
+                                  maxLength: 2048
+                                  pattern: ^https?://
+                                  type: string
+                              required:
+                              - name
+                              - url
+                              type: object
+                            maxItems: 8
+                            type: array
+                            x-kubernetes-list-map-keys:
+                            - name
+                            x-kubernetes-list-type: map
+                          schedule:
+                            description: Schedule is a five-field cron expression
+                              for the times at which the window opens.
+                            maxLength: 128
+                            type: string
+                          timeZone:
+                            description: TimeZone is an IANA name such as Europe/Berlin.
+                              The default is UTC.
+                            maxLength: 64
+                            type: string
+                        type: object
+                      routing:
+                        description: Routing names the route that holds the split.
+                        properties:
+                          emissary:
+                            description: EmissaryRouting shifts the weight between
+                              two Emissary Mappings.
+                            properties:
+                              canaryMapping:
+                                description: CanaryMapping defaults to the Mapping
+                                  of the same group whose Service selects the canary.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                type: string
+                              mapping:
+                                description: Mapping is the baseline's Mapping. The
+                                  default is the one whose Service selects the baseline.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                type: string
+                            type: object
+                          gatewayAPI:
+                            description: GatewayAPIRouting shifts the weights of a
+                              Gateway API route.
+                            properties:
+                              grpcRoute:
+                                description: Name is the name of an object in the
+                                  Experiment's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                type: string
+                              httpRoute:
+                                description: Name is the name of an object in the
+                                  Experiment's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                type: string
+                            type: object
+                            x-kubernetes-validations:
+                            - message: exactly one of the fields in [httpRoute grpcRoute]
+                                must be set
+                              rule: (has(self.httpRoute)?1:0)+(has(self.grpcRoute)?1:0)
+                                == 1
+                          istio:
+                            description: IstioRouting shifts the weights of VirtualServices.
+                            properties:
+                              routes:
+                                description: Routes names the HTTP routes to shift.
+                                  The default is every route that holds the versions.
+                                items:
+                                  type: string
+                                maxItems: 64
+                                type: array
+                              virtualService:
+                                description: VirtualService holds the split, itself
+                                  or through its delegates.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                type: string
+                              virtualServices:
+                                description: VirtualServices are further ones, which
+                                  shift together.
+                                items:
+                                  description: Name is the name of an object in the
+                                    Experiment's namespace.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                  type: string
+                                maxItems: 16
+                                minItems: 1
+                                type: array
+                            type: object
+                            x-kubernetes-validations:
+                            - message: at least one of the fields in [virtualService
+                                virtualServices] must be set
+                              rule: has(self.virtualService)||has(self.virtualServices)
+                          knative:
+                            description: KnativeRouting shifts the traffic of a Knative
+                              Service.
+                            properties:
+                              service:
+                                description: Service is the Knative Service. The default
+                                  is spec.service.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                type: string
+                            type: object
+                          kserve:
+                            description: KServeRouting shifts the canary traffic of
+                              an InferenceService.
+                            properties:
+                              inferenceService:
+                                description: InferenceService defaults to spec.service.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                type: string
+                            type: object
+                          podLabel:
+                            description: PodLabel is the pod label that holds a version's
+                              name. The default is "version".
+                            maxLength: 317
+                            type: string
+                          seldon:
+                            description: SeldonRouting shifts the traffic between
+                              the predictors of a SeldonDeployment.
+                            properties:
+                              seldonDeployment:
+                                description: SeldonDeployment defaults to spec.service.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                type: string
+                            type: object
+                          settle:
+                            description: Settle is how long proxies may take to learn
+                              of a change. The default is 5s.
+                            maxLength: 24
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a duration of at least 1s, such as
+                                15s, 2m or 1h30m
+                              rule: self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$')
+                                && duration(self) >= duration('1s')
+                        type: object
+                        x-kubernetes-validations:
+                        - message: exactly one of the fields in [istio gatewayAPI
+                            knative kserve seldon emissary] must be set
+                          rule: (has(self.istio)?1:0)+(has(self.gatewayAPI)?1:0)+(has(self.knative)?1:0)+(has(self.kserve)?1:0)+(has(self.seldon)?1:0)+(has(self.emissary)?1:0)
+                            == 1
+                      service:
+                        description: Service is the Service that callers address.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                      steps:
+                        description: Steps is the plan. Weights rise and end at 100.
+                          The default is 10, 30, 70, 100.
+                        items:
+                          description: Step is one stage of the plan.
+                          properties:
+                            approval:
+                              description: 'Approval: Required makes the rollout wait
+                                for `gavel approve` before it takes this step.'
+                              enum:
+                              - Required
+                              - None
+                              type: string
+                            approvalTimeout:
+                              description: ApprovalTimeout rolls the canary back when
+                                no approval has come in this time.
+                              maxLength: 24
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be a duration of at least 1s, such as
+                                  15s, 2m or 1h30m
+                                rule: self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$')
+                                  && duration(self) >= duration('1s')
+                            gates:
+                              description: Gates must pass before the rollout takes
+                                this step.
+                              items:
+                                description: Gate is a webhook that must answer with
+                                  a 2xx status before the rollout goes on.
+                                properties:
+                                  attempts:
+                                    description: Attempts is how many calls may fail
+                                      before the gate has failed. The default is 3.
+                                    format: int32
+                                    maximum: 1000
+                                    minimum: 1
+                                    type: integer
+                                  metadata:
+                                    additionalProperties:
+                                      type: string
+                                    description: Metadata is passed on in the request.
+                                    maxProperties: 32
+                                    type: object
+                                  name:
+                                    maxLength: 63
+                                    minLength: 1
+                                    type: string
+                                  onFailure:
+                                    description: 'OnFailure: Wait keeps asking until
+                                      the gate passes. The default is Fail, which
+                                      counts as a failed canary.'
+                                    enum:
+                                    - Fail
+                                    - Wait
+                                    type: string
+                                  secretRef:
+                                    description: SecretRef names a Secret with a bearer
+                                      `token`, a `signingKey`, or both.
+                                    properties:
+                                      name:
+                                        description: Name is the name of an object
+                                          in the Experiment's namespace.
+                                        maxLength: 253
+                                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                        type: string
+                                    required:
+                                    - name
+                                    type: object
+                                  timeout:
+                                    description: Timeout bounds one call. The default
+                                      is 10s.
+                                    maxLength: 24
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - message: must be a duration of at least 1s,
+                                        such as 15s, 2m or 1h30m
+                                      rule: self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$')
+                                        && duration(self) >= duration('1s')
+                                  url:
+                                    maxLength: 2048
+                                    pattern: ^https?://
+                                    type: string
+                                required:
+                                - name
+                                - url
+                                type: object
+                              maxItems: 8
+                              type: array
+                              x-kubernetes-list-map-keys:
+                              - name
+                              x-kubernetes-list-type: map
+                            match:
+                              description: Match sends the canary the requests that
+                                meet any of these.
+                              items:
+                                description: Match holds for a request that has all
+                                  of these headers and cookies, with exactly these
+                                  values.
+                                minProperties: 1
+                                properties:
+                                  cookies:
+                                    additionalProperties:
+                                      type: string
+                                    maxProperties: 1
+                                    minProperties: 1
+                                    type: object
+                                  headers:
+                                    additionalProperties:
+                                      type: string
+                                    maxProperties: 8
+                                    minProperties: 1
+                                    type: object
+                                type: object
+                              maxItems: 8
+                              minItems: 1
+                              type: array
+                            maxDuration:
+                              description: MaxDuration replaces analysis.maxStepDuration.
+                              maxLength: 24
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be a duration of at least 1s, such as
+                                  15s, 2m or 1h30m
+                                rule: self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$')
+                                  && duration(self) >= duration('1s')
+                            minDuration:
+                              description: MinDuration replaces analysis.minStepDuration.
+                              maxLength: 24
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be a duration of at least 1s, such as
+                                  15s, 2m or 1h30m
+                                rule: self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$')
+                                  && duration(self) >= duration('1s')
+                            mirror:
+                              description: Mirror is the percentage of requests to
+                                copy to the canary, whose answers are dropped.
+                              format: int32
+                              maximum: 100
+                              minimum: 1
+                              type: integer
+                            weight:
+                              description: Weight is the canary's percentage of the
+                                requests.
+                              format: int32
+                              maximum: 100
+                              minimum: 1
+                              type: integer
+                          type: object
+                          x-kubernetes-validations:
+                          - message: exactly one of the fields in [weight mirror match]
+                              must be set
+                            rule: (has(self.weight)?1:0)+(has(self.mirror)?1:0)+(has(self.match)?1:0)
+                              == 1
+                        maxItems: 32
+                        minItems: 2
+                        type: array
+                      telemetry:
+                        description: Telemetry adjusts the request metrics that come
+                          with the router.
+                        properties:
+                          instanceLabel:
+                            description: InstanceLabel is the series label that tells
+                              pods apart.
+                            maxLength: 128
+                            pattern: ^[a-zA-Z_][a-zA-Z0-9_]*$
+                            type: string
+                          matchers:
+                            description: Matchers are PromQL label matchers added
+                              to the preset's series, such as cluster="eu".
+                            items:
+                              maxLength: 512
+                              type: string
+                            maxItems: 16
+                            type: array
+                          preset:
+                            description: Preset names the family of request metrics.
+                              The default comes with the router.
+                            enum:
+                            - istio
+                            - istio-tcp
+                            - traefik
+                            - knative
+                            - knative-opencensus
+                            - seldon
+                            - emissary
+                            type: string
+                          reporter:
+                            description: Reporter limits Istio's series to one reporter.
+                              By default Gavel combines them, counting each request
+                              once.
+                            enum:
+                            - source
+                            - destination
+                            - waypoint
+                            type: string
+                          versionLabel:
+                            description: VersionLabel is the series label that tells
+                              the versions apart.
+                            maxLength: 128
+                            pattern: ^[a-zA-Z_][a-zA-Z0-9_]*$
+                            type: string
+                        type: object
+                    required:
+                    - routing
+                    - service
+                    type: object
+                required:
+                - spec
+                type: object
+              timeZone:
+                description: TimeZone is an IANA name such as Europe/Berlin. The default
+                  is UTC.
+                maxLength: 64
+                type: string
+            required:
+            - template
+            type: object
+            x-kubernetes-validations:
+            - message: timeZone and startingDeadline need a schedule
+              rule: has(self.schedule) || !has(self.timeZone) && !has(self.startingDeadline)
+            - message: scaleDown needs candidates.deployments
+              rule: '!has(self.scaleDown) || has(self.candidates) && has(self.candidates.deployments)'
+          status:
+            default:
+              observedGeneration: -1
+            description: AutoPromotionStatus is what an AutoPromotion has done, and
+              must remember.
+            properties:
+              active:
+                description: Active is the run in progress.
+                properties:
+                  baseline:
+                    type: string
+                  canary:
+                    type: string
+                  created:
+                    description: Created is false between the decision to make the
+                      Experiment and its creation.
+                    type: boolean
+                  experiment:
+                    type: string
+                required:
+                - baseline
+                - canary
+                - experiment
+                type: object
+              conditions:
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              dueSince:
+                description: DueSince is set while a run is owed that could not start
+                  yet.
+                format: date-time
+                type: string
+              lastScheduleTime:
+                description: LastScheduleTime is the latest scheduled time that has
+                  come, and NextScheduleTime the one after it.
+                format: date-time
+                type: string
+              message:
+                type: string
+              nextScheduleTime:
+                format: date-time
+                type: string
+              observedGeneration:
+                format: int64
+                type: integer
+              reason:
+                description: Reason is one word for the state, and Message one sentence.
+                type: string
+              retiring:
+                description: Retiring holds the versions that have lost and are not
+                  yet cleared away.
+                items:
+                  description: Retirement is the progress of clearing one version
+                    away.
+                  properties:
+                    changedAt:
+                      description: ChangedAt is when Gavel last removed something
+                        of it from the routing objects.
+                      format: date-time
+                      type: string
+                    idleSince:
+                      description: IdleSince is when Gavel saw that the route sends
+                        it nothing.
+                      format: date-time
+                      type: string
+                    unrouted:
+                      description: Unrouted says that nothing that Gavel added for
+                        it is left.
+                      type: boolean
+                    version:
+                      type: string
+                  required:
+                  - version
+                  type: object
+                type: array
+              runs:
+                description: Runs counts the Experiments made so far.
+                format: int64
+                type: integer
+              serving:
+                description: Serving is the version that had the traffic when Gavel
+                  last looked.
+                type: string
+              tried:
+                description: Tried holds the latest versions that have had their run,
+                  oldest first.
+                items:
+                  description: TriedVersion is a version that is not tried again unless
+                    someone asks.
+                  properties:
+                    experiment:
+                      type: string
+                    outcome:
+                      description: |-
+                        Outcome is its Experiment's last phase, Deleted if that was deleted first,
+                        Superseded if another version was promoted over it, or Retry if it may be tried again.
+                      type: string
+                    version:
+                      type: string
+                  required:
+                  - experiment
+                  - outcome
+                  - version
+                  type: object
+                type: array
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - message: the name may have at most 52 characters
+          rule: size(self.metadata.name) <= 52
+    served: true
+    storage: true
+    subresources:
+      status: {}
