@@ -141,7 +141,8 @@ type Change struct {
 const FieldManager = "gavel"
 
 // ErrNotCovered is what a Reader of part of a cluster, such as a file, returns for an object
-// that it cannot be expected to hold. Checks draw no conclusion from it.
+// that it cannot be expected to hold. List returns it along with the objects that it does hold.
+// Checks draw no conclusion from an absence under this error.
 var ErrNotCovered = errors.New("not among the objects given")
 
 // Reader reads objects from a cluster or a file. Callers may change what it returns.

@@ -1,0 +1,66 @@
+// Package header turns a step's match into conditions on request headers.
+package header
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/gavel-judge/gavel/routing"
+	"github.com/gavel-judge/gavel/routing/internal/fault"
+)
+
+// Condition is a condition on one request header, whose name is in lower case.
+type Condition struct {
+	Name, Value string
+	// Regex says that Value is an RE2 expression for the whole header.
+	Regex bool
+}
+
+var token = regexp.MustCompile("^[-A-Za-z0-9!#$%&'*+.^_`|~]+$")
+
+// Conditions returns the conditions that a request must all meet, in order of name.
+func Conditions(match routing.Match) ([]Condition, error) {
+	var headers []Condition
+	for _, name := range slices.Sorted(maps.Keys(match.Headers)) {
+		value := match.Headers[name]
+		if !token.MatchString(name) || value == "" || strings.ContainsFunc(value, unicode.IsControl) {
+			return nil, fault.Errorf(fault.UnsupportedStep, "no request can have the header %q with the value %q; correct the match", name, value)
+		}
+		headers = append(headers, Condition{Name: strings.ToLower(name), Value: value})
+	}
+	for name, value := range match.Cookies {
+		if !token.MatchString(name) || strings.Contains(value, ";") || strings.ContainsFunc(value, unicode.IsControl) {
+			return nil, fault.Errorf(fault.UnsupportedStep, "no request can have the cookie %q with the value %q; correct the match", name, value)
+		}
+		headers = append(headers, Condition{Name: "cookie", Value: `^(.*;\s*)?` + regexp.QuoteMeta(name+"="+value) + `(;.*)?$`, Regex: true})
+	}
+	if len(headers) == 0 {
+		return nil, fault.Errorf(fault.UnsupportedStep, "a match with no header and no cookie would send the canary every request; name one")
+	}
+	slices.SortStableFunc(headers, func(a, b Condition) int { return strings.Compare(a.Name, b.Name) })
+	for i := 1; i < len(headers); i++ {
+		if headers[i].Name == headers[i-1].Name {
+			return nil, fault.Errorf(fault.UnsupportedStep, "a match can hold only one condition on the header %s; keep one", headers[i].Name)
+		}
+	}
+	return headers, nil
+}
+
+// Validate returns the first refusal that Conditions has for any of the matches.
+func Validate(matches []routing.Match) error {
+	for _, match := range matches {
+		if _, err := Conditions(match); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Matches reports whether an RE2 expression matches the whole of a value, as proxies apply it.
+func Matches(expression, value string) bool {
+	matched, err := regexp.MatchString("^(?:"+expression+")$", value)
+	return matched && err == nil
+}

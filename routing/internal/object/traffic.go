@@ -1,0 +1,29 @@
+package object
+
+import (
+	"github.com/gavel-judge/gavel/routing"
+	"github.com/gavel-judge/gavel/routing/internal/fault"
+)
+
+// IsRollback reports whether the canary is to get nothing.
+func IsRollback(t routing.Traffic) bool {
+	return t.Weight == 0 && t.Mirror == 0 && len(t.Match) == 0
+}
+
+// InRange refuses percentages outside 0 to 100.
+func InRange(t routing.Traffic) error {
+	for _, percent := range []int{t.Weight, t.Mirror} {
+		if percent < 0 || percent > 100 {
+			return fault.Errorf(fault.UnsupportedStep, "%d is no percentage; use 0 to 100", percent)
+		}
+	}
+	return nil
+}
+
+// WeightOnly refuses all but a weight, for the named router.
+func WeightOnly(router string, t routing.Traffic) error {
+	if t.Mirror != 0 || len(t.Match) > 0 {
+		return fault.Errorf(fault.UnsupportedStep, "the %s router shifts weights only; take the mirror and match steps out of the plan", router)
+	}
+	return InRange(t)
+}

@@ -1,0 +1,179 @@
+package workload
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/gavel-judge/gavel/routing"
+	"github.com/gavel-judge/gavel/routing/internal/fault"
+	"github.com/gavel-judge/gavel/routing/internal/object"
+)
+
+var (
+	podKind        = schema.GroupVersionKind{Version: "v1", Kind: "Pod"}
+	deploymentKind = schema.GroupVersionKind{Group: "apps", Version: "v1", Kind: "Deployment"}
+)
+
+// Selectors pick each version's pods. An empty one picks none: its pods are out of sight.
+type Selectors struct {
+	Baseline, Canary labels.Set
+	// Service picks the pods of all versions, if that is known.
+	Service labels.Set
+}
+
+// group is a pod, or the pods of a Deployment.
+type group struct {
+	name   string
+	labels labels.Set
+	ready  int
+}
+
+// Pods are the pods and Deployments of a namespace.
+type Pods struct {
+	pods, deployments []group
+	// offline says that the objects are not a cluster's, so that readiness means nothing.
+	offline bool
+}
+
+// ListPods reads what it may of a namespace's pods and Deployments.
+func ListPods(ctx context.Context, objects routing.Reader, namespace string) (Pods, error) {
+	pods, err := objects.List(ctx, podKind, namespace)
+	if err != nil && !object.Hidden(err) {
+		return Pods{}, fmt.Errorf("listing pods: %w", err)
+	}
+	p := Pods{offline: errors.Is(err, routing.ErrNotCovered)}
+	for _, pod := range pods {
+		status := object.Map(pod.Object, "status")
+		if phase := object.String(status, "phase"); phase == "Succeeded" || phase == "Failed" {
+			continue
+		}
+		g := group{name: "pod " + pod.GetName(), labels: pod.GetLabels()}
+		if pod.GetDeletionTimestamp() == nil && object.Unmet(status, "Ready") == "" {
+			g.ready = 1
+		}
+		p.pods = append(p.pods, g)
+	}
+	deployments, err := objects.List(ctx, deploymentKind, namespace)
+	if err != nil && !object.Hidden(err) {
+		return Pods{}, fmt.Errorf("listing Deployments: %w", err)
+	}
+	for _, deployment := range deployments {
+		ready, _ := object.Int(deployment.Object, "status", "readyReplicas")
+		template := object.Strings(deployment.Object, "spec", "template", "metadata", "labels")
+		p.deployments = append(p.deployments, group{"Deployment " + deployment.GetName(), template, int(ready)})
+	}
+	return p, nil
+}
+
+// selected returns the pods that a selector picks or, if there are none, the Deployments.
+func (p Pods) selected(selector labels.Set) []group {
+	if len(selector) == 0 {
+		return nil
+	}
+	matcher := selector.AsSelectorPreValidated()
+	others := func(g group) bool { return !matcher.Matches(g.labels) }
+	if pods := slices.DeleteFunc(slices.Clone(p.pods), others); len(pods) > 0 {
+		return pods
+	}
+	return slices.DeleteFunc(slices.Clone(p.deployments), others)
+}
+
+func (p Pods) capacity(selectors Selectors) routing.Capacity {
+	baseline, canary := p.selected(selectors.Baseline), p.selected(selectors.Canary)
+	// A canary that cannot be counted must not be waited for.
+	return routing.Capacity{Known: len(baseline)+len(canary) > 0 && len(selectors.Canary) > 0, Baseline: ready(baseline), Canary: ready(canary)}
+}
+
+func ready(groups []group) int {
+	n := 0
+	for _, g := range groups {
+		n += g.ready
+	}
+	return n
+}
+
+// Capacity counts each version's ready pods.
+func Capacity(ctx context.Context, objects routing.Reader, namespace string, selectors Selectors) (routing.Capacity, error) {
+	pods, err := ListPods(ctx, objects, namespace)
+	return pods.capacity(selectors), err
+}
+
+// CheckReady reports versions that have no ready pod, and pods that both versions select.
+func (p Pods) CheckReady(target routing.Target, selectors Selectors) []routing.Finding {
+	if shared, ok := p.shared(selectors); ok {
+		return []routing.Finding{fault.Errorf(fault.SameVersion,
+			"the destinations of %s and %s both select %s, so the split would compare it with itself; make each select its own version",
+			target.Baseline.Name, target.Canary.Name, shared)}
+	}
+	var findings []routing.Finding
+	switch capacity := p.capacity(selectors); {
+	case p.offline:
+	case !capacity.Known:
+		findings = append(findings, fault.Warnf(fault.CapacityUnknown,
+			"Gavel finds no pods or Deployments for %s and %s in namespace %s, so it cannot wait for ready ones; if they run there, check the selectors and routing.podLabel",
+			target.Baseline.Name, target.Canary.Name, target.Namespace))
+	case capacity.Canary == 0:
+		findings = append(findings, fault.Waitf(fault.CanaryNotReady,
+			"%s has no ready pod with the labels %s; deploy it, or correct its labels", target.Canary.Name, selectors.Canary))
+	case capacity.Baseline == 0 && len(selectors.Baseline) > 0:
+		findings = append(findings, fault.Warnf(fault.BaselineNotReady,
+			"%s has no ready pod with the labels %s, so it could not take a rollback; scale it up", target.Baseline.Name, selectors.Baseline))
+	}
+	return findings
+}
+
+// shared returns what both versions select, if anything.
+func (p Pods) shared(selectors Selectors) (string, bool) {
+	if labels.Equals(selectors.Baseline, selectors.Canary) {
+		return "", false // the versions differ by port or header
+	}
+	baseline := p.selected(selectors.Baseline)
+	for _, g := range p.selected(selectors.Canary) {
+		if slices.ContainsFunc(baseline, func(b group) bool { return b.name == g.name }) {
+			return g.name, true
+		}
+	}
+	return "", false
+}
+
+// CheckLabels reports pods whose label would not tell telemetry which version they are.
+func (p Pods) CheckLabels(target routing.Target, selectors Selectors) []routing.Finding {
+	if target.Unlabelled || labels.Equals(selectors.Baseline, selectors.Canary) {
+		return nil
+	}
+	const cure = "label the pods, or name another label in routing.podLabel and telemetry.versionLabel"
+	baseline, canary := p.selected(selectors.Baseline), p.selected(selectors.Canary)
+	if len(canary) == 0 {
+		// The canary's pods may be there, and unselected because they lack the label.
+		for _, g := range p.selected(selectors.Service) {
+			if VersionIn(target, g.labels) == "" {
+				return []routing.Finding{fault.Errorf(fault.VersionLabelMissing,
+					"%s serves %s and has no %s label, and no pod is labelled %s; %s", g.name, target.Service, Label(target), target.Canary.Name, cure)}
+			}
+		}
+	}
+	var findings []routing.Finding
+	for _, side := range []struct {
+		groups      []group
+		name, other string
+	}{{baseline, target.Baseline.Name, target.Canary.Name}, {canary, target.Canary.Name, target.Baseline.Name}} {
+		i := slices.IndexFunc(side.groups, func(g group) bool { return VersionIn(target, g.labels) != side.name })
+		if i < 0 {
+			continue
+		}
+		switch g := side.groups[i]; VersionIn(target, g.labels) {
+		case side.other:
+			findings = append(findings, fault.Errorf(fault.SameVersion,
+				"%s serves %s but is labelled %s=%s, so metrics cannot tell the versions apart; %s", g.name, side.name, Label(target), side.other, cure))
+		default:
+			findings = append(findings, fault.Errorf(fault.VersionLabelMissing,
+				"%s serves %s but is not labelled %s=%s, so metrics cannot name its version; %s", g.name, side.name, Label(target), side.name, cure))
+		}
+	}
+	return findings
+}

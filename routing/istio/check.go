@@ -1,0 +1,152 @@
+package istio
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/gavel-judge/gavel/routing"
+	"github.com/gavel-judge/gavel/routing/internal/fault"
+	"github.com/gavel-judge/gavel/routing/internal/object"
+	"github.com/gavel-judge/gavel/routing/internal/split"
+	"github.com/gavel-judge/gavel/routing/internal/workload"
+)
+
+// rootNamespace is where Istio by default looks last for a DestinationRule.
+const rootNamespace = "istio-system"
+
+func (r router) Check(ctx context.Context, objects routing.Reader) ([]routing.Finding, error) {
+	v, err := r.load(ctx, objects)
+	if err != nil {
+		return nil, err
+	}
+	var report fault.Report
+	shifts, err := v.shifts(ctx, objects)
+	if report.Failed(err) {
+		for _, root := range v.roots {
+			report.Add(object.CheckOwners(root.raw)...)
+		}
+	} else {
+		v.checkShifts(ctx, objects, shifts, &report)
+		v.checkCoverage(ctx, objects, shifts, &report)
+	}
+	v.checkGateways(ctx, objects, shifts, &report)
+	v.checkMesh(ctx, objects, shifts, &report)
+	v.checkEdge(ctx, objects, &report)
+	return report.Result()
+}
+
+func (v *view) checkShifts(ctx context.Context, objects routing.Reader, shifts []shift, report *fault.Report) {
+	pods, err := workload.ListPods(ctx, objects, v.target.Namespace)
+	if report.Failed(err) {
+		return
+	}
+	for _, s := range shifts {
+		report.Add(object.CheckOwners(s.document.raw)...)
+		report.Add(v.services.Check(s.baseline.host.Local(v.target.Namespace), s.canary.host.Local(v.target.Namespace))...)
+		v.checkSubsets(ctx, objects, s, report)
+		v.checkDistinct(s, report)
+		report.Add(pods.CheckLabels(v.target, v.selectors(s))...)
+		report.Add(pods.CheckReady(v.target, v.selectors(s))...)
+	}
+}
+
+func (v *view) checkSubsets(ctx context.Context, objects routing.Reader, s shift, report *fault.Report) {
+	used := []destination{s.baseline}
+	if v.canAddSubset(s) {
+		rule, _ := v.subset(s.baseline)
+		report.Add(object.CheckOwners(rule)...)
+	} else {
+		used = append(used, s.canary)
+	}
+	for i, d := range s.destinations {
+		if s.split[i].Side == split.Other && s.split[i].Weight > 0 && d.host == s.baseline.host {
+			used = append(used, d)
+		}
+	}
+	for _, d := range used {
+		if d.subset == "" || v.reachable(d) {
+			continue
+		}
+		if defined, err := v.definedElsewhere(ctx, objects, d); err != nil {
+			report.Add(fault.Warnf(fault.NotChecked, "no DestinationRule in namespace %s defines %s, and Gavel may not look in others; make sure that one does", v.target.Namespace, d))
+		} else if !defined {
+			report.Add(fault.Errorf(fault.SubsetMissing, "no DestinationRule defines %s, so its requests would get 503; define the subset", d))
+		}
+	}
+}
+
+// definedElsewhere follows Istio's search for a subset into other namespaces, which a rule in ours would end.
+func (v *view) definedElsewhere(ctx context.Context, objects routing.Reader, d destination) (bool, error) {
+	if len(rulesFor(v.rules, d.host)) > 0 {
+		return false, nil
+	}
+	for _, namespace := range []string{d.host.Namespace, rootNamespace} {
+		if namespace == "" || namespace == v.target.Namespace {
+			continue
+		}
+		rules, err := objects.List(ctx, destinationRuleKind, namespace)
+		if rule, _ := findSubset(rules, d.host, named(d.subset)); rule != nil || err != nil {
+			return rule != nil, err
+		}
+	}
+	return false, nil
+}
+
+// checkDistinct reports destinations that lead to the same pods, or each to the other's.
+func (v *view) checkDistinct(s shift, report *fault.Report) {
+	baseline, canary := v.target.Baseline.Name, v.target.Canary.Name
+	_, first := v.subset(s.baseline)
+	_, second := v.subset(s.canary)
+	if s.baseline.host == s.canary.host && s.baseline.subset != s.canary.subset && first != nil && second != nil &&
+		maps.Equal(object.Strings(first, "labels"), object.Strings(second, "labels")) {
+		report.Add(fault.Errorf(fault.SameVersion, "subsets %s and %s select the same labels, so both reach the same pods; make each select its own version", s.baseline.subset, s.canary.subset))
+	}
+	firstHost, secondHost := s.baseline.authority(), s.canary.authority()
+	if mentions(firstHost, canary, baseline) && mentions(secondHost, baseline, canary) {
+		report.Add(fault.Errorf(fault.SplitInverted, "in %s, the destination of %s sets the Host %s and that of %s sets %s, so each version would answer under the other's name; swap the two",
+			s.route, baseline, firstHost, canary, secondHost))
+	}
+}
+
+func (d destination) authority() string { return cmp.Or(d.headers["host"], d.headers[":authority"]) }
+
+// mentions reports whether a host names one version rather than the other, whose name may be a part of it.
+func mentions(host, version, other string) bool {
+	name, _, _ := strings.Cut(host, ".")
+	has := func(version string) bool { return strings.Contains("-"+name+"-", "-"+workload.DNSLabel(version)+"-") }
+	return has(version) && (!has(other) || len(version) > len(other))
+}
+
+// checkCoverage reports requests to the service that the shift would not reach.
+func (v *view) checkCoverage(ctx context.Context, objects routing.Reader, shifts []shift, report *fault.Report) {
+	for _, s := range shifts {
+		if s.shadow == "" {
+			continue
+		}
+		finding := fault.Errorf
+		if slices.ContainsFunc(shifts, func(other shift) bool {
+			return other.root == s.root && other.protocol == s.protocol && other.shadow == ""
+		}) {
+			finding = fault.Warnf
+		}
+		report.Add(finding(fault.RouteShadowed, "%s gets no traffic, because %s comes first and takes everything; move it up", s.route, s.shadow))
+	}
+	for _, r := range v.routes {
+		shifted := slices.ContainsFunc(shifts, func(s shift) bool { return s.route == r })
+		switch {
+		case shifted || r.shadow != "" || r.Targeted() || len(v.options.Routes) > 0:
+		case r.split.Sum(split.Baseline) > 0:
+			report.Add(fault.Warnf(fault.RouteNotShifted, "%s holds only %s, and will keep it after a promotion; add %s to it with weight 0", r, v.target.Baseline.Name, v.target.Canary.Name))
+		case r.split.Sum(split.Canary) > 0:
+			report.Add(fault.Warnf(fault.RouteNotShifted, "%s holds only %s, and will keep it after a rollback; add %s to it", r, v.target.Canary.Name, v.target.Baseline.Name))
+		}
+	}
+	for _, delegate := range v.foreign {
+		if _, err := v.foreignHolds(ctx, objects, delegate); err != nil {
+			report.Add(fault.Warnf(fault.NotChecked, "Gavel cannot read the delegate %s/%s, and will not shift it; make sure that it does not route to %s", delegate.GetNamespace(), delegate.GetName(), v.target.Service))
+		}
+	}
+}

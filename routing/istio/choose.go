@@ -1,0 +1,161 @@
+package istio
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	api "istio.io/api/networking/v1"
+
+	"github.com/gavel-judge/gavel/routing"
+	"github.com/gavel-judge/gavel/routing/internal/fault"
+	"github.com/gavel-judge/gavel/routing/internal/object"
+	"github.com/gavel-judge/gavel/routing/internal/split"
+	"github.com/gavel-judge/gavel/routing/internal/workload"
+)
+
+// shift is a route that shifts, with its two destinations. The canary's may be yet to add.
+type shift struct {
+	*route
+	baseline, canary destination
+}
+
+// shifts returns the routes that shift, at least one, or the reason why none can do so safely.
+func (v *view) shifts(ctx context.Context, objects routing.Reader) ([]shift, error) {
+	if len(v.faults) > 0 {
+		return nil, v.faults[0]
+	}
+	for _, delegate := range v.foreign {
+		if holds, _ := v.foreignHolds(ctx, objects, delegate); holds {
+			return nil, v.refuseForeign(delegate)
+		}
+	}
+	routes, err := v.choose()
+	if err != nil {
+		return nil, err
+	}
+	shifts := make([]shift, len(routes))
+	for i, r := range routes {
+		if shifts[i], err = v.pair(r); err != nil {
+			return nil, err
+		}
+	}
+	return shifts, nil
+}
+
+func (v *view) choose() ([]*route, error) {
+	for _, r := range v.routes {
+		if r.split.Has(split.Baseline) && (r.split.Negative() || r.split.Total() == 0) {
+			return nil, fault.Errorf(fault.InvalidWeights, "%s has weights that are negative or all 0, which Istio rejects; correct them", r)
+		}
+	}
+	var chosen []*route
+	for _, name := range v.options.Routes {
+		routes := v.named(name)
+		if len(routes) == 0 {
+			return nil, fault.Errorf(fault.RouteMissing, "there is no HTTP route named %q in %s; correct routing.istio.routes", name, strings.Join(v.options.VirtualServices, " or "))
+		}
+		if chosen = append(chosen, split.Choose(routes)...); len(split.Choose(routes)) == 0 {
+			return nil, v.noBaseline(routes[0].String(), routes)
+		}
+	}
+	for _, root := range v.roots {
+		if len(v.options.Routes) > 0 {
+			break
+		}
+		routes := v.under(root)
+		if chosen = append(chosen, split.Choose(routes)...); len(split.Choose(routes)) == 0 {
+			return nil, v.noBaseline(object.Name(root.raw), routes)
+		}
+	}
+	if len(chosen) == 0 {
+		return nil, fault.Errorf(fault.RouteMissing, "no VirtualService is named; set routing.istio.virtualService")
+	}
+	return v.filter(func(r *route) bool { return slices.Contains(chosen, r) }), nil
+}
+
+func (v *view) filter(wanted func(*route) bool) []*route {
+	return slices.DeleteFunc(slices.Clone(v.routes), func(r *route) bool { return !wanted(r) })
+}
+
+func (v *view) named(name string) []*route {
+	return v.filter(func(r *route) bool { return name != "" && (r.http.GetName() == name || r.parent.GetName() == name) })
+}
+
+func (v *view) under(root *document) []*route {
+	return v.filter(func(r *route) bool { return r.root == root })
+}
+
+// pair finds a route's two destinations.
+func (v *view) pair(r *route) (shift, error) {
+	s := shift{route: r, baseline: r.destinations[r.split.Index(split.Baseline)]}
+	names := v.target.Baseline.Name + " and " + v.target.Canary.Name
+	switch {
+	case r.split.Count(split.Baseline) > 1 && !r.split.Has(split.Canary):
+		return s, fault.Errorf(fault.SameVersion, "several destinations of %s select %s and none selects %s; give the canary's pods and subset their own %s label, or set baseline.destination and canary.destination",
+			r, v.target.Baseline.Name, v.target.Canary.Name, workload.Label(v.target))
+	case r.split.Count(split.Baseline) > 1 || r.split.Count(split.Canary) > 1:
+		return s, fault.Errorf(fault.AmbiguousDestination, "%s has more than one destination each for %s; pick them with baseline.destination and canary.destination", r, names)
+	case r.split.Has(split.Canary):
+		s.canary = r.destinations[r.split.Index(split.Canary)]
+		return s, nil
+	}
+	var err error
+	if s.canary, err = v.counterpart(s.baseline, v.target.Canary); err != nil {
+		return s, err
+	}
+	switch v.side(s.canary, true) {
+	case split.Baseline:
+		return s, fault.Errorf(fault.SameVersion, "the canary's destination, %s, also selects %s; make each of %s select its own pods", s.canary, v.target.Baseline.Name, names)
+	case split.Other:
+		return s, fault.Errorf(fault.CanaryNotFound, "the destination %s does not select %s; correct its labels, or set canary.destination", s.canary, v.target.Canary.Name)
+	}
+	return s, nil
+}
+
+// noBaseline says why no route of a place sends the baseline traffic.
+func (v *view) noBaseline(place string, routes []*route) error {
+	if len(v.foreign) > 0 {
+		return v.refuseForeign(v.foreign[0])
+	}
+	baseline, cure := v.target.Baseline.Name, "correct spec.service and baseline.version, or set baseline.destination"
+	var seen []string
+	for _, r := range routes {
+		for i, d := range r.destinations {
+			switch service := d.host.Local(v.target.Namespace); {
+			case r.split[i].Side != split.Other:
+			case service == v.target.Service && d.subset == "":
+				cure = "give the destination a subset that selects " + workload.Label(v.target) + "=" + baseline + ", as it now reaches every version"
+			case d.host.Name == v.target.Service+"."+v.target.Namespace:
+				cure = "write the host in full, since Istio does not expand " + d.host.Name
+			case service != "" && d.subset == "" && v.services.Unseen(service) && !workload.Picks(v.target.Baseline):
+				return fault.Warnf(fault.NotChecked, "only Service %s can tell whether %s leads to %s, and Gavel cannot see it; supply the Services, or set baseline.destination and canary.destination", service, place, baseline)
+			}
+			if !slices.Contains(seen, d.String()) {
+				seen = append(seen, d.String())
+			}
+		}
+	}
+	return fault.Errorf(fault.BaselineNotFound, "%s sends no traffic to version %s of %s (its destinations: %s); %s", place, baseline, v.target.Service, fault.List(seen), cure)
+}
+
+// foreignHolds reports whether a delegate in another namespace holds the baseline.
+func (v *view) foreignHolds(ctx context.Context, objects routing.Reader, delegate *api.Delegate) (bool, error) {
+	raw, err := objects.Get(ctx, virtualServiceKind, delegate.GetNamespace(), delegate.GetName())
+	if err != nil {
+		return false, err
+	}
+	for _, http := range object.Items(raw.Object, "spec", "http") {
+		for _, fields := range object.Items(http, "route") {
+			if v.side(readDestination(fields, raw.GetNamespace()), false) == split.Baseline {
+				return true, nil
+			}
+		}
+	}
+	return false, nil
+}
+
+func (v *view) refuseForeign(delegate *api.Delegate) error {
+	return fault.Errorf(fault.ForeignDelegate, "the route is delegated to VirtualService %s in namespace %s, and Gavel writes only in %s; move the delegate, or create the Experiment beside it",
+		delegate.GetName(), delegate.GetNamespace(), v.target.Namespace)
+}

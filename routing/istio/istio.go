@@ -1,0 +1,130 @@
+// Package istio shifts the weights of Istio VirtualServices, between subsets or separate Services.
+//
+// It reads objects through Istio's own types, and edits them as they were stored,
+// so that fields which those types do not know survive.
+package istio
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/gavel-judge/gavel/routing"
+	"github.com/gavel-judge/gavel/routing/internal/fault"
+	"github.com/gavel-judge/gavel/routing/internal/header"
+	"github.com/gavel-judge/gavel/routing/internal/object"
+	"github.com/gavel-judge/gavel/routing/internal/split"
+	"github.com/gavel-judge/gavel/routing/internal/workload"
+)
+
+var (
+	networking          = schema.GroupVersion{Group: "networking.istio.io", Version: "v1"}
+	virtualServiceKind  = networking.WithKind("VirtualService")
+	destinationRuleKind = networking.WithKind("DestinationRule")
+	gatewayKind         = networking.WithKind("Gateway")
+)
+
+// Options says where the split is.
+type Options struct {
+	// VirtualServices hold the split, themselves or through their delegates. They shift together.
+	VirtualServices []string
+	// Routes names the HTTP routes to shift. The default is every route that holds the versions.
+	Routes []string
+}
+
+// New returns a router that is also a routing.Capable, a routing.Sizer and a routing.Retirer.
+func New(target routing.Target, options Options) routing.Router {
+	return router{target: target, options: options}
+}
+
+type router struct {
+	target  routing.Target
+	options Options
+}
+
+func (r router) Read(ctx context.Context, objects routing.Reader) (routing.State, error) {
+	_, shifts, err := r.survey(ctx, objects)
+	if err != nil {
+		return routing.State{}, err
+	}
+	state := routing.State{Baseline: shifts[0].baseline.backend(), Canary: shifts[0].canary.backend()}
+	var written []*unstructured.Unstructured
+	for _, s := range shifts {
+		state.Weight = max(state.Weight, s.split.Percent())
+		state.Routes = append(state.Routes, fmt.Sprintf("%s/%s/%d", object.ID(s.document.raw), s.protocol, s.ordinal))
+		written = append(written, s.document.raw)
+	}
+	state.Writer = object.Writer(written, protocols...)
+	return state, nil
+}
+
+func (r router) Changes(ctx context.Context, objects routing.Reader, want routing.Traffic) ([]routing.Change, error) {
+	if err := r.Supports(want); err != nil {
+		return nil, err
+	}
+	v, err := r.load(ctx, objects)
+	if err != nil {
+		return nil, err
+	}
+	if !object.IsRollback(want) {
+		return v.changes(ctx, objects, want)
+	}
+	if changes, err := v.withdraw(); len(changes) > 0 || err != nil {
+		return changes, err
+	}
+	changes, err := v.changes(ctx, objects, want)
+	if fault.Is(err) {
+		return nil, nil // the canary has no traffic, and what cannot be prepared for it is Read's to report
+	}
+	return changes, err
+}
+
+func (r router) Supports(t routing.Traffic) error {
+	if t.Mirror > 0 && len(r.target.Canary.Destination.Headers) > 0 {
+		return fault.Errorf(fault.UnsupportedStep, "a mirror cannot set the headers that pick the canary's destination; take the mirror step out of the plan")
+	}
+	if err := object.InRange(t); err != nil {
+		return err
+	}
+	return header.Validate(t.Match)
+}
+
+func (r router) Capacity(ctx context.Context, objects routing.Reader) (routing.Capacity, error) {
+	v, shifts, err := r.survey(ctx, objects)
+	if err != nil {
+		return routing.Capacity{}, err
+	}
+	return workload.Capacity(ctx, objects, r.target.Namespace, v.selectors(shifts[0]))
+}
+
+func (r router) Retire(ctx context.Context, objects routing.Reader, version string) ([]routing.Change, error) {
+	if version == r.target.Baseline.Name {
+		r.target.Baseline, r.target.Canary = r.target.Canary, r.target.Baseline
+	} else if version != r.target.Canary.Name {
+		r.target.Canary = routing.Version{Name: version}
+	}
+	v, err := r.load(ctx, objects)
+	if err != nil {
+		return nil, err
+	}
+	if slices.ContainsFunc(v.routes, func(route *route) bool { return route.split.Sum(split.Canary) > 0 }) {
+		return nil, nil
+	}
+	if changes := v.removeDestinations(); len(changes) > 0 {
+		return changes, nil
+	}
+	return v.removeSubsets(ctx, objects)
+}
+
+// survey reads the routes that shift, or refuses them.
+func (r router) survey(ctx context.Context, objects routing.Reader) (*view, []shift, error) {
+	v, err := r.load(ctx, objects)
+	if err != nil {
+		return nil, nil, err
+	}
+	shifts, err := v.shifts(ctx, objects)
+	return v, shifts, err
+}

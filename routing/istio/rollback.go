@@ -1,0 +1,118 @@
+package istio
+
+import (
+	"slices"
+
+	"github.com/gavel-judge/gavel/routing"
+	"github.com/gavel-judge/gavel/routing/internal/fault"
+	"github.com/gavel-judge/gavel/routing/internal/object"
+	"github.com/gavel-judge/gavel/routing/internal/split"
+)
+
+// withdraw takes all traffic from the canary, on whatever is left of the routes.
+func (v *view) withdraw() ([]routing.Change, error) {
+	v.adoptOrphans()
+	defer v.classify()
+	routes := v.withdrawn()
+	var changes []routing.Change
+	refusal := v.blind()
+	for _, d := range v.documents {
+		after := d.raw.DeepCopy()
+		for _, r := range routes {
+			if r.document != d {
+				continue
+			}
+			if err := v.withdrawFrom(r, r.fields(after)); err != nil {
+				refusal = err
+			}
+		}
+		v.setMatchRoutes(after, nil)
+		changes = append(changes, object.Changes(d.raw, after, true)...)
+	}
+	if len(changes) > 0 {
+		return changes, nil
+	}
+	return nil, refusal
+}
+
+// blind returns a refusal if the canary may have traffic that Gavel can no longer tell from the baseline's.
+func (v *view) blind() error {
+	if i := slices.IndexFunc(v.faults, func(err error) bool { return fault.Has(err, fault.InvalidRoute) }); i >= 0 {
+		return v.faults[i]
+	}
+	for _, r := range v.filter(func(r *route) bool { return !r.split.Has(split.Baseline) && !r.split.Has(split.Canary) }) {
+		for i, d := range r.destinations {
+			if r.split[i].Weight > 0 && d.subset != "" && d.host.Local(v.target.Namespace) == v.target.Service && !v.reachable(d) && len(v.withdrawn()) == 0 {
+				return fault.Errorf(fault.SubsetMissing, "no DestinationRule defines %s, so Gavel cannot tell which version it is; restore the rule", d)
+			}
+		}
+	}
+	return nil
+}
+
+// withdrawn returns the routes that a shift would change, or did before somebody edited them.
+func (v *view) withdrawn() []*route {
+	var groups [][]*route
+	for _, name := range v.options.Routes {
+		groups = append(groups, v.named(name))
+	}
+	if len(groups) == 0 || slices.ContainsFunc(groups, func(routes []*route) bool { return len(routes) == 0 }) {
+		for _, root := range v.roots {
+			groups = append(groups, v.under(root))
+		}
+	}
+	var chosen []*route
+	for _, routes := range groups {
+		chosen = slices.Concat(chosen, split.Withdrawn(routes), split.Choose(routes))
+	}
+	return v.filter(func(r *route) bool { return slices.Contains(chosen, r) })
+}
+
+func (v *view) withdrawFrom(r *route, fields object.Fields) error {
+	if !r.split.Has(split.Canary) {
+		v.removeMirrors(fields, destination{})
+		return nil
+	}
+	canary := r.destinations[r.split.Index(split.Canary)]
+	v.removeMirrors(fields, canary)
+	if r.split.Has(split.Baseline) {
+		setWeights(fields, r.split, r.split.Shift(0, maxWeight))
+		return nil
+	}
+	baseline, err := v.counterpart(canary, v.target.Baseline)
+	if err != nil || v.side(baseline, true) != split.Baseline || !v.reachable(baseline) {
+		return fault.Errorf(fault.BaselineNotFound, "%s sends traffic to %s, and %s is gone, so there is nothing to return it to; restore the baseline", r, v.target.Canary.Name, v.target.Baseline.Name)
+	}
+	addDestination(fields, r.split, baseline, split.Baseline, 0)
+	return nil
+}
+
+// adoptOrphans counts as the canary's the destinations whose subset or Service is gone, when the canary's is.
+// Nothing else can tell whose they were, and their requests fail.
+func (v *view) adoptOrphans() {
+	if len(v.filter(func(r *route) bool { return r.split.Has(split.Canary) })) > 0 {
+		return
+	}
+	for _, r := range v.filter(func(r *route) bool { return r.split.Has(split.Baseline) }) {
+		baseline := r.destinations[r.split.Index(split.Baseline)]
+		if canary, err := v.counterpart(baseline, v.target.Canary); err == nil && v.reachable(canary) || !v.reachable(baseline) {
+			continue
+		}
+		for i, d := range r.destinations {
+			alike := d.host.Namespace == baseline.host.Namespace && (d.host == baseline.host) == (baseline.subset != "")
+			if r.split[i].Side == split.Other && alike && !v.reachable(d) {
+				r.split[i].Side = split.Canary
+			}
+		}
+	}
+}
+
+// reachable reports whether a destination's subset is defined or, if it has none, its Service may exist.
+func (v *view) reachable(d destination) bool {
+	if d.subset != "" {
+		rule, _ := v.subset(d)
+		return rule != nil
+	}
+	service := d.host.Local(v.target.Namespace)
+	return service == "" || !v.services.Missing(service)
+}

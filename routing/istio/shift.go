@@ -1,0 +1,87 @@
+package istio
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/gavel-judge/gavel/routing"
+	"github.com/gavel-judge/gavel/routing/internal/fault"
+	"github.com/gavel-judge/gavel/routing/internal/object"
+	"github.com/gavel-judge/gavel/routing/internal/split"
+)
+
+// maxWeight keeps the sum of a route's weights within the 32 bits that Envoy gives it.
+const maxWeight = 100_000_000
+
+// changes gives the canary the wanted traffic. A missing subset comes first and alone:
+// a proxy that learns of the route before the subset answers 503.
+func (v *view) changes(ctx context.Context, objects routing.Reader, want routing.Traffic) ([]routing.Change, error) {
+	shifts, err := v.shifts(ctx, objects)
+	if err != nil {
+		return nil, err
+	}
+	if (want.Mirror > 0 || len(want.Match) > 0) && !slices.ContainsFunc(shifts, func(s shift) bool { return s.http != nil }) {
+		return nil, fault.Errorf(fault.UnsupportedStep, "%s carries connections, which Istio can neither mirror nor match by header; take those steps out of the plan", shifts[0].route)
+	}
+	if changes := v.addSubset(shifts); len(changes) > 0 {
+		return changes, nil
+	}
+	var changes []routing.Change
+	for _, d := range v.documents {
+		own := slices.DeleteFunc(slices.Clone(shifts), func(s shift) bool { return s.document != d })
+		after, err := v.edit(d, own, want)
+		if err != nil {
+			return nil, err
+		}
+		lowers := slices.ContainsFunc(own, func(s shift) bool { return s.split.Percent() > want.Weight })
+		changes = append(changes, object.Changes(d.raw, after, lowers)...)
+	}
+	return changes, nil
+}
+
+// edit returns a copy of a document in which its routes give the canary the wanted traffic.
+func (v *view) edit(d *document, shifts []shift, want routing.Traffic) (*unstructured.Unstructured, error) {
+	after := d.raw.DeepCopy()
+	matchRoutes := map[int]object.Fields{}
+	for _, s := range shifts {
+		fields := s.fields(after)
+		if s.split.Has(split.Canary) {
+			setWeights(fields, s.split, s.split.Shift(want.Weight, maxWeight))
+		} else {
+			addDestination(fields, s.split, s.canary, split.Canary, want.Weight)
+			object.SetAdded(after, v.target.Service, v.target.Canary.Name, true)
+		}
+		if s.http == nil {
+			continue
+		}
+		if err := v.setMirror(fields, s, want.Mirror); err != nil {
+			return nil, err
+		}
+		var err error
+		if matchRoutes[s.index], err = v.matchRoute(fields, s, want.Match); err != nil {
+			return nil, err
+		}
+	}
+	v.setMatchRoutes(after, matchRoutes)
+	return after, nil
+}
+
+// setWeights writes the weights that differ, and then both versions' even if they are 0.
+func setWeights(route object.Fields, from, to split.Split) {
+	if slices.Equal(from, to) {
+		return
+	}
+	for i, fields := range object.Items(route, "route") {
+		if to[i].Side != split.Other || i >= len(from) || to[i] != from[i] {
+			fields["weight"] = to[i].Weight
+		}
+	}
+}
+
+// addDestination appends a side's destination, and gives the canary a percentage.
+func addDestination(route object.Fields, current split.Split, d destination, side split.Side, percent int) {
+	object.SetItems(route, "route", append(object.Items(route, "route"), object.Copy(d.fields)))
+	setWeights(route, current, append(slices.Clone(current), split.Share{Side: side}).Shift(percent, maxWeight))
+}

@@ -1,0 +1,203 @@
+package istio
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	api "istio.io/api/networking/v1"
+	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/gavel-judge/gavel/routing"
+	"github.com/gavel-judge/gavel/routing/internal/fault"
+	"github.com/gavel-judge/gavel/routing/internal/object"
+	"github.com/gavel-judge/gavel/routing/internal/split"
+	"github.com/gavel-judge/gavel/routing/internal/workload"
+)
+
+// protocols are a VirtualService's lists of routes.
+var protocols = []string{"http", "tls", "tcp"}
+
+// view is the routing objects at one moment. It records faults and reads on, since a rollback must work in spite of them.
+type view struct {
+	router
+	// roots are the VirtualServices that the options name; documents include their delegates.
+	roots, documents []*document
+	routes           []*route
+	foreign          []*api.Delegate
+	rules            []unstructured.Unstructured
+	services         workload.Services
+	faults           []error
+}
+
+// document is one VirtualService.
+type document struct {
+	raw  *unstructured.Unstructured
+	spec *api.VirtualService
+}
+
+// route is one entry of a document's http, tls or tcp list.
+type route struct {
+	document, root *document
+	protocol       string
+	// index is the place in the list, and ordinal the place without the routes that Gavel added.
+	index, ordinal int
+	// http is nil for TLS and TCP. parent is the root's route that delegates to this one.
+	http, parent *api.HTTPRoute
+	destinations []destination
+	split        split.Split
+	// shadow names an earlier route that takes every request.
+	shadow string
+}
+
+func (r *route) Split() split.Split { return r.split }
+
+func (r *route) Targeted() bool { return targeted(r.http) || targeted(r.parent) }
+
+func (r *route) String() string {
+	return fmt.Sprintf("%s of %s", routeName(r.protocol, r.index, r.http.GetName()), object.Name(r.document.raw))
+}
+
+func routeName(protocol string, index int, name string) string {
+	if name != "" {
+		return fmt.Sprintf("route %q", name)
+	}
+	return fmt.Sprintf("route %s[%d]", protocol, index)
+}
+
+// fields returns the route's entry in its document, or in a copy of that.
+func (r *route) fields(document *unstructured.Unstructured) object.Fields {
+	return object.Items(document.Object, "spec", r.protocol)[r.index]
+}
+
+func (r router) load(ctx context.Context, objects routing.Reader) (*view, error) {
+	v := &view{router: r}
+	for _, name := range r.options.VirtualServices {
+		root, err := v.open(ctx, objects, name)
+		if err != nil {
+			return nil, err
+		}
+		if root == nil {
+			continue
+		}
+		v.roots = append(v.roots, root)
+		if err := v.addHTTP(ctx, objects, root, root, nil, ""); err != nil {
+			return nil, err
+		}
+		v.addConnections(root)
+	}
+	var err error
+	v.rules, err = objects.List(ctx, destinationRuleKind, r.target.Namespace)
+	if err != nil && !object.Absent(err) && !object.Hidden(err) {
+		return nil, fmt.Errorf("listing DestinationRules: %w", err)
+	}
+	if v.services, err = workload.ListServices(ctx, objects, r.target); err != nil {
+		return nil, err
+	}
+	v.classify()
+	return v, nil
+}
+
+// open reads a VirtualService. It returns nil for one that is open already, or refused.
+func (v *view) open(ctx context.Context, objects routing.Reader, name string) (*document, error) {
+	if slices.ContainsFunc(v.documents, func(d *document) bool { return d.raw.GetName() == name }) {
+		return nil, nil
+	}
+	raw, err := object.Route(ctx, objects, virtualServiceKind, v.target.Namespace, name)
+	var d *document
+	if err == nil {
+		d, err = decode(raw)
+	}
+	if fault.Is(err) {
+		v.faults = append(v.faults, err)
+		return nil, nil
+	}
+	if err == nil {
+		v.documents = append(v.documents, d)
+	}
+	return d, err
+}
+
+func decode(raw *unstructured.Unstructured) (*document, error) {
+	var typed istiov1.VirtualService
+	data, err := json.Marshal(object.Fields{"spec": raw.Object["spec"]})
+	if err == nil {
+		err = json.Unmarshal(data, &typed)
+	}
+	if err != nil {
+		return nil, fault.Errorf(fault.InvalidRoute, "the spec of %s is not one that Istio can read (%v); correct it", object.Name(raw), err)
+	}
+	return &document{raw: raw, spec: &typed.Spec}, nil
+}
+
+func (v *view) addHTTP(ctx context.Context, objects routing.Reader, root, d *document, parent *api.HTTPRoute, shadow string) error {
+	ordinal := 0
+	for i, http := range d.spec.GetHttp() {
+		if strings.HasPrefix(http.GetName(), matchPrefix) {
+			continue
+		}
+		switch delegate := http.GetDelegate(); {
+		case delegate == nil:
+			v.add(&route{document: d, root: root, protocol: "http", index: i, ordinal: ordinal, http: http, parent: parent, shadow: shadow})
+		case parent != nil:
+			v.faults = append(v.faults, fault.Errorf(fault.InvalidRoute, "the delegate %s delegates again, which Istio does not follow; put its routes in place", object.Name(d.raw)))
+		case delegate.GetNamespace() != "" && delegate.GetNamespace() != v.target.Namespace:
+			v.foreign = append(v.foreign, delegate)
+		default:
+			child, err := v.open(ctx, objects, delegate.GetName())
+			if child != nil {
+				err = v.addHTTP(ctx, objects, root, child, http, shadow)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		// A delegate takes only the requests that its own routes match.
+		if shadow == "" && http.GetDelegate() == nil && catchesAll(http) {
+			shadow = routeName("http", i, http.GetName())
+		}
+		ordinal++
+	}
+	return nil
+}
+
+func (v *view) addConnections(root *document) {
+	for _, protocol := range protocols[1:] {
+		shadow := ""
+		for i, fields := range object.Items(root.raw.Object, "spec", protocol) {
+			v.add(&route{document: root, root: root, protocol: protocol, index: i, ordinal: i, shadow: shadow})
+			if shadow == "" && len(object.Items(fields, "match")) == 0 {
+				shadow = routeName(protocol, i, "")
+			}
+		}
+	}
+}
+
+func (v *view) add(r *route) {
+	for _, fields := range object.Items(r.fields(r.document.raw), "route") {
+		r.destinations = append(r.destinations, readDestination(fields, r.document.raw.GetNamespace()))
+		r.split = append(r.split, split.Share{Weight: object.Weight(fields, "weight", 0)})
+	}
+	if len(r.split) == 1 && r.split[0].Weight == 0 {
+		r.split[0].Weight = 100 // a lone destination gets everything
+	}
+	v.routes = append(v.routes, r)
+}
+
+func targeted(http *api.HTTPRoute) bool {
+	return len(http.GetMatch()) > 0 && !slices.ContainsFunc(http.GetMatch(), func(m *api.HTTPMatchRequest) bool {
+		return len(m.GetHeaders())+len(m.GetQueryParams()) == 0
+	})
+}
+
+func catchesAll(http *api.HTTPRoute) bool {
+	return len(http.GetMatch()) == 0 || slices.ContainsFunc(http.GetMatch(), func(m *api.HTTPMatchRequest) bool {
+		uri := m.GetUri()
+		conditions := len(m.GetHeaders()) + len(m.GetWithoutHeaders()) + len(m.GetQueryParams()) + len(m.GetSourceLabels()) + len(m.GetGateways())
+		return (uri == nil || uri.GetPrefix() == "/" || uri.GetRegex() == ".*" || uri.GetRegex() == "/.*") && conditions == 0 &&
+			m.GetMethod() == nil && m.GetAuthority() == nil && m.GetScheme() == nil && m.GetPort() == 0 && m.GetSourceNamespace() == ""
+	})
+}
