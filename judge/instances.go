@@ -201,7 +201,10 @@ func (in *instances) surplus(standardErrors float64) float64 {
 func (in *instances) dispersion() float64 { return 1 + ratio(in.surplus(2), in.Freedom) }
 
 // swings is the variance that one instance's swings add to an interval.
-func (in *instances) swings() float64 { return swingPersistence * ratio(in.surplus(1), in.Precision) }
+// Until they have been measured for a while, it adds a fading guess based on the assumed spread.
+func (in *instances) swings(assumedSpread float64) float64 {
+	return swingPersistence * (ratio(in.surplus(1), in.Precision) + square(1.5*assumedSpread)/(1+square(in.Freedom/2)))
+}
 
 // spread is the variance of the lasting differences between the baseline's instances. It leans on the
 // assumed variance as far as they are too few or too noisy to tell. The variance of an instance's mean

@@ -106,7 +106,7 @@ func (m *latency) readEdge(edge int, slope float64, l *look) (reading, shift, no
 		return reading{}, scale, sampling
 	}
 	plain := bernoulli(centre) * (1/m.canary.num + ratio(1, m.baseline.num))
-	dispersion := 1 + m.Main.Instances.swings()*square(scale.density())*m.concentration(l)/plain
+	dispersion := 1 + m.Main.Instances.swings(m.assumedSpread)*square(scale.density())*m.concentration(l)/plain
 	return countReading(m.canary.count(), m.baseline.count(), centre, 0, dispersion), scale, sampling
 }
 
@@ -124,7 +124,7 @@ func (m *latency) readMeans(l *look) (reading, noise) {
 	}
 	sampling := noise{unit: usual, baseline: square(variation * usual), canary: square(variation * max(usual, m.canary.mean())), clip: 9, pair: true}
 	plain := square(variation) * (ratio(1, m.canary.num) + ratio(1, m.baseline.num))
-	variance := max(plain*dispersion, plain+m.Main.Instances.swings()*m.concentration(l))
+	variance := max(plain*dispersion, plain+m.Main.Instances.swings(m.assumedSpread)*m.concentration(l))
 	return normalReading(min(1e9, m.canary.mean()/usual-1), variance), sampling
 }
 
@@ -144,7 +144,7 @@ func (m *latency) testBody(read *reading, scale shift, l *look) {
 		m.Main.Watch.observe(read, claim{null: allowed, beyond: allowed, tolerance: margin}, m.watchOdds(), &m.table)
 	} else {
 		in := &m.Main.Instances
-		m.Spread = math.Sqrt(in.spread(square(m.assumedSpread), 1, in.swings()) * m.concentration(l))
+		m.Spread = math.Sqrt(in.spread(square(m.assumedSpread), 1, in.swings(m.assumedSpread)) * m.concentration(l))
 		read.spread, read.lone = m.Spread*scale.density(), m.canary.lone(m.baseline.mean())
 		m.Main.Harm.observe(read, claim{null: scale.by(tolerance / 2), beyond: margin, tolerance: margin}, m.harmOdds, &m.table)
 		m.Main.prove(read, margin, scale.by(2*tolerance), m.metric, l)

@@ -2,7 +2,7 @@ package judge
 
 import "math"
 
-// levelMemory is the share of a level's past that each interval keeps.
+// levelMemory is the share of a level's past that each interval keeps, when there is plenty of traffic.
 const levelMemory = 0.88
 
 // level follows the baseline's recent value. It is the centre of bets, and the reference of the watch.
@@ -20,8 +20,11 @@ func (l *level) add(sum, num, variance, tolerance float64) (jumped bool) {
 	if num < leastCount {
 		return false
 	}
+	memory := levelMemory
 	if l.Num > 0 {
 		stray, noise := square((sum/num-l.mean())/tolerance), variance*(1/num+1/l.Num)/square(tolerance)
+		// With little traffic, remember for as long as it takes to know the level to a sixth of the tolerance.
+		memory = min(0.995, max(memory, 1-ratio(num*square(tolerance/6), variance)))
 		jumped = stray > 16*noise && stray > 4
 		if !jumped {
 			l.Unrest += (min(4, max(-4, stray-noise)) - l.Unrest) / 16
@@ -30,7 +33,7 @@ func (l *level) add(sum, num, variance, tolerance float64) (jumped bool) {
 	if jumped {
 		l.forget()
 	}
-	l.Sum, l.Num = l.Sum*levelMemory+sum, l.Num*levelMemory+num
+	l.Sum, l.Num = l.Sum*memory+sum, l.Num*memory+num
 	return jumped
 }
 

@@ -16,7 +16,7 @@ const (
 // A proof bets that the canary is inside the margin by these parts of it: equal, or somewhat worse.
 var (
 	proofGaps   = [...]float64{1, 0.65, 0.3}
-	proofShares = [...]float64{0.65, 0.28, 0.07}
+	proofShares = [...]float64{0.7, 0.25, 0.05}
 )
 
 // proof is a sequential test for safety: it bets against "the difference is at least the margin".

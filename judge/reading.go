@@ -29,7 +29,10 @@ func countReading(canary, baseline stats.Count, centre, margin, dispersion float
 	variance := max(1e-9, bernoulli(centre), bernoulli(centre+margin/2))
 	if baseline.Total > 0 {
 		r.Difference = canary.Rate() - baseline.Rate()
-		variance = max(variance, bernoulli(baseline.Rate()))
+		// Following every wobble of the baseline would give less weight to the intervals that favour the canary.
+		if square(baseline.Rate()-centre)*r.counts.Y.Total > 25*variance && r.counts.Y.Events >= 5 {
+			variance = max(variance, bernoulli(baseline.Rate()))
+		}
 		r.Variance = variance / r.counts.Y.Total
 	}
 	r.Variance += variance / r.counts.X.Total

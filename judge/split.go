@@ -13,6 +13,8 @@ const (
 	stickiness = 2
 	// splitEvidence is the log evidence that holds a rollout: three clear intervals.
 	splitEvidence = 7
+	// lostScrapes is how many intervals in a row a version that has had requests may go unseen.
+	lostScrapes = 2
 )
 
 // split tests the canary's share of the requests against its weight.
@@ -22,6 +24,9 @@ type split struct {
 	Weight        float64
 	// TooFew and TooMany are the log evidence that the share is outside its band, since there last was none.
 	TooFew, TooMany float64
+	// Gap counts the intervals since both versions were last seen.
+	Gap      float64
+	BothSeen bool
 }
 
 // band is the range of shares that a weight may give.
@@ -48,6 +53,11 @@ func (s *split) observe(canary, baseline float64, l *look) {
 	}
 	if s.Settled.Total == 0 {
 		s.Step = stats.Count{}
+	}
+	if s.Gap++; canary > 0 && (baseline > 0 || s.Weight == 1) {
+		s.Gap, s.BothSeen = 0, true
+	} else if s.BothSeen && s.Gap <= lostScrapes {
+		return
 	}
 	s.Step, s.Settled = plus(s.Step, now), plus(shrink(s.Settled, 1/levelMemory), now)
 	low, high := band(s.Weight)
