@@ -1,0 +1,135 @@
+package steps
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/gavel-judge/gavel/judge"
+)
+
+const (
+	stillJudged = "Gavel keeps judging, and rolls back on evidence of harm."
+	awaitPerson = "Gavel keeps judging, and waits for `gavel resume`, `gavel promote` or `gavel abort`."
+)
+
+// decide takes the verdict on the interval that place was last given.
+func (p Plan) decide(s State, o judge.Observation, v judge.Verdict) (State, []Event) {
+	if s.Phase.Ended() || s.Step == 0 {
+		return s, nil
+	}
+	s.BlindSince, s.Cleared = time.Time{}, false
+	switch {
+	case v.Outcome == judge.Fail:
+		return p.Reject(s, Cause{"Harm", v.Reason})
+	case s.Seen != s.Step:
+		return s, nil
+	case v.Outcome == judge.Suspect && s.Step == len(p.Steps):
+		return p.retreat(s, v)
+	case s.Suspended:
+		return s, nil
+	}
+
+	s.run()
+	step := p.step(s.Step)
+	held := o.End.Sub(s.SeenSince)
+	s.Waited += min(held, o.End.Sub(o.Start))
+	switch {
+	case v.Outcome == judge.Pass && held >= step.MinDuration:
+		// Time spent on hold with the evidence in hand does not count as waiting for it.
+		s.Cleared, s.Evidence, s.Waited = true, v.Reason, 0
+		s.say("Passed", "Passed at %s: %s", step.Traffic, v.Reason)
+	case v.Outcome == judge.Pass:
+		s.say("MinStepDuration", "At %s for another %s: %s", step.Traffic, brief(step.MinDuration-held), v.Reason)
+	case s.Waited >= step.MaxDuration:
+		return p.timeOut(s, v)
+	case v.Obstacle != "":
+		s.say(string(v.Obstacle), "Holding at %s: %s", step.Traffic, v.Reason)
+		// The first data of a step is often late, and that is no news.
+		if v.Obstacle != judge.NoData || held >= step.MinDuration {
+			return s.tellOnce(EventStalled, fmt.Sprintf("Gavel holds the weight for up to %s.", brief(step.MaxDuration-s.Waited)))
+		}
+	default:
+		s.say("AwaitingEvidence", "Gathering evidence at %s: %s", step.Traffic, v.Reason)
+	}
+	return s, nil
+}
+
+// retreat brings back the control, which tells an outage of both versions from a bad canary.
+func (p Plan) retreat(s State, v judge.Verdict) (State, []Event) {
+	again := Cause{"Harm", "the trouble came back with all the traffic: " + v.Reason}
+	if s.Retreated && !p.PauseOnFailure {
+		return p.RollBack(s, again)
+	}
+	s.moveTo(s.Step - 1)
+	if s.Retreated {
+		return p.Reject(s, again)
+	}
+	s.Retreated = true
+	s.say("Retreated", "Returned from 100%% to %s: %s", p.Traffic(s), v.Reason)
+	return s.tell(EventRetreated, "Gavel compares the versions again, and rolls back if the canary is at fault.")
+}
+
+func (p Plan) timeOut(s State, v judge.Verdict) (State, []Event) {
+	cause := Cause{"Inconclusive", fmt.Sprintf("no verdict after %s; %s", brief(p.step(s.Step).MaxDuration), v.Reason)}
+	switch {
+	case p.OnInconclusive == Rollback:
+		return p.RollBack(s, cause)
+	case p.OnInconclusive == Promote && v.Obstacle == "" && measured(v):
+		s.Cleared, s.Evidence = true, "onInconclusive is Promote, and there is "+cause.Clause
+		s.say(cause.Reason, "Unproven at %s: %s", p.Traffic(s), cause.Clause)
+		return s, nil
+	}
+	return p.Pause(s, cause)
+}
+
+// measured reports whether every deciding metric has seen the canary.
+func measured(v judge.Verdict) bool {
+	for _, m := range v.Metrics {
+		if !m.Advisory && m.CanarySamples == 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// Blind notes that the metrics store has given no answer at this time.
+// The rollout holds, and after the plan's MaxBlind the canary loses its traffic.
+func (p Plan) Blind(s State, now time.Time, c Cause) (State, []Event) {
+	if s.Phase.Ended() || s.Step == 0 {
+		return s, nil
+	}
+	first := s.BlindSince.IsZero()
+	if first {
+		s.BlindSince = now
+	}
+	s.Cleared = false
+	blind := now.Sub(s.BlindSince)
+	switch {
+	case blind >= p.MaxBlind:
+		return p.RollBack(s, Cause{c.Reason, fmt.Sprintf("no metrics for %s; %s", brief(p.MaxBlind), c.Clause)})
+	case s.Suspended:
+		return s, nil
+	}
+	s.run()
+	s.say(c.Reason, "Holding at %s without metrics: %s", p.Traffic(s), c.Clause)
+	if first {
+		return s, nil // one failed query is no news
+	}
+	return s.tellOnce(EventStalled, fmt.Sprintf("Gavel catches up when the metrics are back, or rolls back in %s.", brief(p.MaxBlind-blind)))
+}
+
+// brief writes a duration as people do: 2m, not 2m0s.
+func brief(d time.Duration) string {
+	d = max(d.Round(time.Second), time.Second)
+	text := ""
+	for _, unit := range [...]struct {
+		size time.Duration
+		name string
+	}{{time.Hour, "h"}, {time.Minute, "m"}, {time.Second, "s"}} {
+		if d >= unit.size {
+			text += fmt.Sprintf("%d%s", d/unit.size, unit.name)
+			d %= unit.size
+		}
+	}
+	return text
+}
