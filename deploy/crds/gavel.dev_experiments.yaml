@@ -1086,6 +1086,28 @@ spec:
                 required:
                 - version
                 type: object
+              commands:
+                description: Commands hold the answer to the latest command of each
+                  kind.
+                items:
+                  description: CommandResult is the controller's answer to a command.
+                  properties:
+                    accepted:
+                      type: boolean
+                    id:
+                      type: string
+                    message:
+                      type: string
+                    verb:
+                      description: Verb is a kind of command that steers a rollout.
+                      type: string
+                  required:
+                  - accepted
+                  - id
+                  - message
+                  - verb
+                  type: object
+                type: array
               conditions:
                 items:
                   description: Condition contains details for one aspect of the current
@@ -1376,9 +1398,9 @@ spec:
                     type: object
                   delay:
                     type: string
-                  fingerprint:
-                    description: Fingerprint identifies the versions and rules that
-                      the evidence and the approvals belong to.
+                  id:
+                    description: ID is new each time that the rollout starts. Evidence
+                      and approvals belong to it.
                     type: string
                   interval:
                     type: string
@@ -1391,7 +1413,8 @@ spec:
                     format: date-time
                     type: string
                   routes:
-                    description: Routes identify what a shift changes.
+                    description: Routes identify what a shift changes. They are cleared
+                      when Gavel has let go of the traffic.
                     items:
                       type: string
                     type: array
@@ -1557,7 +1580,7 @@ spec:
                 - baseline
                 - canary
                 - delay
-                - fingerprint
+                - id
                 - interval
                 - routing
                 - service

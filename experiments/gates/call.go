@@ -58,7 +58,7 @@ func newCall(exp *v1alpha1.Experiment, point string, gate v1alpha1.Gate, attempt
 		Step: status.Step, Weight: status.Weight, Verdict: status.Verdict, Metrics: status.Metrics,
 	}
 	if run := status.Run; run != nil {
-		p.Checksum, p.Baseline, p.Canary = run.Fingerprint, run.Baseline.Version.Version, run.Canary.Version.Version
+		p.Checksum, p.Baseline, p.Canary = run.ID, run.Baseline.Version.Version, run.Canary.Version.Version
 	}
 	id := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", exp.UID, point, gate.Name))
 	return call{types.NamespacedName{Namespace: exp.Namespace, Name: exp.Name}, gate, fmt.Sprintf("gate-%x", id[:16]), p}

@@ -188,7 +188,7 @@ func TestThePayloadExtendsFlaggers(t *testing.T) {
 		w.WriteHeader(http.StatusAccepted)
 	})
 	canary := v1alpha1.Backend{Version: v1alpha1.Version{Version: "v2"}}
-	f.exp.Status = v1alpha1.ExperimentStatus{Phase: v1alpha1.Progressing, Weight: 30, Run: &v1alpha1.Run{Fingerprint: "f", Canary: canary}}
+	f.exp.Status = v1alpha1.ExperimentStatus{Phase: v1alpha1.Progressing, Weight: 30, Run: &v1alpha1.Run{ID: "f", Canary: canary}}
 	metadata := map[string]string{"type": "cmd", "cmd": "hey -z 1m http://reviews.shop/"}
 	f.until("1", v1alpha1.Gates{{Name: "load", URL: f.url, Metadata: metadata}}, Passed, "")
 	if diff := cmp.Diff(seen{"reviews", "shop", "Progressing", "f", metadata, "load", "v2", 30}, <-received); diff != "" {

@@ -44,6 +44,8 @@ type ExperimentStatus struct {
 	Timeline []Event `json:"timeline,omitempty"`
 	// Run is what was fixed when the rollout started.
 	Run *Run `json:"run,omitempty"`
+	// Commands hold the answer to the latest command of each kind.
+	Commands []CommandResult `json:"commands,omitempty"`
 	// Deliveries say how far each destination has been notified.
 	Deliveries []Delivery `json:"deliveries,omitempty"`
 	// Checkpoint lets a restarted controller reach the same decisions.
@@ -106,14 +108,14 @@ type Event struct {
 
 // Run is what Gavel found at the start of a rollout, and the traffic that it has set since.
 type Run struct {
-	// Fingerprint identifies the versions and rules that the evidence and the approvals belong to.
-	Fingerprint string  `json:"fingerprint"`
-	Baseline    Backend `json:"baseline"`
-	Canary      Backend `json:"canary"`
+	// ID is new each time that the rollout starts. Evidence and approvals belong to it.
+	ID       string  `json:"id"`
+	Baseline Backend `json:"baseline"`
+	Canary   Backend `json:"canary"`
 	// Service and Routing are kept so that the traffic can be taken back after the spec has changed.
 	Service Name    `json:"service"`
 	Routing Routing `json:"routing"`
-	// Routes identify what a shift changes.
+	// Routes identify what a shift changes. They are cleared when Gavel has let go of the traffic.
 	Routes   []string        `json:"routes,omitempty"`
 	Interval metav1.Duration `json:"interval"`
 	Delay    metav1.Duration `json:"delay"`

@@ -1,0 +1,35 @@
+# `make demo` and `make test` need only Go, and set up the rest under .tools/.
+
+TOOLS := $(CURDIR)/.tools/bin
+GO_TEST_FLAGS ?=
+
+.PHONY: demo
+demo: ## Roll back a bad canary and promote a good one, on this machine
+	go run ./cmd/gavel-demo
+
+.PHONY: build
+build: ## Build gavel and gavel-demo into bin/
+	go build -o bin/ ./cmd/...
+
+.PHONY: test
+test: servers ## Run all tests, against real servers
+	PATH="$(TOOLS):$$PATH" KUBEBUILDER_ASSETS="$(TOOLS)" GAVEL_TEST_PROMETHEUS="$(TOOLS)/prometheus" \
+		go test -timeout 30m $(GO_TEST_FLAGS) ./...
+
+.PHONY: servers
+servers: $(TOOLS)/prometheus ## Put the programs that the tests run in .tools/bin
+	internal/tools/install-servers "$(TOOLS)"
+
+$(TOOLS)/prometheus: internal/tools/prometheus/go.mod
+	go build -C internal/tools/prometheus -tags remove_all_sd -o "$@" github.com/prometheus/prometheus/cmd/prometheus
+
+$(TOOLS)/controller-gen: internal/tools/codegen/go.mod
+	go build -C internal/tools/codegen -o "$@" sigs.k8s.io/controller-tools/cmd/controller-gen
+
+.PHONY: generate
+generate: $(TOOLS)/controller-gen ## Regenerate the CRDs and the deep-copy code
+	"$<" object crd:allowDangerousTypes=true paths=./experiments/api/... output:crd:dir=deploy/crds
+
+.PHONY: bench
+bench: ## Run the benchmarks, which report ratios within one run
+	go test -p 1 -run '^$$' -bench . ./stats/... ./judge/... ./internal/replay/... ./providers/...

@@ -1,0 +1,9 @@
+// Package deploy holds what installs Gavel in a cluster.
+package deploy
+
+import _ "embed"
+
+// ExperimentCRD is the Experiment's CustomResourceDefinition, as YAML.
+//
+//go:embed crds/gavel.dev_experiments.yaml
+var ExperimentCRD string

@@ -1,0 +1,42 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// Verb is a kind of command that steers a rollout.
+type Verb string
+
+// The verbs.
+const (
+	Abort   Verb = "abort"
+	Approve Verb = "approve"
+	Pause   Verb = "pause"
+	Resume  Verb = "resume"
+	Promote Verb = "promote"
+	Retry   Verb = "retry"
+)
+
+// Annotation is the key under which a command waits on an Experiment. Its value is a Command as JSON.
+// Any other text counts as a Command with that ID, which is enough for every verb but approve and promote.
+func (v Verb) Annotation() string { return "gavel.dev/" + string(v) }
+
+// Command asks the controller to steer a rollout. It is carried out once.
+type Command struct {
+	// ID tells this command from the last one with the same verb.
+	ID   string           `json:"id"`
+	Time metav1.MicroTime `json:"time,omitzero"`
+	// By is who the sender says they are. The API server's audit log is the proof.
+	By string `json:"by,omitempty"`
+	// Note is added to the timeline.
+	Note string `json:"note,omitempty"`
+	// Run binds the command to status.run.id, and Step an approval to the step that it lets the rollout take.
+	Run  string `json:"run,omitempty"`
+	Step int32  `json:"step,omitempty"`
+}
+
+// CommandResult is the controller's answer to a command.
+type CommandResult struct {
+	Verb     Verb   `json:"verb"`
+	ID       string `json:"id"`
+	Accepted bool   `json:"accepted"`
+	Message  string `json:"message"`
+}

@@ -1,0 +1,85 @@
+package spec
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/routing"
+	"github.com/gavel-judge/gavel/steps"
+)
+
+// Steps returns a spec's steps, or the default plan.
+func Steps(s v1alpha1.RolloutSpec) []v1alpha1.Step {
+	if len(s.Steps) > 0 {
+		return s.Steps
+	}
+	return []v1alpha1.Step{{Weight: 10}, {Weight: 30}, {Weight: 70}, {Weight: 100}}
+}
+
+func (c *compiler) plan(s v1alpha1.RolloutSpec, rules *Rules) {
+	a := s.Analysis
+	rules.interval = c.duration("analysis.interval", a.Interval, 0)
+	rules.delay = c.duration("analysis.delay", a.Delay, 0)
+	rules.RollbackStep = c.duration("analysis.rollbackStepDuration", a.RollbackStepDuration, 0)
+	rules.Plan = steps.Plan{
+		Settle:         c.duration("routing.settle", s.Routing.Settle, 5*time.Second),
+		MaxBlind:       c.duration("analysis.maxBlindDuration", a.MaxBlindDuration, 15*time.Minute),
+		OnInconclusive: steps.Policy(a.OnInconclusive),
+		PauseOnFailure: a.OnFailure == "Pause",
+	}
+	least, longest := c.span("analysis.minStepDuration", a.MinStepDuration, "analysis.maxStepDuration", a.MaxStepDuration, 2*time.Minute, 30*time.Minute)
+	for i, step := range Steps(s) {
+		path := fmt.Sprintf("steps[%d]", i)
+		planned := steps.Step{Traffic: steps.Traffic{Weight: int(step.Weight), Mirror: int(step.Mirror), Matched: len(step.Match) > 0}}
+		planned.MinDuration, planned.MaxDuration = c.span(path+".minDuration", step.MinDuration, path+".maxDuration", step.MaxDuration, least, longest)
+		c.refuseIf(step.Mirror > 0 && s.Telemetry.Reporter == "source", path+".mirror", "mirrored requests show only at the destination, but telemetry.reporter is source")
+		rules.Plan.Steps = append(rules.Plan.Steps, planned)
+		rules.Entries = append(rules.Entries, c.entry(path, step))
+	}
+	if err := rules.Plan.Validate(); err != nil && c.err == nil {
+		c.err = fmt.Errorf("spec.%w", err)
+	}
+	first, last := &rules.Entries[0], &rules.Entries[len(rules.Entries)-1]
+	first.Gates = slices.Concat(c.gates("gates", s.Gates), first.Gates)
+	last.Gates = slices.Concat(last.Gates, c.gates("promotion.gates", s.Promotion.Gates))
+
+	opening := rules.Plan.Steps[0]
+	rules.Plan.Warmup = c.duration("analysis.warmup", a.Warmup, min(time.Minute, opening.MinDuration/2))
+	c.refuseIf(a.Warmup != "" && rules.Plan.Warmup >= opening.MaxDuration, "analysis.warmup", "must be shorter than the first step's longest duration, or latency is never judged")
+}
+
+// span reads a least and a longest duration. A default gives way to the other value, if that is set.
+func (c *compiler) span(leastPath string, leastText v1alpha1.Duration, longestPath string, longestText v1alpha1.Duration, least, longest time.Duration) (time.Duration, time.Duration) {
+	least = c.duration(leastPath, leastText, min(least, c.duration(longestPath, longestText, least)))
+	if least > longest {
+		longest = 2 * least
+	}
+	longest = c.duration(longestPath, longestText, longest)
+	c.refuseIf(longest < least, longestPath, fmt.Sprintf("%s is shorter than the least duration, %s", longestText, leastText))
+	return least, longest
+}
+
+func (c *compiler) entry(path string, step v1alpha1.Step) Entry {
+	entry := Entry{
+		Traffic:         routing.Traffic{Weight: int(step.Weight), Mirror: int(step.Mirror)},
+		NeedsApproval:   step.Approval == "Required",
+		ApprovalTimeout: c.duration(path+".approvalTimeout", step.ApprovalTimeout, 0),
+		Gates:           c.gates(path+".gates", step.Gates),
+	}
+	c.refuseIf(entry.ApprovalTimeout > 0 && !entry.NeedsApproval, path+".approvalTimeout", "needs approval: Required")
+	for _, match := range step.Match {
+		entry.Traffic.Match = append(entry.Traffic.Match, routing.Match(match))
+	}
+	return entry
+}
+
+func (c *compiler) gates(path string, gates v1alpha1.Gates) v1alpha1.Gates {
+	for i, gate := range gates {
+		path := fmt.Sprintf("%s[%d]", path, i)
+		c.duration(path+".timeout", gate.Timeout, 0)
+		c.refuseIf(slices.ContainsFunc(gates[:i], func(g v1alpha1.Gate) bool { return g.Name == gate.Name }), path+".name", "is used twice")
+	}
+	return gates
+}

@@ -1,0 +1,137 @@
+// Package spec compiles an Experiment's spec into the rules that the judge, the plan, the router and the provider follow.
+// It fills in the defaults, and refuses what makes no sense with the field's path and the cause.
+package spec
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/experiments/schedule"
+	"github.com/gavel-judge/gavel/judge"
+	"github.com/gavel-judge/gavel/providers"
+	"github.com/gavel-judge/gavel/routing"
+	"github.com/gavel-judge/gavel/steps"
+)
+
+// Rules is a compiled spec.
+type Rules struct {
+	Judge judge.Config
+	Plan  steps.Plan
+	// Entries has one for each step of the plan.
+	Entries   []Entry
+	Calendar  schedule.Calendar
+	Telemetry providers.Telemetry
+	Metrics   []providers.Metric
+	// ReadsPodLabel says that the metrics name a version by the same pod label as the route does.
+	ReadsPodLabel bool
+	// RollbackStep is the time between the stages of a rollback to a shrunken baseline, or zero for none.
+	RollbackStep time.Duration
+	// Fingerprint changes with anything that would make earlier evidence or approvals mean something else.
+	Fingerprint string
+
+	interval, delay time.Duration
+}
+
+// Entry is what it takes to enter a step, and the traffic that the step gives.
+type Entry struct {
+	Traffic         routing.Traffic
+	NeedsApproval   bool
+	ApprovalTimeout time.Duration
+	Gates           v1alpha1.Gates
+}
+
+// Compile checks a spec and fills in its defaults. An error starts with the field's path, such as "spec.steps[1]: ".
+func Compile(s v1alpha1.ExperimentSpec) (*Rules, error) {
+	c := &compiler{}
+	rules := &Rules{}
+	c.versions(s)
+	rules.Telemetry = c.telemetry(s.RolloutSpec)
+	rules.ReadsPodLabel = strings.HasPrefix(rules.Telemetry.Preset, "istio") && (s.Telemetry.VersionLabel == "" || s.Telemetry.VersionLabel == "destination_version")
+	c.plan(s.RolloutSpec, rules)
+	c.metrics(s.RolloutSpec, rules)
+	c.notifications(s.Notifications)
+	if c.err != nil {
+		return nil, c.err
+	}
+	var err error
+	if rules.Calendar, err = schedule.NewCalendar(s.Promotion, s.Freezes); err != nil {
+		return nil, err
+	}
+	if _, err := judge.New(rules.Judge); err != nil {
+		return nil, fmt.Errorf("spec.metrics: %w", err)
+	}
+	rules.Fingerprint, err = fingerprint(s)
+	return rules, err
+}
+
+// Timing returns the time between looks and how far behind the present to read, given the scrape interval found in the data.
+func (r *Rules) Timing(scrape time.Duration) (interval, delay time.Duration) {
+	const (
+		leastInterval = 15 * time.Second
+		ingestion     = 5 * time.Second
+	)
+	// With no series to measure, a scrape is taken to be as frequent as a look.
+	scrape = cmp.Or(scrape, r.interval, leastInterval)
+	return cmp.Or(r.interval, max(leastInterval, scrape.Round(time.Second))), cmp.Or(r.delay, scrape+ingestion)
+}
+
+// fingerprint covers the spec as it was written, so that a release with other defaults restarts no rollout.
+// Step durations, policies, approvals, gates, calendars and notifications can be edited in mid-rollout.
+func fingerprint(s v1alpha1.ExperimentSpec) (string, error) {
+	judged := v1alpha1.ExperimentSpec{Baseline: s.Baseline, Canary: s.Canary, RolloutSpec: v1alpha1.RolloutSpec{
+		Service: s.Service, Routing: s.Routing, Telemetry: s.Telemetry, Metrics: s.Metrics,
+		Analysis: v1alpha1.Analysis{
+			Interval:           s.Analysis.Interval,
+			Delay:              s.Analysis.Delay,
+			FalseRollbackRate:  s.Analysis.FalseRollbackRate,
+			FalsePromotionRate: s.Analysis.FalsePromotionRate,
+			InstanceSpread:     s.Analysis.InstanceSpread,
+		},
+	}}
+	judged.Routing.Settle = ""
+	for _, step := range s.Steps {
+		judged.Steps = append(judged.Steps, v1alpha1.Step{Weight: step.Weight, Mirror: step.Mirror, Match: step.Match})
+	}
+	data, err := json.Marshal(judged)
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:8]), err
+}
+
+// compiler keeps the first error, so that each rule can be one line.
+type compiler struct{ err error }
+
+func (c *compiler) check(path string, err error) {
+	if err != nil && c.err == nil {
+		c.err = fmt.Errorf("spec.%s: %w", path, err)
+	}
+}
+
+func (c *compiler) refuseIf(wrong bool, path, cause string) {
+	if wrong {
+		c.check(path, errors.New(cause))
+	}
+}
+
+func (c *compiler) notifications(notifications []v1alpha1.Notification) {
+	for i, n := range notifications {
+		path := fmt.Sprintf("notifications[%d]", i)
+		c.refuseIf(count(n.Slack != nil, n.Teams != nil, n.Discord != nil, n.Webhook != nil) != 1, path, "set exactly one of slack, teams, discord and webhook")
+		c.refuseIf(n.Webhook != nil && *n.Webhook == v1alpha1.WebhookNotification{}, path+".webhook", "needs url or secretRef")
+	}
+}
+
+func count(conditions ...bool) (n int) {
+	for _, holds := range conditions {
+		if holds {
+			n++
+		}
+	}
+	return n
+}

@@ -1,0 +1,81 @@
+package spec
+
+import (
+	"cmp"
+
+	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/providers"
+	"github.com/gavel-judge/gavel/routing"
+)
+
+// Target names what a router shifts in a run.
+func Target(namespace string, run *v1alpha1.Run) routing.Target {
+	version := func(b v1alpha1.Backend) routing.Version {
+		return routing.Version{Name: b.Version.Version, Destination: routing.Destination(b.Destination)}
+	}
+	return routing.Target{
+		Namespace: namespace, Service: string(run.Service), VersionLabel: run.Routing.PodLabel,
+		Baseline: version(run.Baseline), Canary: version(run.Canary),
+	}
+}
+
+// Query names the series that hold a run's metrics.
+func (r *Rules) Query(namespace string, run *v1alpha1.Run) providers.Query {
+	version := func(b v1alpha1.Backend) providers.Version {
+		return providers.Version{Name: b.Version.Version, Service: b.Service, Namespace: b.Namespace, Port: b.Port, Cluster: b.Cluster}
+	}
+	return providers.Query{
+		Namespace: namespace, Service: string(run.Service), Telemetry: r.Telemetry, Metrics: r.Metrics,
+		Baseline: version(run.Baseline), Canary: version(run.Canary),
+	}
+}
+
+// NewRun starts the record of a run with what the spec alone says.
+func NewRun(s v1alpha1.ExperimentSpec) *v1alpha1.Run {
+	return &v1alpha1.Run{
+		Service: s.Service, Routing: s.Routing,
+		Baseline: v1alpha1.Backend{Version: s.Baseline}, Canary: v1alpha1.Backend{Version: s.Canary},
+	}
+}
+
+func (c *compiler) versions(s v1alpha1.ExperimentSpec) {
+	const unknown = `must not be "unknown", which Istio reports when it cannot tell the version`
+	const required = "required, except with Knative and KServe"
+	optional := s.Routing.Knative != nil || s.Routing.KServe != nil
+	baseline, canary := s.Baseline.Version, s.Canary.Version
+	c.refuseIf(baseline == "" && !optional, "baseline", required)
+	c.refuseIf(canary == "" && !optional, "canary", required)
+	c.refuseIf(baseline == "unknown", "baseline.version", unknown)
+	c.refuseIf(canary == "unknown", "canary.version", unknown)
+	if canary != "" && canary == baseline {
+		c.check("canary.version", routing.Finding{
+			Code: "SameVersion", Severity: "Error",
+			Message: "must differ from baseline.version, or the metrics cannot tell the two apart",
+		})
+	}
+}
+
+// telemetry checks that one router is named, and takes the preset that comes with it.
+func (c *compiler) telemetry(s v1alpha1.RolloutSpec) providers.Telemetry {
+	r := s.Routing
+	routers := count(r.Istio != nil, r.GatewayAPI != nil, r.Knative != nil, r.KServe != nil, r.Seldon != nil, r.Emissary != nil)
+	c.refuseIf(routers != 1, "routing", "set exactly one of istio, gatewayAPI, knative, kserve, seldon and emissary")
+	preset := "istio"
+	switch {
+	case r.Istio != nil:
+		c.refuseIf(r.Istio.VirtualService == "" && len(r.Istio.VirtualServices) == 0, "routing.istio.virtualService", "required")
+	case r.GatewayAPI != nil:
+		c.refuseIf(count(r.GatewayAPI.HTTPRoute != "", r.GatewayAPI.GRPCRoute != "") != 1, "routing.gatewayAPI", "set exactly one of httpRoute and grpcRoute")
+	case r.Knative != nil, r.KServe != nil:
+		preset = "knative"
+	case r.Seldon != nil:
+		preset = "seldon"
+	case r.Emissary != nil:
+		preset = "emissary"
+	}
+	t := s.Telemetry
+	return providers.Telemetry{
+		Preset: cmp.Or(t.Preset, preset), Reporter: t.Reporter,
+		VersionLabel: t.VersionLabel, InstanceLabel: t.InstanceLabel, Matchers: t.Matchers,
+	}
+}
