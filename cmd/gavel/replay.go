@@ -1,0 +1,95 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/internal/cli"
+	"github.com/gavel-judge/gavel/internal/manifest"
+	"github.com/gavel-judge/gavel/internal/recording"
+	"github.com/gavel-judge/gavel/internal/replay"
+	"github.com/gavel-judge/gavel/internal/textfile"
+	"github.com/gavel-judge/gavel/judge"
+	"github.com/gavel-judge/gavel/steps"
+)
+
+// decision is the answer to one line of a recording.
+type decision struct {
+	Run   string      `json:"run,omitempty"`
+	Time  time.Time   `json:"time"`
+	Phase steps.Phase `json:"phase"`
+	// Weight is the canary's for the next interval.
+	Weight  int               `json:"weight"`
+	Step    int               `json:"step"`
+	Reason  string            `json:"reason"`
+	Message string            `json:"message"`
+	Events  []steps.EventName `json:"events,omitempty"`
+	Verdict judge.Verdict     `json:"verdict"`
+}
+
+func newReplay(g *globals) *cobra.Command {
+	return &cobra.Command{
+		Use:   "replay EXPERIMENT RECORDING",
+		Short: "Run the judge and the plan over a recording",
+		Long: `Replay runs an Experiment's judge and plan over a recording, "-" for standard input,
+and answers each interval with one line. The recorded weights are history: replay
+reports what Gavel would have done. The exit status is that of the last rollout.`,
+		Example: "  gavel replay examples/model-rollout.yaml testdata/recordings/less-accurate.jsonl",
+		Args:    cli.Args(2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return runReplay(cmd, g, args[0], args[1])
+		},
+	}
+}
+
+func runReplay(cmd *cobra.Command, g *globals, experimentPath, recordingPath string) error {
+	if experimentPath == "-" && recordingPath == "-" {
+		return errors.New("only one of the two files can be standard input")
+	}
+	experiment, rules, err := manifest.Experiment(experimentPath, cmd.InOrStdin())
+	if err != nil {
+		return err
+	}
+	file, err := textfile.Open(recordingPath, cmd.InOrStdin())
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+
+	player := replay.Player{Rules: rules, DefaultMetrics: len(experiment.Spec.Metrics) == 0, Note: func(message string) {
+		fmt.Fprintf(cmd.ErrOrStderr(), "gavel: %s: %s\n", file.Name, message)
+	}}
+	var last decision
+	err = player.Play(file, func(line recording.Line, look steps.Look) error {
+		last = decision{
+			Run: line.Run, Time: line.End, Phase: look.State.Phase, Weight: rules.Plan.Traffic(look.State).Weight,
+			Step: look.State.Step, Reason: look.State.Reason, Message: look.State.Message, Verdict: look.Verdict,
+		}
+		for _, event := range look.Events {
+			last.Events = append(last.Events, event.Name)
+		}
+		return last.print(cmd.OutOrStdout(), g.output)
+	})
+	if err != nil {
+		return fmt.Errorf("%s: %w", file.Name, err)
+	}
+	return cli.Outcome(v1alpha1.Phase(last.Phase))
+}
+
+func (d decision) print(w io.Writer, output cli.Output) error {
+	if output.JSON {
+		return json.NewEncoder(w).Encode(d)
+	}
+	run := ""
+	if d.Run != "" {
+		run = fmt.Sprintf("%q ", d.Run)
+	}
+	_, err := fmt.Fprintf(w, "%s%s  %-11s %3d%%  %s\n", run, d.Time.Format(time.RFC3339), d.Phase, d.Weight, d.Message)
+	return err
+}

@@ -1,0 +1,30 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/gavel-judge/gavel/internal/cli"
+)
+
+// globals are the flags that every command takes.
+type globals struct {
+	output cli.Output
+	kube   cli.Kube
+}
+
+func newRoot() *cobra.Command {
+	g := &globals{}
+	root := &cobra.Command{
+		Use:   "gavel",
+		Short: "Judge a canary against its baseline, and move traffic on the evidence",
+		Long: `Gavel judges a canary against its baseline, and moves traffic on the evidence.
+
+Exit status: 0 passed or promoted, 1 failed or rolled back, 2 bad input or an error, 3 undecided.`,
+	}
+	g.output.Bind(root)
+	g.kube.Bind(root)
+	root.AddCommand(
+		newReplay(g),
+	)
+	return root
+}

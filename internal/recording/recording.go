@@ -1,0 +1,152 @@
+// Package recording reads and writes rollouts as JSON Lines, one interval a line.
+package recording
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+	"strings"
+	"time"
+
+	kjson "sigs.k8s.io/json"
+
+	"github.com/gavel-judge/gavel/internal/suggest"
+	"github.com/gavel-judge/gavel/judge"
+)
+
+const (
+	maxLineBytes = 16 << 20
+	// unset marks a weight that the line left out, since 0 is a real one.
+	unset = -1 << 31
+)
+
+// Line is one interval of one rollout.
+type Line struct {
+	// Run names the rollout. When it changes, a new one starts.
+	Run string `json:"run,omitempty"`
+	judge.Observation
+}
+
+// Write adds a line to a recording.
+func Write(w io.Writer, line Line) error { return json.NewEncoder(w).Encode(line) }
+
+// Reader reads a recording strictly, in constant memory. It never waits for more than the next line.
+type Reader struct {
+	scanner *bufio.Scanner
+	number  int
+	run     string
+	end     time.Time
+}
+
+// NewReader reads a recording from UTF-8 text.
+func NewReader(r io.Reader) *Reader {
+	scanner := bufio.NewScanner(r)
+	scanner.Buffer(make([]byte, 64<<10), maxLineBytes)
+	return &Reader{scanner: scanner}
+}
+
+// Number is that of the line last read, from 1.
+func (r *Reader) Number() int { return r.number }
+
+// Next returns the next interval, or io.EOF. Its other errors name the line.
+func (r *Reader) Next() (Line, error) {
+	for r.scanner.Scan() {
+		r.number++
+		// Files joined with cat keep each one's byte order mark.
+		text := bytes.TrimSpace(bytes.TrimPrefix(r.scanner.Bytes(), []byte("\ufeff")))
+		if len(text) == 0 {
+			continue
+		}
+		line, err := decode(text)
+		if err == nil {
+			err = r.follow(line)
+		} else if cut := r.scanner.Err(); cut != nil {
+			err = cut // the scanner hands out what it had read before the fault
+		}
+		if err != nil {
+			return Line{}, fmt.Errorf("line %d: %w", r.number, err)
+		}
+		return line, nil
+	}
+	switch err := r.scanner.Err(); {
+	case errors.Is(err, bufio.ErrTooLong):
+		return Line{}, fmt.Errorf("line %d: longer than the limit of %d MiB", r.number+1, maxLineBytes>>20)
+	case err != nil:
+		return Line{}, fmt.Errorf("line %d: %w", r.number+1, err)
+	}
+	return Line{}, io.EOF
+}
+
+// follow keeps a request from being counted twice.
+func (r *Reader) follow(line Line) error {
+	if line.Run == r.run && line.Start.Before(r.end) {
+		return fmt.Errorf("start: %s is before the previous line's end, %s; intervals must be in order and must not overlap",
+			line.Start.Format(time.RFC3339Nano), r.end.Format(time.RFC3339Nano))
+	}
+	r.run, r.end = line.Run, line.End
+	return nil
+}
+
+func decode(text []byte) (Line, error) {
+	line := Line{Observation: judge.Observation{Weight: unset}}
+	if text[0] != '{' {
+		return line, errors.New("not a JSON object; a recording has one object on each line")
+	}
+	strict, err := kjson.UnmarshalStrict(text, &line)
+	var badTime *time.ParseError
+	isSyntax, offset := kjson.SyntaxErrorOffset(err)
+	switch {
+	case isSyntax:
+		return line, fmt.Errorf("column %d: %w; a recording has one whole JSON object on each line", offset, err)
+	case errors.As(err, &badTime):
+		return line, fmt.Errorf("%q is not a time with its zone, such as 2026-01-05T10:00:00Z", badTime.Value)
+	case err != nil:
+		return line, err
+	case len(strict) > 0:
+		return line, withHint(strict[0])
+	}
+	return line, check(line.Observation)
+}
+
+func check(o judge.Observation) error {
+	switch {
+	case o.Start.IsZero() || o.End.IsZero():
+		return errors.New("start and end are required")
+	case !o.End.After(o.Start):
+		return errors.New("end: must be after start")
+	case o.Weight == unset:
+		return errors.New("weight: required")
+	case o.Weight < 0 || o.Weight > 100:
+		return fmt.Errorf("weight: %d must be from 0 to 100", o.Weight)
+	case o.Mirror < 0 || o.Mirror > 100:
+		return fmt.Errorf("mirror: %d must be from 0 to 100", o.Mirror)
+	case !o.Shifted.IsZero() && (o.Shifted.Before(o.Start) || o.Shifted.After(o.End)):
+		return errors.New("shifted: must be between start and end")
+	}
+	return nil
+}
+
+func withHint(err error) error {
+	var field kjson.FieldError
+	if !errors.As(err, &field) || !strings.HasPrefix(err.Error(), "unknown") {
+		return err
+	}
+	path := field.FieldPath()
+	parent := reflect.TypeFor[Line]()
+	if strings.Contains(path, "].") {
+		parent = reflect.TypeFor[judge.Sample]()
+	} else if strings.HasPrefix(path, "metrics.") {
+		parent = reflect.TypeFor[judge.Samples]()
+	}
+	var names []string
+	for _, f := range reflect.VisibleFields(parent) {
+		if name, _, _ := strings.Cut(f.Tag.Get("json"), ","); name != "" {
+			names = append(names, name)
+		}
+	}
+	return fmt.Errorf("%w; %s", err, suggest.Hint(path[strings.LastIndex(path, ".")+1:], names))
+}
