@@ -1,0 +1,161 @@
+package controller
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/experiments/loop"
+)
+
+const (
+	// finalizer keeps a deleted Experiment until its canary's traffic has been taken away.
+	finalizer = "gavel.dev/traffic"
+	// lastWords is how long a deleted Experiment is kept for its notifications.
+	lastWords = 10 * time.Second
+	// conflictPause lets the cache catch up with the write that got in first.
+	conflictPause = 100 * time.Millisecond
+)
+
+// rollout is what the controller holds in memory for one Experiment.
+type rollout struct {
+	*loop.Rollout
+	uid types.UID
+	// written is the Experiment as last stored, until the cache has caught up with it.
+	written *v1alpha1.Experiment
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	e := &v1alpha1.Experiment{}
+	if err := r.client.Get(ctx, request.NamespacedName, e); err != nil {
+		if apierrors.IsNotFound(err) {
+			r.forget(request.NamespacedName)
+		}
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	running := r.rolloutOf(e)
+	if running.written != nil && newer(running.written, e) {
+		e = running.written
+	} else {
+		running.written = nil
+	}
+	read := e.ResourceVersion
+	next, err := r.reconcile(ctx, running, e)
+	if e.ResourceVersion != read {
+		running.written = e
+	}
+	switch {
+	case apierrors.IsConflict(err) || apierrors.IsNotFound(err):
+		return reconcile.Result{RequeueAfter: conflictPause}, nil
+	case err != nil || next.IsZero():
+		return reconcile.Result{}, err
+	}
+	return reconcile.Result{RequeueAfter: max(time.Until(next), time.Millisecond)}, nil
+}
+
+func (r *reconciler) reconcile(ctx context.Context, running *rollout, e *v1alpha1.Experiment) (time.Time, error) {
+	result, err := running.Tick(ctx, e)
+	if err != nil {
+		return time.Time{}, err
+	}
+	r.claims.follow(e)
+	deliveries, sending := r.notifier.Sync(ctx, e)
+	if !slices.Equal(deliveries, e.Status.Deliveries) {
+		updated := e.DeepCopy()
+		if err := r.save(ctx, e, updated); err != nil {
+			return time.Time{}, err
+		}
+		*e = *updated
+	}
+	if !result.Released {
+		return result.Next, nil
+	}
+	r.gates.Forget(e.UID)
+	if sending && (e.DeletionTimestamp == nil || time.Since(e.DeletionTimestamp.Time) < lastWords) {
+		return time.Now().Add(lastWords), nil
+	}
+	return time.Time{}, r.setFinalizer(ctx, e, false)
+}
+
+// save is the loop's way to store a status.
+func (r *reconciler) save(ctx context.Context, stored, updated *v1alpha1.Experiment) error {
+	// Only an Experiment that holds a route needs the finalizer. Others can be deleted after Gavel is uninstalled.
+	if len(heldRoutes(updated)) > 0 {
+		if err := r.setFinalizer(ctx, stored, true); err != nil {
+			return err
+		}
+		stored.ObjectMeta.DeepCopyInto(&updated.ObjectMeta)
+	}
+	// The stored timeline, not the new one: nothing is sent before it is stored.
+	updated.Status.Deliveries, _ = r.notifier.Sync(ctx, stored)
+	if err := r.client.Status().Update(ctx, updated); err != nil {
+		return err
+	}
+	r.announce(ctx, updated, loop.NewEvents(stored, updated))
+	return nil
+}
+
+func (r *reconciler) announce(ctx context.Context, e *v1alpha1.Experiment, events []v1alpha1.Event) {
+	for _, event := range events {
+		kind := corev1.EventTypeWarning
+		if event.Severity == v1alpha1.SeverityInfo {
+			kind = corev1.EventTypeNormal
+		}
+		r.recorder.Eventf(e, nil, kind, event.Name, event.Name, "%s", event.Message)
+		log.FromContext(ctx).Info(event.Message, "event", event.Name, "phase", event.Phase, "weight", event.Weight)
+	}
+}
+
+func (r *reconciler) setFinalizer(ctx context.Context, e *v1alpha1.Experiment, wanted bool) error {
+	if controllerutil.ContainsFinalizer(e, finalizer) == wanted || wanted && e.DeletionTimestamp != nil {
+		return nil
+	}
+	updated := e.DeepCopy()
+	if wanted {
+		controllerutil.AddFinalizer(updated, finalizer)
+	} else {
+		controllerutil.RemoveFinalizer(updated, finalizer)
+	}
+	if err := r.client.Patch(ctx, updated, client.MergeFromWithOptions(e, client.MergeFromWithOptimisticLock{})); err != nil {
+		return err
+	}
+	*e = *updated
+	return nil
+}
+
+func (r *reconciler) rolloutOf(e *v1alpha1.Experiment) *rollout {
+	key := client.ObjectKeyFromObject(e)
+	r.mu.Lock()
+	running := r.rollouts[key]
+	r.mu.Unlock()
+	if running != nil && running.uid == e.UID {
+		return running
+	}
+	r.forget(key)
+	running = &rollout{Rollout: r.loop.NewRollout(), uid: e.UID}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.rollouts[key] = running
+	return running
+}
+
+func (r *reconciler) forget(key types.NamespacedName) {
+	r.mu.Lock()
+	running := r.rollouts[key]
+	delete(r.rollouts, key)
+	r.mu.Unlock()
+	if running != nil {
+		r.claims.drop(key)
+		r.gates.Forget(running.uid)
+		r.notifier.Forget(running.uid)
+	}
+}

@@ -1,0 +1,150 @@
+package loop
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/steps"
+)
+
+const (
+	checkpointVersion = 1
+	// Between transitions the status is stored after this many looks or this long, whichever is less.
+	looksPerSave = 4
+	longestSave  = time.Minute
+)
+
+// memory is the part of the checkpoint that is the loop's own. Fields may be added, and never changed.
+type memory struct {
+	State steps.State `json:"state"`
+	// Spec is the fingerprint of the rules that State belongs to, and Versions that of their two versions.
+	Spec     string `json:"spec,omitempty"`
+	Versions string `json:"versions,omitempty"`
+	// Abandoned says that the run in the status is an earlier one, whose traffic has yet to be taken back.
+	Abandoned bool `json:"abandoned,omitempty"`
+	// PreparedAt is when what Gavel added to the route will have reached every proxy.
+	PreparedAt time.Time `json:"preparedAt,omitzero"`
+	// Applied says that the route has held the last shift.
+	Applied bool `json:"applied,omitempty"`
+	// Reverts counts how often someone else has changed the weights.
+	Reverts int `json:"reverts,omitempty"`
+	// Resumes makes the gates run again after a pause.
+	Resumes int `json:"resumes,omitempty"`
+
+	// Approved is the last step that has an approval, and AskedAt when the next was asked for.
+	Approved int       `json:"approved,omitempty"`
+	AskedAt  time.Time `json:"askedAt,omitzero"`
+
+	// BaselineReady is the number of instances with which the baseline took all the traffic.
+	BaselineReady int `json:"baselineReady,omitempty"`
+	// Returning says that a rollback in stages is under way, and AtOnce that it must not be.
+	Returning bool `json:"returning,omitempty"`
+	AtOnce    bool `json:"atOnce,omitempty"`
+	// Warned lists the warnings that this run has given.
+	Warned []string `json:"warned,omitempty"`
+	// Alarm says that traffic is not where the outcome puts it.
+	Alarm string `json:"alarm,omitempty"`
+}
+
+func restore(l *Loop, e *v1alpha1.Experiment) *work {
+	w := &work{Loop: l, experiment: e, status: *e.Status.DeepCopy(), savedAt: l.Clock.Now(), generation: -1}
+	w.stored = w.status.Checkpoint
+	if w.stored == nil && w.status.Phase == "" {
+		w.State, w.unsaved = steps.Begin(), true
+	} else if err := w.readMemory(); err != nil {
+		w.recoverFrom(err)
+	}
+	return w
+}
+
+func (w *work) readMemory() error {
+	switch {
+	case w.stored == nil:
+		return errors.New("there is none")
+	case w.stored.Version != checkpointVersion:
+		return fmt.Errorf("it has format %d, and this release reads %d", w.stored.Version, checkpointVersion)
+	}
+	if err := json.Unmarshal([]byte(w.stored.Plan), &w.memory); err != nil {
+		return err
+	}
+	run := w.status.Run
+	if running := w.State.Step > 0 && !w.State.Phase.Ended(); running && (run == nil || run.ReadUpTo == nil || len(run.Shifts) == 0) {
+		return errors.New("status.run is incomplete")
+	}
+	return nil
+}
+
+// recoverFrom deals with a checkpoint that cannot be read. An outcome stands; a canary that can no longer be judged starts again.
+func (w *work) recoverFrom(err error) {
+	w.memory = memory{Spec: w.Spec, Versions: w.Versions, State: steps.State{
+		Phase: steps.Phase(w.status.Phase), Step: int(w.status.Step), Reason: w.status.Reason, Message: w.status.Message,
+	}}
+	if !w.State.Phase.Ended() {
+		w.restart("Restarted", fmt.Sprintf("Starting again, because the checkpoint cannot be read: %v.", err))
+	}
+}
+
+// continues reports whether the stored status is still the one that this work last saw or wrote.
+func (w *work) continues(e *v1alpha1.Experiment) bool {
+	ours, theirs := w.stored, e.Status.Checkpoint
+	return w.experiment.UID == e.UID && ours != nil && theirs != nil &&
+		ours.Version == theirs.Version && ours.Plan == theirs.Plan && bytes.Equal(ours.Judge, theirs.Judge)
+}
+
+// save stores the status if a decision waits to be stored, or if the stored one has grown stale.
+func (w *work) save(ctx context.Context) error {
+	if !w.unsaved && !w.stale() {
+		return nil
+	}
+	w.unsaved = true
+	checkpoint, err := w.checkpoint()
+	if err != nil {
+		return err
+	}
+	w.present()
+	w.status.Checkpoint = checkpoint
+	// Deliveries are the notifier's part of the status.
+	w.status.Deliveries = w.experiment.Status.Deliveries
+	updated := w.experiment.DeepCopy()
+	w.status.DeepCopyInto(&updated.Status)
+	if err := w.Save(ctx, w.experiment, updated); err != nil {
+		return fmt.Errorf("storing the status: %w", err)
+	}
+	*w.experiment = *updated
+	w.stored, w.savedAt, w.unsaved = checkpoint, w.Clock.Now(), false
+	return nil
+}
+
+func (w *work) stale() bool {
+	stored, run := &w.experiment.Status, w.status.Run
+	if w.State.Step == 0 || stored.Phase != v1alpha1.Phase(w.State.Phase) {
+		return stored.Message != w.message() || stored.Phase != v1alpha1.Phase(w.State.Phase)
+	}
+	if run == nil || stored.Run == nil || stored.Message == w.message() && stored.Run.ReadUpTo.Equal(run.ReadUpTo) {
+		return false
+	}
+	// Half an interval of slack keeps a look that comes a moment early from putting the save off to the next.
+	interval := run.Interval.Duration
+	return w.SaveEveryLook || w.Clock.Since(w.savedAt) >= min(looksPerSave*interval, longestSave)-interval/2
+}
+
+func (w *work) checkpoint() (*v1alpha1.Checkpoint, error) {
+	plan, err := json.Marshal(w.memory)
+	if err != nil {
+		return nil, err
+	}
+	checkpoint := &v1alpha1.Checkpoint{Version: checkpointVersion, Plan: string(plan)}
+	switch {
+	case w.State.Step == 0 || w.State.Phase.Ended():
+	case w.judge != nil:
+		checkpoint.Judge, err = w.judge.MarshalBinary()
+	case w.stored != nil:
+		checkpoint.Judge = w.stored.Judge
+	}
+	return checkpoint, err
+}

@@ -1,0 +1,151 @@
+package loop
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/gavel-judge/gavel/experiments/preflight"
+	"github.com/gavel-judge/gavel/judge"
+	"github.com/gavel-judge/gavel/routing"
+	"github.com/gavel-judge/gavel/steps"
+)
+
+const (
+	// refusalPatience is how long Gavel tries to write an outcome to a route that its router refuses.
+	refusalPatience = 10 * time.Minute
+	// A canary with more than this share and number of requests after a rollback raises an alarm.
+	leakShare    = 0.01
+	leakRequests = 5
+)
+
+// finish writes the outcome to the route, checks that a rollback has taken effect, and lets go of the route.
+func (w *work) finish(ctx, waiting context.Context) (Result, error) {
+	run := w.status.Run
+	if run == nil || len(run.Routes) == 0 {
+		return Result{Released: true}, w.save(ctx)
+	}
+	if len(run.Shifts) == 0 {
+		return w.release(ctx) // the canary never had traffic
+	}
+	weight := w.finalWeight(ctx)
+	w.planShift(steps.Traffic{Weight: weight})
+	if err := w.save(ctx); err != nil {
+		return Result{}, err
+	}
+	wasApplied := w.Applied
+	if err := w.applyShift(ctx, routing.Traffic{Weight: weight}); err != nil {
+		return w.cannotFinish(ctx, err)
+	}
+	if !wasApplied || w.Alarm != "" {
+		w.Alarm, w.unsaved = "", true
+	}
+	if err := w.save(ctx); err != nil {
+		return Result{}, err
+	}
+	if w.State.Phase == steps.Promoted || w.experiment.DeletionTimestamp != nil || w.rules == nil {
+		return w.release(ctx)
+	}
+	if weight > 0 {
+		return Result{Next: w.Clock.Now().Add(min(w.rules.RollbackStep, run.Interval.Duration))}, nil
+	}
+	return w.confirmRollback(ctx, waiting)
+}
+
+// finalWeight is 100 or 0, or a stage on the way back to a baseline that has shrunk.
+func (w *work) finalWeight(ctx context.Context) int {
+	if w.State.Phase == steps.Promoted {
+		return 100
+	}
+	shifts := w.status.Run.Shifts
+	last := shifts[len(shifts)-1]
+	if last.Weight == 0 {
+		return 0
+	}
+	// Whatever goes wrong in counting pods must not keep the traffic on the canary.
+	capacity, err := w.capacity(ctx)
+	if err != nil || !w.shrunk(capacity) {
+		return 0
+	}
+	w.warnShrunk(capacity)
+	switch {
+	case w.AtOnce || w.rules == nil || w.rules.RollbackStep == 0:
+		return 0
+	case w.Returning && (!w.Applied || w.Clock.Since(last.Time.Time) < w.rules.RollbackStep):
+		return int(last.Weight)
+	}
+	w.Returning = true
+	below := 0
+	for _, step := range w.rules.Plan.Steps {
+		if step.Weight < int(last.Weight) {
+			below = step.Weight
+		}
+	}
+	return below
+}
+
+func (w *work) cannotFinish(ctx context.Context, err error) (Result, error) {
+	fault := routeFault(err)
+	if fault.Event != "" {
+		w.alarm("ShiftFailed", fmt.Sprintf("The route does not follow the outcome yet: %s.", fault.Clause))
+	}
+	shifts := w.status.Run.Shifts
+	if _, refused := preflight.Refusal(err); refused {
+		if w.experiment.DeletionTimestamp != nil || w.Clock.Since(shifts[len(shifts)-1].Time.Time) > refusalPatience {
+			return w.release(ctx)
+		}
+		return Result{Next: w.Clock.Now().Add(recheckAfter)}, w.save(ctx)
+	}
+	return Result{Next: w.Clock.Now().Add(retryAfter)}, w.save(ctx)
+}
+
+// confirmRollback reads one interval from after the rollback has settled, and raises an alarm if the canary still had requests.
+func (w *work) confirmRollback(ctx, waiting context.Context) (Result, error) {
+	run := w.status.Run
+	interval := run.Interval.Duration
+	start := run.Shifts[len(run.Shifts)-1].Time.Add(w.rules.Plan.Settle + 2*interval).Truncate(interval)
+	end := start.Add(interval)
+	if due := end.Add(run.Delay.Duration); w.Clock.Now().Before(due) {
+		return Result{Next: due}, nil
+	}
+	metrics, err := w.read(waiting, start, end)
+	if waiting.Err() != nil {
+		return Result{Next: w.Clock.Now()}, nil
+	} else if err != nil {
+		w.warn("RollbackUnconfirmed", fmt.Sprintf("The route is rolled back, but the metrics could not confirm it: %v.", err))
+	} else if canary, all := w.requests(metrics); all > 0 {
+		w.status.ObservedWeight = new(100 * canary / all)
+		if canary >= leakRequests && canary > leakShare*all {
+			w.alarm("CanaryStillServing", fmt.Sprintf(
+				"The canary still gets %.0f%% of the requests after the rollback. Some callers bypass the route, or keep their connections.", 100*canary/all))
+		}
+	}
+	return w.release(ctx)
+}
+
+// requests counts by the first metric that sees every request at once. Labels, for one, come late.
+func (w *work) requests(metrics map[string]judge.Samples) (canary, all float64) {
+	total := func(samples []judge.Sample) (n float64) {
+		for _, s := range samples {
+			n += s.Total
+			for _, count := range s.Counts {
+				n += count
+			}
+		}
+		return n
+	}
+	for _, m := range w.rules.Judge.Metrics {
+		if m.Kind == judge.ErrorRate || m.Kind == judge.Latency {
+			canary = total(metrics[m.Name].Canary)
+			return canary, canary + total(metrics[m.Name].Baseline)
+		}
+	}
+	return 0, 0
+}
+
+func (w *work) release(ctx context.Context) (Result, error) {
+	w.status.Run.Routes, w.unsaved = nil, true
+	w.judge, w.source = nil, nil
+	err := w.save(ctx)
+	return Result{Released: err == nil}, err
+}

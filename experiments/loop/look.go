@@ -1,0 +1,135 @@
+package loop
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/experiments/preflight"
+	"github.com/gavel-judge/gavel/judge"
+	"github.com/gavel-judge/gavel/providers"
+	"github.com/gavel-judge/gavel/steps"
+)
+
+const (
+	queryTimeout = 30 * time.Second
+	// looksPerTick bounds the catching up that one save could lose.
+	looksPerTick = 64
+)
+
+// Interval returns an interval with the traffic that the shifts gave it, and no metrics yet.
+// A recording made with it shows the judge what the controller showed it.
+func Interval(shifts []v1alpha1.Shift, start, end time.Time) judge.Observation {
+	o := judge.Observation{Start: start.UTC(), End: end.UTC()}
+	for _, shift := range shifts {
+		if !shift.Time.Time.Before(end) {
+			break
+		}
+		o.Weight, o.Mirror, o.Matched = int(shift.Weight), int(shift.Mirror), shift.Matched
+		if !shift.Time.Time.Before(start) {
+			o.Shifted = shift.Time.UTC()
+		}
+	}
+	return o
+}
+
+// look judges every interval that is due. It returns when to look again, and whether the evidence is up to date.
+func (w *work) look(waiting context.Context) (next time.Time, current bool) {
+	run := w.status.Run
+	for range looksPerTick {
+		start := run.ReadUpTo.Time
+		end := start.Add(run.Interval.Duration)
+		if due := end.Add(run.Delay.Duration); w.Clock.Now().Before(due) || w.State.Phase.Ended() {
+			return due, true
+		}
+		o := Interval(w.appliedShifts(), start, end)
+		var err error
+		o.Metrics, err = w.read(waiting, start, end)
+		if waiting.Err() != nil {
+			break
+		} else if err != nil {
+			w.take(w.plan().Blind(w.State, w.Clock.Now(), causeOf(preflight.MetricsFault(err))))
+			return w.Clock.Now().Add(run.Interval.Duration), false
+		}
+		run.ReadUpTo = new(metav1.NewMicroTime(end))
+		w.judgeInterval(waiting, o)
+	}
+	return w.Clock.Now(), false
+}
+
+func (w *work) restoreJudge() (err error) {
+	if w.judge == nil {
+		w.judge, err = judge.Restore(w.rules.Judge, w.stored.Judge)
+	}
+	return err
+}
+
+func (w *work) read(waiting context.Context, start, end time.Time) (map[string]judge.Samples, error) {
+	if w.source == nil {
+		source, err := w.Provider.Open(w.rules.Query(w.experiment.Namespace, w.status.Run))
+		if err != nil {
+			return nil, err
+		}
+		w.source = source
+	}
+	ctx, cancel := context.WithTimeout(waiting, queryTimeout)
+	defer cancel()
+	return w.source.Read(ctx, start, end)
+}
+
+func (w *work) judgeInterval(waiting context.Context, o judge.Observation) {
+	lag := w.Clock.Since(o.End.Add(w.status.Run.Delay.Duration))
+	var j steps.Judge = w.judge
+	if lag < w.status.Run.Interval.Duration && w.State.Seen == w.State.Step && o.End.After(w.State.SettledAt) {
+		j = explainer{w.judge, func() string { return w.explained.at(waiting, w.source, o.End) }}
+	}
+	look, err := w.plan().Look(w.State, j, o)
+	if err != nil {
+		// Asking again would bring the same numbers, and keep every later interval from the judge.
+		w.warn("BadData", fmt.Sprintf("An interval was left out: %v.", err))
+		w.State.Cleared = false
+		return
+	}
+	w.showVerdict(look.Verdict)
+	w.take(look.State, look.Events)
+	if w.Looked != nil && o.End.After(w.status.Run.Shifts[0].Time.Time) {
+		w.Looked(w.experiment, look.Verdict, lag)
+	}
+}
+
+// explainer adds to a verdict why data is missing, which only the metrics store can tell.
+type explainer struct {
+	*judge.Judge
+	why func() string
+}
+
+func (e explainer) Verdict() judge.Verdict {
+	v := e.Judge.Verdict()
+	if v.Obstacle == judge.NoData || v.Obstacle == judge.SplitAbsent {
+		if why := e.why(); why != "" {
+			v.Reason += "; " + why
+		}
+	}
+	return v
+}
+
+// explanation is kept for a while, because finding it takes several queries.
+type explanation struct {
+	text    string
+	expires time.Time
+}
+
+func (e *explanation) at(waiting context.Context, source providers.Source, at time.Time) string {
+	if at.Before(e.expires) {
+		return e.text
+	}
+	ctx, cancel := context.WithTimeout(waiting, 5*time.Second)
+	defer cancel()
+	// The verdict stands without an explanation.
+	e.text, _ = source.Explain(ctx, at)
+	e.expires = at.Add(time.Minute)
+	return e.text
+}

@@ -1,0 +1,171 @@
+// Package loop runs one rollout: it reads the metrics, asks the judge and the
+// plan, stores what they decide, and only then moves the traffic.
+//
+// It reaches the world through the fields of Loop alone, so the controller, the
+// demo and the fault tests all run this same code.
+package loop
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/utils/clock"
+
+	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/experiments/gates"
+	"github.com/gavel-judge/gavel/experiments/preflight"
+	"github.com/gavel-judge/gavel/experiments/spec"
+	"github.com/gavel-judge/gavel/judge"
+	"github.com/gavel-judge/gavel/providers"
+	"github.com/gavel-judge/gavel/routing"
+	"github.com/gavel-judge/gavel/steps"
+)
+
+// Loop is what all rollouts share.
+type Loop struct {
+	Routers preflight.Routers
+	// Objects must show its own writes to later reads.
+	Objects  routing.Store
+	Provider providers.Provider
+	// Save stores the updated Experiment's status, and fails if the stored one has changed since it was read.
+	Save  func(ctx context.Context, stored, updated *v1alpha1.Experiment) error
+	Clock clock.PassiveClock
+
+	// Calendar tells the time for windows and freezes. The default is Clock.
+	Calendar clock.PassiveClock
+	// Gates is needed by Experiments that have gates.
+	Gates Gates
+	// Claim takes routes for an Experiment, or names the one that has them. Without it, nobody else does.
+	Claim func(ctx context.Context, e *v1alpha1.Experiment, routes []string) (holder string, err error)
+	// Looked is told of each verdict, and of how long after it was due it came. It may be nil.
+	Looked func(e *v1alpha1.Experiment, v judge.Verdict, lag time.Duration)
+	// SaveEveryLook keeps the stored status live, where storing costs nothing.
+	SaveEveryLook bool
+}
+
+// Gates runs webhooks without blocking.
+type Gates interface {
+	Check(ctx context.Context, e *v1alpha1.Experiment, point string, list v1alpha1.Gates) gates.Result
+}
+
+// Rollout is one Experiment's work in progress. Between saves it is ahead of the
+// stored status, but a new Rollout reads on from that status and decides the same.
+type Rollout struct {
+	loop *Loop
+	// stopWaiting ends the current tick's wait for the metrics store.
+	stopWaiting atomic.Pointer[context.CancelFunc]
+	work        *work
+}
+
+// NewRollout returns a Rollout that takes its state from the first Experiment that Tick is given.
+func (l *Loop) NewRollout() *Rollout { return &Rollout{loop: l} }
+
+// Result says when a rollout needs its next tick.
+type Result struct {
+	// Next is zero when nothing is due until the Experiment changes.
+	Next time.Time
+	// Released says that the rollout has ended and Gavel will not touch its routes again.
+	Released bool
+}
+
+// Tick does all that is due. It takes the Experiment as it is stored, and updates it with each save.
+// It can be called at any time, and again after an error, but not concurrently.
+func (r *Rollout) Tick(ctx context.Context, e *v1alpha1.Experiment) (Result, error) {
+	waiting, stop := context.WithCancel(ctx)
+	defer stop()
+	r.stopWaiting.Store(&stop)
+
+	if r.work == nil || !r.work.continues(e) {
+		r.work = restore(r.loop, e)
+	}
+	w := r.work
+	w.experiment = e
+	result, err := w.tick(ctx, waiting)
+	if w.unsaved {
+		// A decision that is not stored has not been made.
+		r.work = nil
+	}
+	return result, err
+}
+
+// Interrupt makes a running Tick stop waiting for the metrics store, so that a command is not kept waiting.
+// It may be called from any goroutine.
+func (r *Rollout) Interrupt() {
+	if stop := r.stopWaiting.Load(); stop != nil {
+		(*stop)()
+	}
+}
+
+// work is a rollout's state in memory.
+type work struct {
+	*Loop
+	experiment *v1alpha1.Experiment
+	status     v1alpha1.ExperimentStatus
+	memory
+	judge *judge.Judge
+
+	// unsaved is set by anything that must be stored before the route changes.
+	unsaved bool
+	stored  *v1alpha1.Checkpoint
+	savedAt time.Time
+
+	// rules is nil when the spec is invalid, and invalid says why.
+	rules      *spec.Rules
+	invalid    error
+	generation int64
+	source     providers.Source
+	explained  explanation
+}
+
+func (w *work) tick(ctx, waiting context.Context) (Result, error) {
+	w.followSpec()
+	w.obey(ctx)
+	if w.experiment.DeletionTimestamp != nil {
+		w.abort(steps.Cause{Reason: "Deleted", Clause: "the Experiment was deleted"})
+	}
+	if w.Abandoned {
+		if err := w.abandonRun(ctx); err != nil {
+			return Result{}, err
+		}
+	}
+	var next time.Time
+	var err error
+	if w.State.Step == 0 && !w.State.Phase.Ended() {
+		next, err = w.start(ctx, waiting)
+	} else if !w.State.Phase.Ended() {
+		next, err = w.progress(ctx, waiting)
+	}
+	if err != nil {
+		return Result{}, err
+	}
+	if w.State.Phase.Ended() {
+		return w.finish(ctx, waiting)
+	}
+	return Result{Next: next}, w.save(ctx)
+}
+
+// progress judges the intervals that are due, and takes the next step if it can.
+func (w *work) progress(ctx, waiting context.Context) (time.Time, error) {
+	if err := w.restoreJudge(); err != nil {
+		w.recoverFrom(err)
+		return w.Clock.Now(), nil
+	}
+	w.confirmShift(ctx)
+	next, current := w.look(waiting)
+	if current && w.Applied && w.State.CanAdvance() {
+		w.advance(ctx)
+	}
+	if w.State.Phase.Ended() {
+		return next, nil
+	}
+	return w.steer(ctx, next, current)
+}
+
+// plan is empty for an invalid spec, which is enough to end a rollout.
+func (w *work) plan() steps.Plan {
+	if w.rules == nil {
+		return steps.Plan{}
+	}
+	return w.rules.Plan
+}

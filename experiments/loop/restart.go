@@ -1,0 +1,70 @@
+package loop
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/experiments/preflight"
+	"github.com/gavel-judge/gavel/experiments/spec"
+	"github.com/gavel-judge/gavel/routing"
+	"github.com/gavel-judge/gavel/steps"
+)
+
+// followSpec compiles a spec that is new to this work, and starts again if earlier evidence does not belong to it.
+func (w *work) followSpec() {
+	e := w.experiment
+	if w.generation == e.Generation {
+		return
+	}
+	w.generation = e.Generation
+	w.rules, w.invalid = spec.Compile(e.Spec)
+	fingerprint, versions := "invalid", fmt.Sprintf("%q %q", e.Spec.Baseline.Version, e.Spec.Canary.Version)
+	if w.invalid == nil {
+		fingerprint = w.rules.Fingerprint
+	}
+	edited := w.status.ObservedGeneration != e.Generation
+	w.unsaved = w.unsaved || edited
+	switch {
+	case w.Spec == "" || e.DeletionTimestamp != nil:
+	case w.State.Phase == steps.Promoted && versions == w.Versions:
+		// Judging the same pair again would take the traffic from the version that now serves.
+	case w.State.Phase == steps.RolledBack && w.invalid != nil:
+		return // a typing error, once mended, must not bring back a rejected canary
+	case fingerprint != w.Spec || w.State.Phase == steps.Failed && edited:
+		w.restart("Restarted", "Starting again, because the spec has changed. Earlier evidence and approvals no longer count.")
+	}
+	w.Spec, w.Versions = fingerprint, versions
+}
+
+// restart forgets all evidence and approvals. The earlier canary loses its traffic, unless it was promoted.
+func (w *work) restart(name, message string) {
+	run := w.status.Run
+	promoted := w.State.Phase == steps.Promoted
+	abandoned := run != nil && len(run.Routes) > 0 && !promoted
+	w.memory = memory{State: steps.Begin(), Spec: w.Spec, Versions: w.Versions, Abandoned: abandoned}
+	w.State.Reason, w.State.Message = name, message
+	if !abandoned {
+		w.status.Run = nil
+	}
+	w.status.Metrics, w.status.Findings, w.status.Verdict, w.status.ObservedWeight = nil, nil, "", nil
+	w.judge, w.source, w.explained = nil, nil, explanation{}
+	w.record(name, v1alpha1.SeverityInfo, message, "Gavel runs its checks, and starts from the first step.")
+}
+
+// abandonRun takes the traffic from an earlier run's canary, through that run's own router.
+func (w *work) abandonRun(ctx context.Context) error {
+	if err := w.save(ctx); err != nil {
+		return err
+	}
+	if w.status.Run != nil {
+		_, err := w.enforce(ctx, routing.Traffic{})
+		if refusal, refused := preflight.Refusal(err); refused {
+			w.record("ShiftFailed", v1alpha1.SeverityError, "The earlier canary may still get traffic: "+causeOf(refusal).Clause+".", lookAtRoute)
+		} else if err != nil {
+			return fmt.Errorf("taking back the earlier canary's traffic: %w", err)
+		}
+	}
+	w.status.Run, w.Abandoned, w.unsaved = nil, false, true
+	return nil
+}

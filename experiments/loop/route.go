@@ -1,0 +1,178 @@
+package loop
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/experiments/preflight"
+	"github.com/gavel-judge/gavel/experiments/spec"
+	"github.com/gavel-judge/gavel/routing"
+	"github.com/gavel-judge/gavel/steps"
+)
+
+const (
+	// maxReverts is how often Gavel sets its weights again before it gives way to another writer.
+	maxReverts = 3
+	retryAfter = time.Second
+)
+
+var errNotKept = errors.New("the route does not hold what was written; an admission webhook may be changing it")
+
+func (w *work) router() (routing.Router, error) {
+	return w.Routers(w.status.Run.Routing, spec.Target(w.experiment.Namespace, w.status.Run))
+}
+
+func (w *work) changes(ctx context.Context, want routing.Traffic) ([]routing.Change, error) {
+	router, err := w.router()
+	if err != nil {
+		return nil, err
+	}
+	return router.Changes(ctx, w.Objects, want)
+}
+
+func (w *work) readRoute(ctx context.Context) (routing.State, error) {
+	router, err := w.router()
+	if err != nil {
+		return routing.State{}, err
+	}
+	return router.Read(ctx, w.Objects)
+}
+
+// enforce makes the route give the canary this traffic, and reports whether that took a write.
+func (w *work) enforce(ctx context.Context, want routing.Traffic) (wrote bool, err error) {
+	changes, err := w.changes(ctx, want)
+	if err != nil || len(changes) == 0 {
+		return false, err
+	}
+	err = routing.Apply(ctx, w.Objects, changes)
+	return err == nil, err
+}
+
+// planShift adds the traffic that the state asks for to the run's shifts, unless it is the last one already.
+func (w *work) planShift(t steps.Traffic) {
+	run := w.status.Run
+	shift := v1alpha1.Shift{Step: int32(w.State.Step), Weight: int32(t.Weight), Mirror: int32(t.Mirror), Matched: t.Matched}
+	if n := len(run.Shifts); n > 0 {
+		if shift.Time = run.Shifts[n-1].Time; shift == run.Shifts[n-1] {
+			return
+		}
+	}
+	shift.Time = w.timestamp()
+	run.Shifts = append(w.appliedShifts(), shift)
+	w.Applied, w.unsaved = false, true
+}
+
+// timestamp has the precision that the status keeps, so that a restart changes no decision.
+func (w *work) timestamp() metav1.MicroTime {
+	return metav1.NewMicroTime(w.Clock.Now().Truncate(time.Microsecond))
+}
+
+func (w *work) appliedShifts() []v1alpha1.Shift {
+	shifts := w.status.Run.Shifts
+	if w.Applied || len(shifts) == 0 {
+		return shifts
+	}
+	return shifts[:len(shifts)-1]
+}
+
+// confirmShift finds out whether the last shift was written before a restart, so that its intervals get the right weight.
+func (w *work) confirmShift(ctx context.Context) {
+	if !w.Applied {
+		changes, err := w.changes(ctx, w.rules.Entries[w.State.Step-1].Traffic)
+		w.Applied = err == nil && len(changes) == 0
+	}
+}
+
+// applyShift writes the last shift and reads it back.
+func (w *work) applyShift(ctx context.Context, want routing.Traffic) error {
+	wrote, err := w.enforce(ctx, want)
+	if err != nil {
+		return err
+	}
+	if wrote && want.Weight > 0 {
+		if state, err := w.readRoute(ctx); err != nil {
+			return err
+		} else if state.Weight != want.Weight {
+			return errNotKept
+		}
+	}
+	// The stored time is the decision's. After a failed write or a restart, the traffic moved later than that.
+	shift := &w.status.Run.Shifts[len(w.status.Run.Shifts)-1]
+	if wrote && w.Clock.Since(shift.Time.Time) > retryAfter {
+		shift.Time, w.unsaved = w.timestamp(), true
+	}
+	w.Applied = true
+	return nil
+}
+
+// steer stores the state, and then makes the route follow it.
+func (w *work) steer(ctx context.Context, next time.Time, current bool) (time.Time, error) {
+	w.planShift(w.plan().Traffic(w.State))
+	if err := w.save(ctx); err != nil {
+		return next, err
+	}
+	want := w.rules.Entries[w.State.Step-1].Traffic
+	var err error
+	switch {
+	case w.Applied:
+		err = w.defend(ctx, want)
+	case current || w.State.Seen > w.State.Step:
+		// An increase that was decided before a restart waits until the evidence since then has been read.
+		err = w.applyShift(ctx, want)
+	}
+	if err == nil {
+		return next, nil
+	}
+	w.wait(routeFault(err))
+	if soon := w.Clock.Now().Add(retryAfter); apierrors.IsConflict(err) && soon.Before(next) {
+		next = soon
+	}
+	return next, nil
+}
+
+// defend sets the weights again when someone else has changed them, a few times, and then holds.
+func (w *work) defend(ctx context.Context, want routing.Traffic) error {
+	changes, err := w.changes(ctx, want)
+	if err != nil || len(changes) == 0 {
+		return err
+	}
+	state, err := w.readRoute(ctx)
+	if err != nil {
+		return err
+	}
+	writer := cmp.Or(state.Writer, "another writer")
+	if w.Reverts >= maxReverts {
+		w.take(w.plan().Pause(w.State, steps.Cause{
+			Reason: "RouteContested",
+			Clause: fmt.Sprintf("%s keeps changing the weights, now to %d%%; make it leave them alone, then resume", writer, state.Weight),
+		}))
+		// Gavel gives way, but never to more traffic than the canary has earned.
+		if state.Weight <= want.Weight {
+			return nil
+		}
+	}
+	if err := routing.Apply(ctx, w.Objects, changes); err != nil {
+		return err
+	}
+	w.Reverts++
+	w.State.Cleared = false
+	w.warn("RouteReverted", fmt.Sprintf("%s changed the canary's weight to %d%%, and Gavel set it to %s again.", writer, state.Weight, w.plan().Traffic(w.State)))
+	return nil
+}
+
+func routeFault(err error) steps.Hold {
+	if refusal, refused := preflight.Refusal(err); refused {
+		return steps.Hold{Cause: causeOf(refusal), Event: steps.EventStalled}
+	}
+	if apierrors.IsConflict(err) {
+		return hold("", "RouteChanged", "the route changed while Gavel was writing it")
+	}
+	return hold(steps.EventStalled, "RouteUnavailable", "%v", err)
+}

@@ -1,0 +1,128 @@
+package loop
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/experiments/preflight"
+	"github.com/gavel-judge/gavel/internal/finding"
+	"github.com/gavel-judge/gavel/judge"
+	"github.com/gavel-judge/gavel/routing"
+	"github.com/gavel-judge/gavel/steps"
+)
+
+const (
+	recheckAfter = 5 * time.Second
+	// referenceIntervals are read from before the start, to show the judge what is usual for the service.
+	referenceIntervals = 3
+	maxFindings        = 32
+)
+
+// start checks a pending rollout, prepares its route, and takes the first step when nothing holds it.
+func (w *work) start(ctx, waiting context.Context) (time.Time, error) {
+	if w.invalid != nil {
+		refusal := routing.Finding{Code: "InvalidSpec"}
+		errors.As(w.invalid, &refusal)
+		w.take(steps.Fail(w.State, steps.Cause{Reason: refusal.Code, Clause: w.invalid.Error()}))
+		return time.Time{}, nil
+	}
+	if w.status.Run == nil {
+		w.check(waiting)
+	}
+	if w.status.Run == nil || w.State.Suspended {
+		return w.Clock.Now().Add(recheckAfter), nil
+	}
+	if err := w.save(ctx); err != nil {
+		return time.Time{}, err
+	}
+	if !w.prepare(ctx) {
+		return later(w.PreparedAt, w.Clock.Now().Add(time.Second)), nil
+	}
+	w.advance(ctx)
+	run, now := w.status.Run, w.Clock.Now()
+	if w.State.Step == 0 {
+		return now.Add(min(recheckAfter, run.Interval.Duration)), nil
+	}
+	var err error
+	if w.judge, err = judge.New(w.rules.Judge); err != nil {
+		return time.Time{}, err
+	}
+	// Whole multiples of the interval let the provider share queries between experiments.
+	from := metav1.NewMicroTime(now.Add(-run.Delay.Duration).Truncate(run.Interval.Duration).Add(-referenceIntervals * run.Interval.Duration))
+	run.ReadFrom, run.ReadUpTo = &from, from.DeepCopy()
+	return w.steer(ctx, now, true)
+}
+
+// check sets the run once the checks pass and the routes are free.
+func (w *work) check(waiting context.Context) {
+	ctx, cancel := context.WithTimeout(waiting, queryTimeout)
+	defer cancel()
+	checker := preflight.Checker{Routers: w.Routers, Objects: w.Objects, Provider: w.Provider}
+	report, err := checker.Check(ctx, w.experiment, w.rules, w.Clock.Now())
+	if waiting.Err() != nil {
+		return
+	}
+	holder := ""
+	if err == nil && w.Claim != nil && len(report.Run.Routes) > 0 {
+		holder, err = w.Claim(ctx, w.experiment, report.Run.Routes)
+	}
+	if err != nil {
+		w.wait(routeFault(err))
+		return
+	}
+	if holder != "" {
+		// The other rollout is changing the route, so what the checks found may not last.
+		w.wait(hold(steps.EventWaiting, "RouteInUse", "Experiment %s is shifting the same route", holder))
+		return
+	}
+	w.status.Findings = nil
+	for _, f := range report.Findings[:min(len(report.Findings), maxFindings)] {
+		w.status.Findings = append(w.status.Findings, v1alpha1.Finding{Code: f.Code, Severity: string(f.Severity), Message: clip(f.Message)})
+	}
+	if f, found := finding.First(report.Findings, finding.Error); found {
+		w.take(steps.Fail(w.State, causeOf(f)))
+	} else if f, found := finding.First(report.Findings, finding.Wait); found {
+		w.wait(steps.Hold{Cause: causeOf(f), Event: steps.EventWaiting})
+	} else {
+		w.begin(ctx, report.Run)
+	}
+}
+
+func (w *work) begin(ctx context.Context, run *v1alpha1.Run) {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s %s %d", w.experiment.UID, w.Spec, lastSequence(w.status.Timeline)))
+	run.ID = fmt.Sprintf("%x", sum[:8])
+	w.status.Run, w.unsaved = run, true
+	if capacity, err := w.capacity(ctx); err == nil {
+		w.BaselineReady = capacity.Baseline
+	}
+	w.wait(hold("", "Preparing", "the checks have passed"))
+}
+
+// prepare adds what the canary lacks in the route, and reports whether that has had time to reach the proxies.
+func (w *work) prepare(ctx context.Context) bool {
+	if w.Clock.Now().Before(w.PreparedAt) {
+		return false
+	}
+	wrote, err := w.enforce(ctx, routing.Traffic{})
+	switch {
+	case err != nil:
+		w.wait(routeFault(err))
+	case wrote:
+		w.PreparedAt, w.unsaved = w.Clock.Now().Add(w.rules.Plan.Settle), true
+		w.wait(hold("", "Preparing", "the route is ready for the canary, and the proxies are learning of it"))
+	}
+	return err == nil && !wrote
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}

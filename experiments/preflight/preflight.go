@@ -1,0 +1,190 @@
+// Package preflight finds what would go wrong with a rollout, before traffic moves.
+// The controller and `gavel check` both run it.
+package preflight
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/experiments/spec"
+	"github.com/gavel-judge/gavel/internal/finding"
+	"github.com/gavel-judge/gavel/providers"
+	"github.com/gavel-judge/gavel/routing"
+)
+
+// Routers returns the router that a spec names.
+type Routers func(v1alpha1.Routing, routing.Target) (routing.Router, error)
+
+// Checker checks Experiments against routing objects and metrics.
+type Checker struct {
+	Routers Routers
+	Objects routing.Reader
+	// Provider is nil when the metrics are not to be checked.
+	Provider providers.Provider
+}
+
+// Report is what the checks found.
+type Report struct {
+	Findings []routing.Finding
+	// Run has the versions, their backends and the timing. It is complete when no finding is an Error or a Wait.
+	Run *v1alpha1.Run
+	// Weight is the canary's in the route as it stands.
+	Weight int
+}
+
+// Check runs all checks. An error means that the cluster could not be read, and that nothing is known.
+func (c Checker) Check(ctx context.Context, e *v1alpha1.Experiment, rules *spec.Rules, now time.Time) (Report, error) {
+	report := Report{Run: spec.NewRun(e.Spec)}
+	if err := c.checkRoute(ctx, e.Namespace, rules, &report); err != nil {
+		refusal, ok := Refusal(err)
+		if !ok {
+			return Report{}, err
+		}
+		report.add(refusal)
+	}
+	if c.Provider != nil && report.Run.Baseline.Version.Version != "" && report.Run.Canary.Version.Version != "" {
+		c.checkMetrics(ctx, e.Namespace, rules, now, &report)
+	}
+	return report, nil
+}
+
+// Refusal returns the finding in a router's error, unless the error is a fault that may pass.
+func Refusal(err error) (routing.Finding, bool) {
+	var refusal routing.Finding
+	if errors.As(err, &refusal) {
+		return refusal, true
+	}
+	if meta.IsNoMatchError(err) {
+		return routing.Finding{
+			Code: "RouterUnavailable", Severity: finding.Wait, Message: fmt.Sprintf("%v; install the router's CRDs", err),
+		}, true
+	}
+	return refusal, false
+}
+
+// Router returns a run's router. It first fills in the versions that the spec leaves out.
+func (c Checker) Router(ctx context.Context, namespace string, rules *spec.Rules, run *v1alpha1.Run) (routing.Router, error) {
+	build := func() (routing.Router, error) {
+		target := spec.Target(namespace, run)
+		target.Unlabelled = !rules.ReadsPodLabel
+		return c.Routers(run.Routing, target)
+	}
+	router, err := build()
+	baseline, canary := &run.Baseline.Version.Version, &run.Canary.Version.Version
+	resolver, resolves := router.(routing.Resolver)
+	if err != nil || !resolves || *baseline != "" && *canary != "" {
+		return router, err
+	}
+	serving, latest, err := resolver.Versions(ctx, c.Objects)
+	if err != nil {
+		return nil, err
+	}
+	if *baseline, *canary = cmp.Or(*baseline, serving), cmp.Or(*canary, latest); *baseline == *canary {
+		return nil, routing.Finding{
+			Code: "SameVersion", Severity: finding.Error,
+			Message: fmt.Sprintf("%s is both the baseline and the canary; deploy a new revision with no traffic first", *canary),
+		}
+	}
+	return build()
+}
+
+func (c Checker) checkRoute(ctx context.Context, namespace string, rules *spec.Rules, report *Report) error {
+	router, err := c.Router(ctx, namespace, rules, report.Run)
+	if err != nil {
+		return err
+	}
+	findings, err := router.Check(ctx, c.Objects)
+	if err != nil {
+		return err
+	}
+	report.add(findings...)
+	state, err := router.Read(ctx, c.Objects)
+	if err != nil {
+		return err
+	}
+	report.Weight, report.Run.Routes = state.Weight, state.Routes
+	setBackend(&report.Run.Baseline, state.Baseline)
+	setBackend(&report.Run.Canary, state.Canary)
+	if state.Weight == 100 {
+		// Starting would send everything back to a baseline that may be gone.
+		report.add(routing.Finding{
+			Code: "CanaryServing", Severity: finding.Error,
+			Message: fmt.Sprintf("the route already sends all traffic to the canary, %s; give it back to the baseline, or swap the versions", report.Run.Canary.Version.Version),
+		})
+	}
+	return c.checkSteps(ctx, router, rules, report)
+}
+
+// checkSteps works out every kind of step, so that no refusal comes in mid-rollout.
+func (c Checker) checkSteps(ctx context.Context, router routing.Router, rules *spec.Rules, report *Report) error {
+	for i, entry := range rules.Entries {
+		if entry.Traffic.Weight == 0 {
+			unsupported := errors.New("this router can only shift weights")
+			if capable, ok := router.(routing.Capable); ok {
+				unsupported = capable.Supports(entry.Traffic)
+			}
+			if unsupported != nil {
+				report.add(routing.Finding{Code: "StepUnsupported", Severity: finding.Error, Message: fmt.Sprintf("spec.steps[%d]: %v", i, unsupported)})
+				continue
+			}
+		}
+		if _, err := router.Changes(ctx, c.Objects, entry.Traffic); err != nil || entry.Traffic.Weight > 0 {
+			return err
+		}
+	}
+	return nil
+}
+
+func setBackend(to *v1alpha1.Backend, from routing.Backend) {
+	to.Service, to.Namespace, to.Port, to.Cluster = from.Service, from.Namespace, from.Port, from.Cluster
+}
+
+func (c Checker) checkMetrics(ctx context.Context, namespace string, rules *spec.Rules, now time.Time, report *Report) {
+	source, err := c.Provider.Open(rules.Query(namespace, report.Run))
+	if err != nil {
+		report.add(routing.Finding{Code: "InvalidSpec", Severity: finding.Error, Message: "spec." + err.Error()})
+		return
+	}
+	survey, err := source.Survey(ctx, now)
+	if err != nil {
+		report.add(MetricsFault(err))
+		return
+	}
+	report.add(survey.Findings...)
+	interval, delay := rules.Timing(survey.ScrapeInterval)
+	report.Run.Interval, report.Run.Delay = metav1.Duration{Duration: interval}, metav1.Duration{Duration: delay}
+	if scrape := survey.ScrapeInterval.Round(time.Second); scrape > interval {
+		report.add(routing.Finding{
+			Code: "ScrapeTooSlow", Severity: finding.Warning,
+			Message: fmt.Sprintf("the series are scraped every %s, so at an interval of %s most looks lack one of the versions; leave out analysis.interval, or scrape more often", scrape, interval),
+		})
+	}
+}
+
+// MetricsFault names the cause of a provider's error.
+func MetricsFault(err error) routing.Finding {
+	fault := routing.Finding{Code: "MetricsUnavailable", Severity: finding.Wait, Message: err.Error()}
+	switch {
+	case errors.Is(err, providers.ErrAuthentication):
+		fault.Code = "AuthenticationFailed"
+	case errors.Is(err, providers.ErrBadQuery):
+		fault.Code, fault.Severity = "QueryRefused", finding.Error
+	}
+	return fault
+}
+
+func (r *Report) add(findings ...routing.Finding) {
+	for _, f := range findings {
+		if !slices.Contains(r.Findings, f) {
+			r.Findings = append(r.Findings, f)
+		}
+	}
+}
