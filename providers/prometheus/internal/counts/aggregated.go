@@ -1,0 +1,141 @@
+package counts
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/gavel-judge/gavel/providers/prometheus/internal/promql"
+	"github.com/gavel-judge/gavel/providers/prometheus/internal/store"
+)
+
+const (
+	// termLabel says which term of the query a series answers.
+	termLabel = "gavel"
+	// largeFirstValue is the value above which a series that seems new is sought further back.
+	largeFirstValue = 1000
+	// settledSamples is how many samples make a series Settled.
+	settledSamples = 4
+)
+
+// term is one expression of the query, and what to do with its series.
+type term struct {
+	expression string
+	accept     func(labels store.Labels, value float64)
+}
+
+// readAggregated fills the tables with one query.
+func (r Reader) readAggregated(ctx context.Context, span Span, tables []*table) error {
+	w := writer{
+		whole:    fmt.Sprintf("[%s]", promql.Duration(span.Length()+r.Lookback)),
+		before:   fmt.Sprintf("[%s] offset %s", promql.Duration(r.Lookback), promql.Duration(span.Length())),
+		replicas: promql.Labels(r.ReplicaLabels...),
+	}
+	var terms []term
+	for _, t := range tables {
+		for _, m := range t.Members {
+			terms = append(terms, w.terms(t, m)...)
+		}
+	}
+	tagged := make([]string, len(terms))
+	for i, t := range terms {
+		tagged[i] = tag(t.expression, strconv.Itoa(i))
+	}
+	return r.Client.Query(ctx, strings.Join(tagged, "\nor "), time.UnixMilli(span.End), func(s store.Series) {
+		if i, err := strconv.Atoi(s.Labels.Get(termLabel)); err == nil && 0 <= i && i < len(terms) {
+			terms[i].accept(s.Labels, s.Points[0].Value)
+		}
+	})
+}
+
+// writer writes the terms for one span. Its two ranges share their left edge, so every series in
+// the earlier is in the whole, and it does not matter that Prometheus 2 includes that edge and 3 does not.
+type writer struct {
+	whole, before string
+	replicas      string
+}
+
+func (w writer) terms(t *table, m Member) []term {
+	by := promql.Labels(t.By...)
+	switch m.Role {
+	case Settled:
+		return []term{{
+			fmt.Sprintf("count by %s (count_over_time(%s%s) >= %d)", by, m.Selector, w.whole, settledSamples),
+			func(labels store.Labels, value float64) { t.row(labels).Total += value },
+		}}
+	case Native:
+		// PromQL cannot take the larger of two histograms, so replicas cannot be merged in the store.
+		return []term{{
+			fmt.Sprintf("count by %[1]s (last_over_time(%[2]s%[4]s)) unless count by %[1]s (last_over_time(%[3]s%[4]s))",
+				by, m.native(), t.Members[0].witness(), w.whole),
+			func(labels store.Labels, _ float64) { t.markIrregular(labels, true) },
+		}}
+	case Sum:
+		return []term{w.increase(t, m)}
+	}
+	mark := func(labels store.Labels, _ float64) { t.markIrregular(labels, false) }
+	return []term{w.increase(t, m), {w.resets(by, m.witness()), mark}, {w.largeNewcomers(by, m.witness()), mark}}
+}
+
+// increase is the last value at the end of the span, less that at its start if there was one.
+// Of several replicas, the one with the highest value has seen the most.
+func (w writer) increase(t *table, m Member) term {
+	names := t.names
+	if m.Role == Buckets {
+		names = append(slices.Clip(names), bucketLabel)
+	}
+	by := promql.Labels(names...)
+	total := func(window string) string { return fmt.Sprintf("sum by %s (%s)", by, w.last(m.Selector, window)) }
+	return term{difference(by, total(w.whole), total(w.before)), func(labels store.Labels, value float64) {
+		upper, ok := m.upperEdge(labels)
+		if !ok {
+			return
+		}
+		// A repeated edge has two spellings, such as 1 and 1.0, which may be one series before and after an upgrade.
+		repeated := t.row(labels).add(m.Role, upper, value)
+		if repeated || m.Role != Sum && (value < 0 || math.IsNaN(value)) {
+			t.markIrregular(labels, false)
+		}
+	}}
+}
+
+// resets finds the groups with a reset in the span, or with an earlier one that some replica has not seen.
+func (w writer) resets(by string, s promql.Selector) string {
+	return difference(by,
+		fmt.Sprintf("(max without %s (resets(%s%s)) > 0)", w.replicas, s, w.whole),
+		fmt.Sprintf("(min without %s (resets(%s%s)) > 0)", w.replicas, s, w.before)) + " > 0"
+}
+
+// largeNewcomers finds the groups with a series that is too large to be taken as new on trust:
+// it may be an old one that has not been scraped for a long time.
+func (w writer) largeNewcomers(by string, s promql.Selector) string {
+	return fmt.Sprintf("count by %s (%s > %d unless %s)", by, w.last(s, w.whole), largeFirstValue, w.last(s, w.before))
+}
+
+func (w writer) last(s promql.Selector, window string) string {
+	return fmt.Sprintf("max without %s (last_over_time(%s%s))", w.replicas, s, window)
+}
+
+// difference subtracts b from a, taking what b lacks as zero, and evaluates each only once.
+func difference(by, a, b string) string {
+	return fmt.Sprintf("sum by %s (%s or %s)", by, a, tag("-"+b, "-"))
+}
+
+func tag(expression, value string) string {
+	return fmt.Sprintf(`label_replace(%s, %q, %q, "", "")`, expression, termLabel, value)
+}
+
+// witness selects one series for each counter or histogram of the member.
+func (m Member) witness() promql.Selector {
+	if m.Role == Buckets {
+		return m.Selector.With(promql.Is(bucketLabel, "+Inf"))
+	}
+	return m.Selector
+}
+
+// native leaves out a summary's quantiles, which also bear the name without a suffix.
+func (m Member) native() promql.Selector { return m.Selector.With(promql.Is("quantile", "")) }

@@ -1,0 +1,129 @@
+// Package promql reads and writes the little of PromQL that users give to Gavel:
+// series selectors, label matchers, and the placeholders in them.
+package promql
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Operator is how a matcher compares a label.
+type Operator string
+
+// The operators.
+const (
+	Equal    Operator = "="
+	NotEqual Operator = "!="
+	Match    Operator = "=~"
+	NotMatch Operator = "!~"
+)
+
+// Matcher is one condition on a label.
+type Matcher struct {
+	Label    string
+	Operator Operator
+	Value    string
+}
+
+// Is matches one value.
+func Is(label, value string) Matcher { return Matcher{label, Equal, value} }
+
+// OneOf matches any of the values, each taken as text.
+func OneOf(label string, values ...string) Matcher {
+	values = slices.Compact(slices.Sorted(slices.Values(values)))
+	if len(values) == 1 {
+		return Is(label, values[0])
+	}
+	for i, value := range values {
+		values[i] = regexp.QuoteMeta(value)
+	}
+	return Matcher{label, Match, strings.Join(values, "|")}
+}
+
+// Pattern returns a regular expression for the values that an Equal or Match matcher accepts.
+func (m Matcher) Pattern() string {
+	if m.Operator == Equal {
+		return regexp.QuoteMeta(m.Value)
+	}
+	return m.Value
+}
+
+func (m Matcher) String() string {
+	return Label(m.Label) + string(m.Operator) + strconv.Quote(m.Value)
+}
+
+// Selector picks series of one metric.
+type Selector struct {
+	Name     string
+	Matchers []Matcher
+}
+
+// With returns a copy with more matchers.
+func (s Selector) With(matchers ...Matcher) Selector {
+	return Selector{s.Name, slices.Concat(s.Matchers, matchers)}
+}
+
+// Suffixed returns a copy whose name has the suffix, such as "_bucket".
+func (s Selector) Suffixed(suffix string) Selector { return Selector{s.Name + suffix, s.Matchers} }
+
+func (s Selector) String() string {
+	name := s.Name
+	parts := make([]string, 0, len(s.Matchers)+1)
+	// A name with no underscore or colon might be one of PromQL's keywords.
+	if !isIdentifier(name, true) || !strings.ContainsAny(name, "_:") || strings.HasPrefix(strings.ToLower(name), "group_") {
+		parts, name = append(parts, Is(nameLabel, name).String()), ""
+	}
+	for _, m := range s.Matchers {
+		parts = append(parts, m.String())
+	}
+	if len(parts) == 0 {
+		return name
+	}
+	return name + "{" + strings.Join(parts, ", ") + "}"
+}
+
+// Last is the newest sample of each series within the window.
+func (s Selector) Last(window time.Duration) string {
+	return fmt.Sprintf("last_over_time(%s[%s])", s, Duration(window))
+}
+
+// Label writes a label's name, in quotes if it needs them.
+func Label(name string) string {
+	if isIdentifier(name, false) {
+		return name
+	}
+	return strconv.Quote(name)
+}
+
+// Labels writes a list for "by" or "without".
+func Labels(names ...string) string {
+	written := make([]string, len(names))
+	for i, name := range names {
+		written[i] = Label(name)
+	}
+	return "(" + strings.Join(written, ", ") + ")"
+}
+
+// Duration writes a duration to the millisecond, which is Prometheus's resolution.
+func Duration(d time.Duration) string { return strconv.FormatInt(d.Milliseconds(), 10) + "ms" }
+
+const nameLabel = "__name__"
+
+func isIdentifier(s string, colons bool) bool {
+	return s != "" && identifierLength(s, colons) == len(s)
+}
+
+func identifierLength(s string, colons bool) int {
+	for i := range len(s) {
+		c := s[i]
+		letter := c == '_' || 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || colons && c == ':'
+		if !letter && (i == 0 || c < '0' || c > '9') {
+			return i
+		}
+	}
+	return len(s)
+}

@@ -1,0 +1,135 @@
+// Package store sends queries to a Prometheus HTTP API, and accepts only whole answers.
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/api"
+)
+
+// Options say how to reach a store and how much to accept from it.
+type Options struct {
+	// URL is the base of the API. It holds no credentials.
+	URL       string
+	Transport http.RoundTripper
+	// Parameters go with every query.
+	Parameters url.Values
+	Timeout    time.Duration
+	MaxSeries  int
+	MaxBytes   int64
+	// Concurrency is the most requests that this client has open at once.
+	Concurrency int
+	// Secrets returns text that must never appear in an error. It may be nil.
+	Secrets func() []string
+}
+
+// Client queries one store. It is safe for concurrent use.
+type Client struct {
+	options Options
+	api     api.Client
+	slots   chan struct{}
+}
+
+// New returns a client. It does no I/O.
+func New(options Options) (*Client, error) {
+	client, err := api.NewClient(api.Config{Address: options.URL, Client: &http.Client{
+		Transport: limitedTransport{options.Transport, options.MaxBytes},
+		// The transport would add the credentials to a redirected request too.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}})
+	if err != nil {
+		return nil, err
+	}
+	return &Client{options, client, make(chan struct{}, options.Concurrency)}, nil
+}
+
+// Query evaluates an expression and calls each for every series, whose slices are then reused.
+// After an error, what each has seen is no evidence.
+func (c *Client) Query(ctx context.Context, query string, at time.Time, each func(Series)) error {
+	select {
+	case c.slots <- struct{}{}:
+		defer func() { <-c.slots }()
+	case <-ctx.Done():
+		return fmt.Errorf("waiting for other queries to end: %w", ctx.Err())
+	}
+	limited, cancel := context.WithTimeout(ctx, c.options.Timeout)
+	defer cancel()
+
+	form := url.Values{
+		"query": {query},
+		"time":  {strconv.FormatFloat(float64(at.UnixMilli())/1000, 'f', 3, 64)},
+	}
+	maps.Copy(form, c.options.Parameters)
+	response, body, err := c.send(limited, http.MethodPost, form)
+	if err == nil && refusesPost(response.StatusCode) {
+		// A long query may not fit in a URL, and then the first refusal is the one to report.
+		if again, answer, err := c.send(limited, http.MethodGet, form); err == nil && reachedAPI(again.StatusCode) {
+			response, body = again, answer
+		}
+	}
+	switch {
+	case err == nil:
+		err = c.interpret(response, body, each)
+	case ctx.Err() == nil && limited.Err() != nil:
+		err = fmt.Errorf("no answer from %s within %s: %w", c.options.URL, c.options.Timeout, limited.Err())
+	}
+	return c.redact(err)
+}
+
+func refusesPost(status int) bool {
+	return status == http.StatusForbidden || status == http.StatusMethodNotAllowed || status == http.StatusNotImplemented
+}
+
+func reachedAPI(status int) bool {
+	return status == http.StatusOK || status == http.StatusBadRequest || status == http.StatusUnprocessableEntity
+}
+
+func (c *Client) send(ctx context.Context, method string, form url.Values) (*http.Response, []byte, error) {
+	address := c.api.URL("/api/v1/query", nil)
+	var content io.Reader
+	if method == http.MethodPost {
+		content = strings.NewReader(form.Encode())
+	} else {
+		address.RawQuery = form.Encode()
+	}
+	request, err := http.NewRequestWithContext(ctx, method, address.String(), content)
+	if err != nil {
+		return nil, nil, err
+	}
+	if content != nil {
+		request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+		// This lets the transport repeat the request if an idle connection was closed under it.
+		request.Header["Idempotency-Key"] = nil
+	}
+	response, body, err := c.api.Do(ctx, request)
+	if tooLong := new(http.MaxBytesError); errors.As(err, &tooLong) {
+		return nil, nil, fmt.Errorf("%w: more than %d bytes; narrow the selector or raise max_reply_bytes", ErrTooLarge, tooLong.Limit)
+	}
+	if err != nil {
+		return nil, nil, transportError(c.options.URL, err)
+	}
+	return response, body, nil
+}
+
+// limitedTransport bounds a reply's size after decompression.
+type limitedTransport struct {
+	next  http.RoundTripper
+	limit int64
+}
+
+func (t limitedTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := t.next.RoundTrip(request)
+	if err == nil {
+		response.Body = http.MaxBytesReader(nil, response.Body, t.limit)
+	}
+	return response, err
+}

@@ -1,0 +1,210 @@
+package prometheus
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/gavel-judge/gavel/judge"
+	"github.com/gavel-judge/gavel/providers"
+	"github.com/gavel-judge/gavel/providers/prometheus/internal/counts"
+	"github.com/gavel-judge/gavel/providers/prometheus/internal/promql"
+)
+
+// Istio's labels.
+const (
+	reporterLabel  = "reporter"
+	namespaceLabel = "destination_service_namespace"
+	serviceLabel   = "destination_service_name"
+	revisionLabel  = "destination_canonical_revision"
+	workloadLabel  = "destination_workload"
+	codeLabel      = "response_code"
+	grpcLabel      = "grpc_response_status"
+	flagsLabel     = "response_flags"
+)
+
+// Istio's reporters.
+const (
+	atDestination = "destination"
+	atWaypoint    = "waypoint"
+	atSource      = "source"
+)
+
+// reporters are in the order of their distance from the server.
+var reporters = []string{atDestination, atWaypoint, atSource}
+
+// istio is the preset for Istio's standard metrics.
+type istio struct {
+	query        providers.Query
+	tcp          bool
+	versionLabel string
+	services     []service
+	// counter and histogram have the user's matchers, but no scope.
+	counter, histogram promql.Selector
+	scope, served      []promql.Matcher
+	requests           *ask
+}
+
+type service struct{ namespace, name string }
+
+func newIstio(q providers.Query, extra []promql.Matcher, notServed failures) (*istio, error) {
+	if r := q.Telemetry.Reporter; r != "" && !slices.Contains(reporters, r) {
+		return nil, fmt.Errorf("reporter: %q is not source, destination or waypoint", r)
+	}
+	p := &istio{
+		query:        q,
+		tcp:          q.Telemetry.Preset == presetIstioTCP,
+		versionLabel: cmp.Or(q.Telemetry.VersionLabel, "destination_version"),
+		services:     istioServices(q),
+		counter:      promql.Selector{Name: "istio_requests_total", Matchers: extra},
+		histogram:    promql.Selector{Name: "istio_request_duration_milliseconds", Matchers: extra},
+		served: []promql.Matcher{
+			excluding(codeLabel, notServed.httpPatterns()), excluding(grpcLabel, notServed.grpcSpelled(strconv.Itoa)),
+		},
+	}
+	if p.tcp {
+		// Only when a connection closes is it known whether it failed.
+		p.counter.Name = "istio_tcp_connections_closed_total"
+	}
+	var namespaces, names []string
+	for _, s := range p.services {
+		namespaces, names = append(namespaces, s.namespace), append(names, s.name)
+	}
+	p.scope = []promql.Matcher{promql.OneOf(namespaceLabel, namespaces...), promql.OneOf(serviceLabel, names...)}
+	p.requests = p.requestsAsk()
+	return p, nil
+}
+
+// istioServices returns the Services under which the experiment's requests are reported.
+func istioServices(q providers.Query) []service {
+	services := []service{{q.Namespace, q.Service}}
+	// The name may be written as callers do, such as reviews.shop.svc.cluster.local.
+	if parts := strings.Split(q.Service, "."); len(parts) == 2 || len(parts) > 2 && parts[2] == "svc" {
+		services = append(services, service{parts[1], parts[0]})
+	}
+	for _, side := range bothSides {
+		own, shared := serviceOf(q, side), serviceOf(q, baseline) == serviceOf(q, canary)
+		switch {
+		case own.name == "":
+		case shared && own.namespace != q.Namespace:
+			// This is a gateway, which also carries other services' requests. Knative names the next hop after the revision.
+			revision := side.version(q).Name
+			services = append(services, service{q.Namespace, revision}, service{q.Namespace, revision + "-private"})
+		default:
+			services = append(services, own)
+		}
+	}
+	return services
+}
+
+func serviceOf(q providers.Query, s side) service {
+	v := s.version(q)
+	return service{cmp.Or(v.Namespace, q.Namespace), v.Service}
+}
+
+// requestsAsk asks for the request counters. Unless one reporter is set, its last tally
+// holds the versions that have answered callers for a while.
+func (p *istio) requestsAsk() *ask {
+	tally := func(role counts.Role, from ...string) counts.Tally {
+		t := counts.Tally{
+			Members: []counts.Member{{Role: role, Selector: p.counter.With(promql.OneOf(reporterLabel, from...))}},
+			By:      slices.Concat(p.identity(from[0]), []string{reporterLabel}),
+		}
+		if role == counts.Total {
+			t.Split = []string{codeLabel, grpcLabel, flagsLabel}
+		}
+		return t
+	}
+	if only := p.query.Telemetry.Reporter; only != "" {
+		return newAsk([]counts.Tally{tally(counts.Total, only)}, [][]promql.Matcher{p.scope})
+	}
+	answered := tally(counts.Settled, atWaypoint, atSource).
+		With(promql.OneOf(flagsLabel, "", "-"), excluding(codeLabel, []string{"0"}))
+	return newAsk(
+		[]counts.Tally{tally(counts.Total, atDestination), tally(counts.Total, atWaypoint, atSource), answered},
+		[][]promql.Matcher{p.scope, p.scope, p.scope})
+}
+
+func (p *istio) latencyAsk(reporter string) *ask {
+	selector := p.histogram.With(promql.Is(reporterLabel, reporter)).With(p.served...)
+	return newAsk([]counts.Tally{{Members: counts.Histogram(selector), By: p.identity(reporter)}}, [][]promql.Matcher{p.scope})
+}
+
+// identity returns the labels that tell which version and instance served a request.
+func (p *istio) identity(reporter string) []string {
+	labels := slices.Concat([]string{namespaceLabel, serviceLabel, p.versionLabel, revisionLabel, workloadLabel}, p.instanceLabels(reporter))
+	slices.Sort(labels)
+	return slices.Compact(labels)
+}
+
+// instanceLabels is empty for a caller's series, on which the pod is the caller's own.
+func (p *istio) instanceLabels(reporter string) []string {
+	t := p.query.Telemetry
+	if reporter == atDestination || t.InstanceLabel != "" && (t.Reporter != "" || describesDestination(t.InstanceLabel)) {
+		return instanceLabels(t)
+	}
+	return nil
+}
+
+func describesDestination(label string) bool { return strings.HasPrefix(label, "destination_") }
+
+func (p *istio) read(ctx context.Context, fetch fetcher, withLatency bool) (traffic, error) {
+	tables, err := fetch(ctx, p.requests)
+	if err != nil {
+		return traffic{}, err
+	}
+	var settled []counts.Row
+	if p.query.Telemetry.Reporter == "" {
+		tables, settled = tables[:2], p.ours(tables[2])
+	}
+	reports := newReports(p, p.ours(tables...), settled)
+	t := reports.traffic()
+	if !withLatency || len(t.requests) == 0 {
+		return t, nil
+	}
+	if tables, err = fetch(ctx, p.latencyAsk(reports.primary)); err != nil {
+		return traffic{}, err
+	}
+	for _, row := range p.ours(tables...) {
+		if side := reports.attribute(row.Labels, reports.primary, true); side < unattributed {
+			t.latency.cell(side, row.Labels.First(p.instanceLabels(reports.primary))).add(row, perSecond(time.Millisecond))
+		}
+	}
+	return t, nil
+}
+
+// ours picks this experiment's rows from those of a batch.
+func (p *istio) ours(tables ...[]counts.Row) []counts.Row {
+	var rows []counts.Row
+	for _, table := range tables {
+		for _, row := range table {
+			if slices.Contains(p.services, service{row.Labels.Get(namespaceLabel), row.Labels.Get(serviceLabel)}) {
+				rows = append(rows, row)
+			}
+		}
+	}
+	return rows
+}
+
+func (p *istio) selectors(kind judge.Kind, s side) []promql.Selector {
+	matchers := slices.Concat(p.scope, p.counter.Matchers)
+	if only := p.query.Telemetry.Reporter; only != "" {
+		matchers = append(matchers, promql.Is(reporterLabel, only))
+	}
+	names := []string{p.counter.Name}
+	if kind == judge.Latency {
+		names = []string{p.histogram.Name + "_bucket", p.histogram.Name}
+	}
+	var selectors []promql.Selector
+	for _, label := range []string{p.versionLabel, revisionLabel} {
+		for _, name := range names {
+			selector := promql.Selector{Name: name, Matchers: matchers}
+			selectors = append(selectors, selector.With(promql.Is(label, s.version(p.query).Name)))
+		}
+	}
+	return selectors
+}

@@ -1,0 +1,89 @@
+package prometheus
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/gavel-judge/gavel/internal/finding"
+	"github.com/gavel-judge/gavel/providers"
+	"github.com/gavel-judge/gavel/providers/prometheus/internal/counts"
+	"github.com/gavel-judge/gavel/providers/prometheus/internal/promql"
+)
+
+// notableShare is the share of requests from outside the mesh below which they are taken for probes.
+const notableShare = 0.05
+
+// findings looks for the faults of a mesh that the last minutes' traffic shows.
+func (p *istio) findings(ctx context.Context, in inspector, t traffic) ([]providers.Finding, error) {
+	var findings []providers.Finding
+	if cause := p.unlabelled(t); cause != "" {
+		// Unlabelled pods beside a labelled baseline may be a third version, or pods on their way out.
+		severity := finding.Error
+		if t.total(baseline) > 0 || t.unlabelled < fewestObservations {
+			severity = finding.Warning
+		}
+		findings = append(findings, providers.Finding{Code: "VersionLabelMissing", Severity: severity, Message: fmt.Sprintf(
+			"In the last %.0f minutes %s. Give each version's pods their own version label, "+
+				"or set telemetry.versionLabel to a label that tells them apart.", recent.Minutes(), cause)})
+	}
+	cause, err := p.outsiders(ctx, in, in.spanOf(recent))
+	if cause != "" {
+		findings = append(findings, providers.Finding{Code: "CallersOutsideMesh", Severity: finding.Warning, Message: fmt.Sprintf(
+			"In the last %.0f minutes %s. Send them through a Gateway that the VirtualService is bound to, "+
+				"or shift the edge proxy's own weights, as routing.emissary does.", recent.Minutes(), cause)})
+	}
+	return findings, err
+}
+
+// causes returns what in the mesh may be keeping requests from a version, or hiding them.
+func (p *istio) causes(ctx context.Context, in inspector, span counts.Span, t traffic) ([]string, error) {
+	var causes []string
+	if cause := p.unlabelled(t); cause != "" {
+		causes = append(causes, cause)
+	}
+	cause, err := p.outsiders(ctx, in, span)
+	if cause != "" {
+		causes = append(causes, cause)
+	}
+	return causes, err
+}
+
+func (p *istio) unlabelled(t traffic) string {
+	if t.unlabelled == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%.0f requests were answered by pods whose %s is missing or unknown", t.unlabelled, p.versionLabel)
+}
+
+// outsiders describes the callers that have no proxy, which the server's proxy reports as unknown.
+func (p *istio) outsiders(ctx context.Context, in inspector, span counts.Span) (string, error) {
+	received := counts.Tally{
+		Members: []counts.Member{{Role: counts.Total, Selector: p.counter.With(promql.Is(reporterLabel, atDestination))}},
+		By:      []string{namespaceLabel, serviceLabel},
+	}.With(p.scope...)
+	tables, err := in.Read(ctx, span, []counts.Tally{received, received.With(promql.Is("source_workload", "unknown"))})
+	if err != nil {
+		return "", err
+	}
+	var totals [2]float64
+	for i, table := range tables {
+		for _, row := range p.ours(table) {
+			totals[i] += row.Total
+		}
+	}
+	all, outside := totals[0], totals[1]
+	if outside == 0 || outside < notableShare*all {
+		return "", nil
+	}
+	return fmt.Sprintf("%.0f%% of the requests came from callers outside the mesh, which a route's weights do not steer", 100*outside/all), nil
+}
+
+func (t *traffic) total(s side) float64 {
+	n := 0.0
+	for _, r := range t.requests {
+		if r.side == s {
+			n += r.count
+		}
+	}
+	return n
+}

@@ -1,0 +1,236 @@
+package prometheus
+
+import (
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/gavel-judge/gavel/providers/prometheus/internal/counts"
+	"github.com/gavel-judge/gavel/providers/prometheus/internal/store"
+)
+
+// callerOnlyFlags are the response flags of requests that a caller's proxy ended by itself,
+// so that the server's proxy has not reported that outcome.
+var callerOnlyFlags = []string{"UH", "UF", "UO", "UC", "UR", "UT", "UPE", "NR", "NC", "FI", "RL", "DF", "LR"}
+
+const timeoutFlag = "UT"
+
+// reports combines what Istio's reporters say of one service, so that each request counts once.
+type reports struct {
+	*istio
+	rows []counts.Row
+	// primary is the reporter whose requests all count.
+	primary string
+	// workloads and revisions hold the versions that each has been seen with, by the nearest reporter.
+	workloads, revisions map[string][]string
+}
+
+func newReports(p *istio, rows, settled []counts.Row) *reports {
+	r := &reports{istio: p, rows: rows, workloads: map[string][]string{}, revisions: map[string][]string{}}
+	for _, reporter := range reporters {
+		r.learn(r.workloads, workloadLabel, reporter)
+		r.learn(r.revisions, revisionLabel, reporter)
+	}
+	if r.primary = p.query.Telemetry.Reporter; r.primary == "" {
+		r.primary = r.nearestReporter(settled)
+	}
+	return r
+}
+
+// learn notes the versions that a reporter gives to the values of a label, unless a nearer one has.
+func (r *reports) learn(known map[string][]string, label, reporter string) {
+	if reporter != atDestination && !describesDestination(r.versionLabel) {
+		return
+	}
+	found := map[string][]string{}
+	for _, row := range r.rows {
+		value, version := told(row.Labels, label), told(row.Labels, r.versionLabel)
+		if row.Labels.Get(reporterLabel) == reporter && value != "" && version != "" && known[value] == nil &&
+			!slices.Contains(found[value], version) {
+			found[value] = append(found[value], version)
+		}
+	}
+	maps.Copy(known, found)
+}
+
+// told returns a label's value, or nothing if it is one that Istio writes when it does not know.
+func told(labels store.Labels, name string) string {
+	value := labels.Get(name)
+	if value == "unknown" || name == revisionLabel && value == "latest" && told(labels, workloadLabel) == "" {
+		return ""
+	}
+	return value
+}
+
+// nearestReporter returns the reporter nearest the server that sees both versions. It goes by which
+// series exist, not by which grew, so that a missed scrape does not change the choice. A version
+// that is only new to a reporter does not rule it out; one that has long answered callers does.
+func (r *reports) nearestReporter(settled []counts.Row) string {
+	for _, reporter := range reporters {
+		var sees [elsewhere + 1]bool
+		for _, row := range r.rows {
+			if row.Labels.Get(reporterLabel) == reporter {
+				sees[r.attribute(row.Labels, reporter, true)] = true
+			}
+		}
+		misses := slices.ContainsFunc(settled, func(row counts.Row) bool {
+			side := r.attribute(row.Labels, row.Labels.Get(reporterLabel), true)
+			return side < unattributed && !sees[side]
+		})
+		if (sees[baseline] || sees[canary] || sees[unattributed]) && !misses {
+			return reporter
+		}
+	}
+	return atSource
+}
+
+// attribute says whose requests a row holds. A caller that got no answer does not know
+// the version, but it knows the revision and the workload of the pod that it chose.
+func (r *reports) attribute(labels store.Labels, reporter string, answered bool) side {
+	version := ""
+	// On a caller's series, a label that was copied from the pod describes the caller.
+	if reporter == atDestination || reporter == r.primary || describesDestination(r.versionLabel) {
+		version = told(labels, r.versionLabel)
+	}
+	if side := r.named(version); side < unattributed {
+		return side
+	}
+	workload, revision := told(labels, workloadLabel), told(labels, revisionLabel)
+	byRevision := r.named(revision)
+	if slices.ContainsFunc(r.revisions[revision], func(v string) bool { return v != revision }) {
+		byRevision = unattributed // it is shared, as a chart's version is
+	}
+	switch versions := r.workloads[workload]; {
+	case byRevision == canary && (version == "" || reporter != atDestination):
+		return canary
+	case len(versions) == 1:
+		return r.named(versions[0])
+	case version != "":
+		return elsewhere
+	}
+	if side := r.ownService(labels); side < unattributed {
+		return side
+	}
+	for _, side := range bothSides {
+		if !answered && strings.HasSuffix(workload, "-"+side.version(r.query).Name) {
+			return side
+		}
+	}
+	// A canary that has never answered may share the baseline's revision, but then its workload is a stranger.
+	if byRevision == baseline && (workload == "" || len(r.workloads[workload]) > 1 || !r.knowsWorkloadOf(baseline)) {
+		return baseline
+	}
+	return unattributed
+}
+
+func (r *reports) named(version string) side {
+	switch version {
+	case "":
+		return unattributed
+	case r.query.Baseline.Name:
+		return baseline
+	case r.query.Canary.Name:
+		return canary
+	}
+	return elsewhere
+}
+
+// ownService returns the version, if any, that is alone behind a row's Service.
+func (r *reports) ownService(labels store.Labels) side {
+	s := service{labels.Get(namespaceLabel), labels.Get(serviceLabel)}
+	toBaseline, toCanary := s == serviceOf(r.query, baseline), s == serviceOf(r.query, canary)
+	switch {
+	case toBaseline == toCanary || s == r.services[0]:
+		return unattributed
+	case toCanary:
+		return canary
+	}
+	return baseline
+}
+
+func (r *reports) knowsWorkloadOf(s side) bool {
+	for _, versions := range r.workloads {
+		if slices.Contains(versions, s.version(r.query).Name) {
+			return true
+		}
+	}
+	return false
+}
+
+// traffic returns the primary reporter's requests, and the failures that only those before it saw.
+func (r *reports) traffic() traffic {
+	var t traffic
+	var timedOut []requests
+	var served, abandoned perSide
+	for _, row := range r.rows {
+		reporter, flags := row.Labels.Get(reporterLabel), strings.Split(row.Labels.Get(flagsLabel), ",")
+		callerOnly := slices.ContainsFunc(flags, func(f string) bool { return slices.Contains(callerOnlyFlags, f) })
+		q := requests{instance: row.Labels.First(r.instanceLabels(reporter)), status: r.status(row.Labels), count: row.Total}
+		answered := !callerOnly && q.status.http != noResponse
+		q.side = r.attribute(row.Labels, reporter, answered)
+		switch {
+		case q.side == elsewhere || q.count <= 0 || slices.Index(reporters, reporter) < slices.Index(reporters, r.primary):
+		case reporter == r.primary:
+			t.requests = append(t.requests, q)
+			served[q.side] += q.count
+			if q.side == unattributed && answered {
+				t.unlabelled += q.count
+			}
+		case slices.Contains(flags, timeoutFlag):
+			timedOut = append(timedOut, q)
+		case callerOnly:
+			t.requests = append(t.requests, q)
+		case q.status.http == noResponse:
+			abandoned[q.side] += q.count
+		}
+	}
+	t.addTimeouts(timedOut, abandoned)
+	// Callers that tire of waiting for a connection are all that shows of a version that is silent.
+	for _, side := range bothSides {
+		if served[side] == 0 && abandoned[side] > 0 {
+			t.requests = append(t.requests, requests{side: side, status: status{http: noResponse}, count: abandoned[side]})
+		}
+	}
+	return t
+}
+
+func (r *reports) status(labels store.Labels) status {
+	if !r.tcp {
+		return status{number(labels.Get(codeLabel)), number(labels.Get(grpcLabel))}
+	}
+	// A connection with a flag ended abnormally, and counts as a request that a proxy failed.
+	if flags := labels.Get(flagsLabel); flags != "" && flags != "-" {
+		return status{http: http.StatusServiceUnavailable}
+	}
+	return status{http: httpOK}
+}
+
+// addTimeouts adds the requests on which a caller's proxy gave up. Those that had reached a server
+// are there already with status 0, along with those that the caller itself abandoned.
+func (t *traffic) addTimeouts(timedOut []requests, abandoned perSide) {
+	type pool struct {
+		index int
+		count float64
+	}
+	var cutOff [len(abandoned)][]pool
+	for i, q := range t.requests {
+		if q.status.http == noResponse {
+			explained := min(q.count, abandoned[q.side])
+			abandoned[q.side] -= explained
+			cutOff[q.side] = append(cutOff[q.side], pool{i, q.count - explained})
+		}
+	}
+	for _, q := range timedOut {
+		for i, p := range cutOff[q.side] {
+			same := min(p.count, q.count)
+			cutOff[q.side][i].count -= same
+			t.requests[p.index].count -= same
+			q.count -= same
+			t.requests = append(t.requests, requests{q.side, t.requests[p.index].instance, q.status, same})
+		}
+		t.requests = append(t.requests, q)
+	}
+}
+
+type perSide [unattributed + 1]float64

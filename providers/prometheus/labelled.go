@@ -1,0 +1,171 @@
+package prometheus
+
+import (
+	"cmp"
+	"context"
+	"regexp"
+	"slices"
+
+	"github.com/gavel-judge/gavel/judge"
+	"github.com/gavel-judge/gavel/providers"
+	"github.com/gavel-judge/gavel/providers/prometheus/internal/counts"
+	"github.com/gavel-judge/gavel/providers/prometheus/internal/promql"
+	"github.com/gavel-judge/gavel/providers/prometheus/internal/store"
+)
+
+// labelled is the preset for families of metrics in which a label names the version.
+type labelled struct {
+	query             providers.Query
+	families          []boundFamily
+	requests, latency *ask
+}
+
+// boundFamily is a family with one experiment's versions and matchers.
+type boundFamily struct {
+	family
+	extra          []promql.Matcher
+	versions       [len(bothSides)]promql.Matcher
+	instanceLabels []string
+	// conditions are what a version's rows meet: the owner's matchers and its own.
+	conditions [len(bothSides)][]condition
+}
+
+func newLabelled(q providers.Query, families []family, extra []promql.Matcher, notServed failures) *labelled {
+	p := &labelled{query: q}
+	var requests, latency []counts.Tally
+	var scopes [][]promql.Matcher
+	for _, f := range families {
+		b := bind(f, q, extra)
+		p.families = append(p.families, b)
+		requests, latency = append(requests, b.requestsTally()), append(latency, b.latencyTally(notServed))
+		scopes = append(scopes, append(slices.Clip(f.owner), promql.Matcher{
+			Label: b.versions[baseline].Label, Operator: promql.Match,
+			Value: b.versions[baseline].Pattern() + "|" + b.versions[canary].Pattern(),
+		}))
+	}
+	p.requests, p.latency = newAsk(requests, scopes), newAsk(latency, scopes)
+	return p
+}
+
+func bind(f family, q providers.Query, extra []promql.Matcher) boundFamily {
+	b := boundFamily{family: f, extra: extra}
+	if !f.fromProxy || q.Telemetry.InstanceLabel != "" {
+		b.instanceLabels = instanceLabels(q.Telemetry)
+	}
+	for _, side := range bothSides {
+		version := f.version(side.version(q))
+		version.Label = cmp.Or(q.Telemetry.VersionLabel, version.Label)
+		b.versions[side] = version
+		for _, m := range append(slices.Clip(f.owner), version) {
+			b.conditions[side] = append(b.conditions[side], newCondition(m))
+		}
+	}
+	return b
+}
+
+func (f boundFamily) selector(name string) promql.Selector {
+	return promql.Selector{Name: name, Matchers: slices.Concat(f.fixed, f.extra)}
+}
+
+func (f boundFamily) identity() []string {
+	labels := slices.Clone(f.instanceLabels)
+	for _, c := range f.conditions[baseline] {
+		labels = append(labels, c.Label)
+	}
+	if !f.fromProxy {
+		labels = append(labels, namespaceLabels...)
+	}
+	slices.Sort(labels)
+	return slices.Compact(labels)
+}
+
+func (f boundFamily) requestsTally() counts.Tally {
+	members := []counts.Member{{Role: counts.Total, Selector: f.selector(cmp.Or(f.counter, f.histogram+"_count"))}}
+	if f.counter == "" {
+		members = append(members, counts.Member{Role: counts.Native, Selector: f.selector(f.histogram)})
+	}
+	return counts.Tally{Members: members, By: f.identity(), Split: []string{f.statusLabel}}
+}
+
+func (f boundFamily) latencyTally(notServed failures) counts.Tally {
+	selector := f.selector(f.histogram)
+	if !f.latencyHasNoStatus {
+		selector = selector.With(excluding(f.statusLabel, f.format.patterns(notServed)))
+	}
+	return counts.Tally{Members: counts.Histogram(selector), By: f.identity()}
+}
+
+func (p *labelled) read(ctx context.Context, fetch fetcher, withLatency bool) (traffic, error) {
+	var t traffic
+	err := p.each(ctx, fetch, p.requests, func(f *boundFamily, side side, instance string, row counts.Row) {
+		if row.Total > 0 {
+			t.requests = append(t.requests, requests{side, instance, f.format.parse(row.Labels.Get(f.statusLabel)), row.Total})
+		}
+	})
+	if err != nil || !withLatency {
+		return t, err
+	}
+	err = p.each(ctx, fetch, p.latency, func(f *boundFamily, side side, instance string, row counts.Row) {
+		t.latency.cell(side, instance).add(row, perSecond(f.unit))
+	})
+	return t, err
+}
+
+// each visits the rows that belong to either version.
+func (p *labelled) each(ctx context.Context, fetch fetcher, a *ask, visit func(*boundFamily, side, string, counts.Row)) error {
+	tables, err := fetch(ctx, a)
+	for i, rows := range tables {
+		f := &p.families[i]
+		for _, row := range rows {
+			// A series with no namespace is taken to be ours.
+			if cmp.Or(row.Labels.First(namespaceLabels), p.query.Namespace) != p.query.Namespace && !f.fromProxy {
+				continue
+			}
+			for _, side := range bothSides {
+				if !slices.ContainsFunc(f.conditions[side], func(c condition) bool { return !c.holds(row.Labels) }) {
+					visit(f, side, row.Labels.First(f.instanceLabels), row)
+					break
+				}
+			}
+		}
+	}
+	return err
+}
+
+func (p *labelled) selectors(kind judge.Kind, s side) []promql.Selector {
+	var selectors []promql.Selector
+	for _, f := range p.families {
+		names := []string{f.histogram + "_bucket", f.histogram}
+		if kind != judge.Latency {
+			if names[0] = f.histogram + "_count"; f.counter != "" {
+				names = []string{f.counter}
+			}
+		}
+		for _, name := range names {
+			matchers := slices.Concat(f.owner, []promql.Matcher{f.versions[s]}, f.fixed, f.extra)
+			selectors = append(selectors, promql.Selector{Name: name, Matchers: matchers})
+		}
+	}
+	return selectors
+}
+
+// condition is an Equal or Match matcher, applied to rows.
+type condition struct {
+	promql.Matcher
+	pattern *regexp.Regexp
+}
+
+// newCondition takes only matchers that Gavel wrote, in which all users' text is quoted.
+func newCondition(m promql.Matcher) condition {
+	if m.Operator == promql.Equal {
+		return condition{Matcher: m}
+	}
+	return condition{m, regexp.MustCompile("^(?:" + m.Value + ")$")}
+}
+
+func (c condition) holds(labels store.Labels) bool {
+	if c.pattern == nil {
+		return labels.Get(c.Label) == c.Value
+	}
+	return c.pattern.MatchString(labels.Get(c.Label))
+}

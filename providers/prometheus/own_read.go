@@ -1,0 +1,89 @@
+package prometheus
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gavel-judge/gavel/judge"
+	"github.com/gavel-judge/gavel/providers/prometheus/internal/counts"
+	"github.com/gavel-judge/gavel/providers/prometheus/internal/store"
+)
+
+// maxClasses is the most classes that a Drift metric may have in one span.
+const maxClasses = 2000
+
+func (m *ownMetric) read(ctx context.Context, reader counts.Reader, span counts.Span) (judge.Samples, error) {
+	if m.Kind == judge.Gauge {
+		return m.readGauge(ctx, reader, time.UnixMilli(span.End))
+	}
+	tables, err := reader.Read(ctx, span, m.tallies[:])
+	if err != nil {
+		return judge.Samples{}, err
+	}
+	var s sheet
+	classes := map[string]bool{}
+	for _, side := range bothSides {
+		for _, row := range tables[side] {
+			c := s.cell(side, row.Labels.First(m.instanceLabels))
+			c.add(row, m.perUnit)
+			if class := row.Labels.Get(m.ClassLabel); class != "" && row.Total > 0 {
+				if c.classes == nil {
+					c.classes = map[string]float64{}
+				}
+				c.classes[class] += row.Total
+				classes[class] = true
+			}
+		}
+	}
+	switch {
+	case len(classes) > maxClasses:
+		return judge.Samples{}, fmt.Errorf("%w: %s has %d values, and the limit is %d", store.ErrTooLarge, m.ClassLabel, len(classes), maxClasses)
+	case m.Counter != "":
+		return s.classes(), nil
+	case m.Kind == judge.Mean:
+		return s.means(), nil
+	case m.Histogram != "":
+		return s.histograms(m.Kind), nil
+	}
+	return s.rates(), nil
+}
+
+// readGauge takes each instance's level at one time. Several series of one instance,
+// such as two replicas' copies or a container before and after a restart, give their mean.
+func (m *ownMetric) readGauge(ctx context.Context, reader counts.Reader, at time.Time) (judge.Samples, error) {
+	var s sheet
+	for _, side := range bothSides {
+		levels := map[string][]float64{}
+		err := reader.Client.Query(ctx, m.queries[side], at, func(series store.Series) {
+			if p := series.Points[len(series.Points)-1]; p.Histogram == nil && !math.IsNaN(p.Value) {
+				instance := cmp.Or(series.Labels.First(m.instanceLabels), describe(series.Labels, reader.ReplicaLabels))
+				levels[instance] = append(levels[instance], p.Value)
+			}
+		})
+		if err != nil {
+			return judge.Samples{}, err
+		}
+		for instance, values := range levels {
+			slices.Sort(values)
+			*s.cell(side, instance) = cell{sum: total(values), total: float64(len(values))}
+		}
+	}
+	return s.samples(func(c *cell) (judge.Sample, bool) { return judge.Sample{Value: c.sum / c.total}, true }), nil
+}
+
+// describe names a series that has none of the usual instance labels by those that it has.
+func describe(labels store.Labels, ignored []string) string {
+	var pairs []string
+	for _, l := range labels {
+		if l.Name != "__name__" && !slices.Contains(ignored, l.Name) {
+			pairs = append(pairs, l.Name+"="+l.Value)
+		}
+	}
+	slices.Sort(pairs)
+	return strings.Join(pairs, ",")
+}

@@ -1,0 +1,130 @@
+package prometheus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/gavel-judge/gavel/judge"
+	"github.com/gavel-judge/gavel/providers"
+	"github.com/gavel-judge/gavel/providers/prometheus/internal/promql"
+)
+
+const (
+	presetIstio    = "istio"
+	presetIstioTCP = "istio-tcp"
+)
+
+// preset reads a family of standard request metrics.
+type preset interface {
+	// read returns each of the service's requests once.
+	read(ctx context.Context, fetch fetcher, withLatency bool) (traffic, error)
+	// selectors returns where a version's data of one kind may be. Their matchers go from wide to narrow.
+	selectors(kind judge.Kind, s side) []promql.Selector
+}
+
+// newPreset returns errors that begin with a field of the telemetry.
+func newPreset(q providers.Query, notServed failures) (preset, error) {
+	var extra []promql.Matcher
+	for i, text := range q.Telemetry.Matchers {
+		rendered, err := promql.Render(text, promql.Values{Service: q.Service, Namespace: q.Namespace})
+		if strings.Contains(text, "{{") && strings.Contains(text, ".Version") {
+			err = errors.New("these matchers apply to both versions, so they cannot use {{ .Version }}; set versionLabel instead")
+		}
+		var matchers []promql.Matcher
+		if err == nil {
+			matchers, err = promql.ParseMatchers(rendered)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("matchers[%d]: %w", i, err)
+		}
+		extra = append(extra, matchers...)
+	}
+	name := q.Telemetry.Preset
+	if name == "" || name == presetIstio || name == presetIstioTCP {
+		return newIstio(q, extra, notServed)
+	}
+	families, known := familiesOf(q)
+	switch {
+	case !known:
+		return nil, fmt.Errorf("preset: %q is not one of istio, istio-tcp, traefik, knative, knative-opencensus, seldon and emissary", name)
+	case q.Telemetry.Reporter != "":
+		return nil, fmt.Errorf("reporter: only Istio's metrics have reporters, and the preset is %s", name)
+	}
+	return newLabelled(q, families, extra, notServed), nil
+}
+
+func usesPreset(m providers.Metric) bool {
+	return (m.Kind == judge.ErrorRate || m.Kind == judge.Latency) && len(givenFields(m)) == 0
+}
+
+// checkStandard returns errors that begin with a field of the metric.
+func checkStandard(preset string, m providers.Metric) error {
+	const cause = "the istio-tcp preset sees only connections, which have no "
+	switch {
+	case preset == presetIstioTCP && m.Kind == judge.Latency:
+		return errors.New("histogram: " + cause + "latency; name a histogram of the service's own, or remove the metric")
+	case preset == presetIstioTCP && len(m.Codes)+len(m.GRPCCodes) > 0:
+		return errors.New("codes: " + cause + "status; remove codes and grpcCodes")
+	}
+	return checkCodes(m)
+}
+
+// traffic is what a preset saw of a service in one span.
+type traffic struct {
+	requests []requests
+	latency  sheet
+	// unlabelled counts the answered requests that belong to no version.
+	unlabelled float64
+}
+
+// requests is a number of requests that ended alike.
+type requests struct {
+	side     side
+	instance string
+	status   status
+	count    float64
+}
+
+func (t *traffic) fill(into map[string]judge.Samples, metrics []providers.Metric) {
+	for _, m := range metrics {
+		if m.Kind == judge.Latency {
+			into[m.Name] = t.latency.histograms(judge.Latency)
+		} else {
+			into[m.Name] = t.errorRate(failuresOf(m))
+		}
+	}
+}
+
+func (t *traffic) errorRate(f failures) judge.Samples {
+	var s sheet
+	strays := 0.0
+	for _, r := range t.requests {
+		failed := 0.0
+		if f.has(r.status) {
+			failed = r.count
+		}
+		if r.side == unattributed {
+			strays += failed
+			continue
+		}
+		c := s.cell(r.side, r.instance)
+		c.events += failed
+		c.total += r.count
+	}
+	samples := s.rates()
+	samples.Unattributed = strays
+	return samples
+}
+
+func instanceLabels(t providers.Telemetry) []string {
+	if t.InstanceLabel != "" {
+		return []string{t.InstanceLabel}
+	}
+	return usualInstanceLabels
+}
+
+func excluding(label string, patterns []string) promql.Matcher {
+	return promql.Matcher{Label: label, Operator: promql.NotMatch, Value: strings.Join(patterns, "|")}
+}
