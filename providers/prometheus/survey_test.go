@@ -1,0 +1,149 @@
+package prometheus_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/gavel-judge/gavel/internal/testserver/prometheustest"
+	"github.com/gavel-judge/gavel/judge"
+	"github.com/gavel-judge/gavel/providers"
+)
+
+func (f *fixture) survey(scrape int) providers.Survey {
+	f.Helper()
+	survey, err := f.source().Survey(f.Context(), at(scrape))
+	if err != nil {
+		f.Fatal(err)
+	}
+	return survey
+}
+
+// serve adds 100 requests, with their median in a narrow bucket.
+func (f *fixture) serve(l labels) {
+	f.grow(l, 100)
+	f.addHistogram(duration, l, "40 50", nil, nil, nil, nil, nil, list(10., 80, 10, 4500))
+}
+
+func TestSurveyFindings(t *testing.T) {
+	accuracy := providers.Metric{Metric: judge.Metric{Name: "accuracy", Kind: judge.Ratio, Better: judge.Higher},
+		Events: selecting("feedback_total", `correct="true"`), Total: selecting("feedback_total")}
+	with := func(f *fixture, m providers.Metric) {
+		f.serve(f.served("v1", "a", 200))
+		f.query.Metrics = append(f.query.Metrics, m)
+	}
+	for name, c := range map[string]struct {
+		add func(f *fixture)
+		// want holds each finding's severity and code, and then a part of its message.
+		want []string
+	}{
+		"a canary with no series yet": {add: func(f *fixture) { f.serve(f.served("v1", "a", 200)) }},
+		"an idle service": {func(f *fixture) {
+			f.add(requestsTotal, f.served("v1", "a", 200), 0, 0, 0, 0, 0, 0)
+			f.query.Metrics = list(errorRate)
+		}, list("Warning NoTraffic", "no traffic")},
+		"a misspelt version": {func(f *fixture) {
+			f.serve(f.served("1.0", "a", 200))
+			f.query.Metrics = list(errorRate)
+		}, list("Warning NoSeries", `destination_version="v1" matches none of the series of istio_requests_total{`)},
+		"a matcher that empties it": {func(f *fixture) {
+			f.serve(f.served("v1", "a", 200).With("cluster", "eu-1"))
+			f.query.Telemetry.Matchers, f.query.Metrics = list(`cluster="eu"`), list(median)
+		}, list("Warning NoSeries", `whose cluster is "eu-1"`)},
+		"pods without the version label": {func(f *fixture) {
+			f.serve(f.served("latest", "a", 200).With("destination_version", "", "destination_workload", "reviews-v1"))
+			f.query.Metrics = list(errorRate)
+		}, list("Error VersionLabelMissing", "101 requests were answered by pods whose destination_version is missing", "Warning NoSeries", "have no label destination_version")},
+		"some pods without it": {func(f *fixture) {
+			f.serve(f.served("v1", "a", 200))
+			f.serve(f.served("latest", "b", 200).With("destination_version", "unknown"))
+		}, list("Warning VersionLabelMissing", "telemetry.versionLabel")},
+		"callers outside the mesh": {func(f *fixture) {
+			f.serve(f.served("v1", "a", 200))
+			f.serve(f.served("v1", "a", 200).With("source_workload", "unknown"))
+		}, list("Warning CallersOutsideMesh", "50% of the requests")},
+		"a wide bucket": {func(f *fixture) {
+			f.grow(f.served("v1", "a", 200), 100)
+			f.addHistogram(duration, f.served("v1", "a", 200), "100 250", nil, list(0., 100, 0, 11000))
+		}, list("Warning CoarseBuckets", "from 100ms to 250ms, while the tolerance is about 18ms")},
+		"the top bucket": {func(f *fixture) {
+			f.grow(f.served("v1", "a", 200), 100)
+			f.addHistogram(duration, f.served("v1", "a", 200), "100", nil, list(1., 99, 0))
+		}, list("Warning CoarseBuckets", "above the last bucket edge, 100ms")},
+		"no such metric": {func(f *fixture) {
+			with(f, providers.Metric{Metric: ofKind(judge.Mean), Sum: selecting("absent_sum"), Count: selecting("absent_count")})
+		}, list("Warning NoSeries", "the store has no metric named absent_sum")},
+		"successes that never match": {func(f *fixture) {
+			with(f, accuracy)
+			f.add("feedback_total", f.own("v1", "a").With("correct", "yes"), 1, 9)
+		}, list("Warning NoSeries", `whose correct is "yes"`)},
+		"no such class label": {func(f *fixture) {
+			with(f, providers.Metric{Metric: ofKind(judge.Drift), Counter: selecting("predictions_total"), ClassLabel: "label"})
+			f.add("predictions_total", f.own("v1", "a").With("class", "cat"), 1, 9)
+		}, list("Warning NoSeries", "have no label label")},
+		"a query that is refused": {func(f *fixture) {
+			with(f, providers.Metric{Metric: ofKind(judge.Gauge), Query: "summ(" + selecting("used") + ")"})
+		}, list("Error QueryRefused", "summ")},
+	} {
+		onEach(t, name, func(f *fixture) {
+			c.add(f)
+			findings := f.survey(5).Findings
+			if len(findings) != len(c.want)/2 {
+				f.Fatalf("got %+v, want %q", findings, c.want)
+			}
+			for i, got := range findings {
+				if string(got.Severity)+" "+got.Code != c.want[2*i] || !strings.Contains(got.Message, c.want[2*i+1]) {
+					f.Errorf("got %s %s: %s\nwant %q", got.Severity, got.Code, got.Message, c.want[2*i:2*i+2])
+				}
+			}
+		}, errorRate, median)
+	}
+}
+
+func TestSurveyFindsTheLongestScrapeInterval(t *testing.T) {
+	onEach(t, "", func(f *fixture) {
+		if got := f.survey(30).ScrapeInterval; got != 0 {
+			f.Errorf("got %s with no series", got)
+		}
+		f.add(requestsTotal, f.served("v1", "a", 200), 1, 2, 3, stale, missed, missed, 4, 5)
+		if got := f.survey(30).ScrapeInterval; got != step {
+			f.Errorf("got %s, want %s despite missed scrapes", got, step)
+		}
+		f.pending = list(prometheustest.Series{Name: "slow_total", Labels: f.own("v1", "a"),
+			Points: prometheustest.Every(epoch, time.Minute+7*time.Millisecond, 1, 2, 3)})
+		if got := f.survey(30).ScrapeInterval; got != time.Minute {
+			f.Errorf("got %s, want the slower metric's minute", got)
+		}
+	}, errorRate, providers.Metric{Metric: ofKind(judge.Ratio), Events: selecting("slow_total"), Total: selecting("slow_total")})
+}
+
+func TestExplain(t *testing.T) {
+	for name, c := range map[string]struct {
+		add  func(f *fixture)
+		want []string
+	}{
+		"all is well": {add: func(f *fixture) { f.serve(f.served("v2", "b", 200)) }},
+		"no traffic": {func(f *fixture) { f.grow(f.served("v2", "b", 200), 0) },
+			list("the canary has no data for errors: its series exist, but show no traffic")},
+		"only failures": {func(f *fixture) { f.serve(f.served("v2", "b", 500)) },
+			list("the canary has no data for p50: its series exist, but show no traffic that succeeded")},
+		"a wrong label": {func(f *fixture) { f.serve(f.served("V2", "b", 200)) },
+			list(`destination_version="v2" matches none`, `whose destination_version is "V2", "v1"`)},
+		"an edge proxy": {func(f *fixture) { f.serve(f.served("v1", "a", 200).With("source_workload", "unknown")) },
+			list("the canary has no data", "callers outside the mesh")},
+	} {
+		onEach(t, name, func(f *fixture) {
+			f.serve(f.served("v1", "a", 200))
+			c.add(f)
+			got, err := f.source().Explain(f.Context(), at(5))
+			if err != nil || (got == "") != (c.want == nil) {
+				f.Fatalf("got %q, %v; want %q", got, err, c.want)
+			}
+			for _, part := range c.want {
+				if !strings.Contains(got, part) {
+					f.Errorf("%q lacks %q", got, part)
+				}
+			}
+		}, errorRate, median)
+	}
+}
