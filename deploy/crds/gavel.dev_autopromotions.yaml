@@ -1288,13 +1288,12 @@ spec:
                       type: string
                     outcome:
                       description: |-
-                        Outcome is its Experiment's last phase, Deleted if that was deleted first,
+                        Outcome is its Experiment's last phase, GateFailed if a gate kept it from starting, Deleted if it was deleted first,
                         Superseded if another version was promoted over it, or Retry if it may be tried again.
                       type: string
                     version:
                       type: string
                   required:
-                  - experiment
                   - outcome
                   - version
                   type: object

@@ -135,10 +135,10 @@ type ActiveRun struct {
 // TriedVersion is a version that is not tried again unless someone asks.
 type TriedVersion struct {
 	Version string `json:"version"`
-	// Outcome is its Experiment's last phase, Deleted if that was deleted first,
+	// Outcome is its Experiment's last phase, GateFailed if a gate kept it from starting, Deleted if it was deleted first,
 	// Superseded if another version was promoted over it, or Retry if it may be tried again.
 	Outcome    string `json:"outcome"`
-	Experiment string `json:"experiment"`
+	Experiment string `json:"experiment,omitempty"`
 }
 
 // Retirement is the progress of clearing one version away.

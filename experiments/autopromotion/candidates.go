@@ -1,0 +1,119 @@
+package autopromotion
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/ptr"
+
+	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+)
+
+var (
+	deploymentKind = appsv1.SchemeGroupVersion.WithKind("Deployment")
+	digits         = regexp.MustCompile(`[0-9]+`)
+)
+
+// release is one version, with the Deployments that run it.
+type release struct {
+	version string
+	created time.Time
+	ready   bool
+	// running names its Deployments that are not scaled to zero.
+	running []string
+}
+
+// releases returns the selected Deployments' versions, newest first.
+func (p *pass) releases(ctx context.Context) ([]release, error) {
+	objects, err := p.Objects.List(ctx, deploymentKind, p.auto.Namespace)
+	if err != nil {
+		return nil, fmt.Errorf("listing Deployments: %w", err)
+	}
+	var deployments []appsv1.Deployment
+	for _, object := range objects {
+		if !p.selector.Matches(labels.Set(object.GetLabels())) || object.GetDeletionTimestamp() != nil {
+			continue
+		}
+		var d appsv1.Deployment
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &d); err != nil {
+			return nil, fmt.Errorf("reading Deployment %s: %w", object.GetName(), err)
+		}
+		deployments = append(deployments, d)
+	}
+	return groupByVersion(deployments, cmp.Or(p.auto.Spec.Template.Spec.Routing.PodLabel, "version"))
+}
+
+func groupByVersion(deployments []appsv1.Deployment, label string) ([]release, error) {
+	var all []release
+	for _, d := range deployments {
+		version := d.Spec.Template.Labels[label]
+		if version == "" {
+			return nil, fmt.Errorf("the pods of Deployment %s have no %q label; add it, or narrow candidates.deployments", d.Name, label)
+		}
+		i := slices.IndexFunc(all, func(r release) bool { return r.version == version })
+		if i < 0 {
+			i, all = len(all), append(all, release{version: version, created: d.CreationTimestamp.Time})
+		}
+		r := &all[i]
+		if d.CreationTimestamp.Time.Before(r.created) {
+			r.created = d.CreationTimestamp.Time
+		}
+		if ptr.Deref(d.Spec.Replicas, 1) > 0 {
+			r.ready = (r.ready || len(r.running) == 0) && isReady(d)
+			r.running = append(r.running, d.Name)
+		}
+	}
+	slices.SortFunc(all, func(a, b release) int {
+		return cmp.Or(b.created.Compare(a.created), strings.Compare(padNumbers(b.version), padNumbers(a.version)))
+	})
+	return all, nil
+}
+
+// isReady holds while an autoscaler adds pods, but not while the pods are being replaced.
+func isReady(d appsv1.Deployment) bool {
+	s := d.Status
+	available := slices.ContainsFunc(s.Conditions, func(c appsv1.DeploymentCondition) bool {
+		return c.Type == appsv1.DeploymentAvailable && c.Status == corev1.ConditionTrue
+	})
+	replacing := s.UpdatedReplicas > 0 && s.UpdatedReplicas < s.Replicas
+	return s.ReadyReplicas > 0 && !replacing && (available || s.ReadyReplicas >= ptr.Deref(d.Spec.Replicas, 1))
+}
+
+// olderThan goes by creation time. That is kept only to the second, so within
+// one second names that differ in nothing but their numbers go by those.
+func (r release) olderThan(other release) bool {
+	if !r.created.Equal(other.created) {
+		return r.created.Before(other.created)
+	}
+	return digits.ReplaceAllString(r.version, "0") == digits.ReplaceAllString(other.version, "0") &&
+		padNumbers(r.version) < padNumbers(other.version)
+}
+
+// padNumbers makes v9 sort before v10.
+func padNumbers(name string) string {
+	return digits.ReplaceAllStringFunc(name, func(number string) string { return fmt.Sprintf("%020s", number) })
+}
+
+// newest returns the newest ready version that has not been tried and is no older than the given ones, or "".
+// It does not fall back to a version that a tried one has overtaken.
+func newest(releases []release, tried []v1alpha1.TriedVersion, over ...string) string {
+	for _, r := range releases {
+		outcome := outcomeOf(tried, r.version)
+		overtaken := slices.ContainsFunc(releases, func(other release) bool {
+			return (slices.Contains(over, other.version) || outcome != outcomeRetry && outcomeOf(tried, other.version) != "") && r.olderThan(other)
+		})
+		if r.ready && mayTry(outcome) && !overtaken && !slices.Contains(over, r.version) {
+			return r.version
+		}
+	}
+	return ""
+}

@@ -1,0 +1,108 @@
+// Package autopromotion makes an Experiment for each new version of a service,
+// on a schedule or as soon as the version is ready, and clears the loser away.
+//
+// The route, and not a record of earlier runs, says which version serves.
+// Each decision is stored in the status before it is acted on.
+package autopromotion
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/experiments/preflight"
+	"github.com/gavel-judge/gavel/routing"
+)
+
+const (
+	defaultPoll = 10 * time.Second
+	// conflictPause lets the cache catch up with the write that got in first.
+	conflictPause = 100 * time.Millisecond
+)
+
+// Options are what the controller is built from.
+type Options struct {
+	Routers preflight.Routers
+	// Objects should be the Experiment controller's store, so that each sees the other's writes.
+	Objects routing.Store
+	// Calendar tells the time. The default is the real one.
+	Calendar clock.PassiveClock
+	// Poll is the time between looks at the cached workloads and routes. The default is 10s.
+	Poll time.Duration
+}
+
+type reconciler struct {
+	Options
+	client client.Client
+	// live reads past the cache.
+	live     client.Reader
+	recorder events.EventRecorder
+}
+
+// Add adds the AutoPromotion controller to a manager.
+func Add(mgr manager.Manager, options Options) error {
+	options.Poll = cmp.Or(options.Poll, defaultPoll)
+	if options.Calendar == nil {
+		options.Calendar = clock.RealClock{}
+	}
+	return builder.ControllerManagedBy(mgr).
+		For(&v1alpha1.AutoPromotion{}).
+		Owns(&v1alpha1.Experiment{}).
+		WithOptions(controller.Options{
+			MaxConcurrentReconciles: 8,
+			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](conflictPause, options.Poll),
+			ReconciliationTimeout:   time.Minute,
+		}).
+		Complete(&reconciler{
+			Options: options, client: client.WithFieldOwner(mgr.GetClient(), routing.FieldManager),
+			live: mgr.GetAPIReader(), recorder: mgr.GetEventRecorder("gavel"),
+		})
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	auto := &v1alpha1.AutoPromotion{}
+	if err := r.client.Get(ctx, request.NamespacedName, auto); err != nil || auto.DeletionTimestamp != nil {
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	now := r.Calendar.Now()
+	p := &pass{reconciler: r, auto: auto, status: auto.Status.DeepCopy(), now: now, next: now.Add(r.Poll)}
+	err := p.decide(ctx)
+	if err == nil {
+		err = p.commit(ctx)
+	}
+	switch {
+	case apierrors.IsConflict(err) || apierrors.IsNotFound(err):
+		return reconcile.Result{RequeueAfter: conflictPause}, nil
+	case err != nil:
+		return reconcile.Result{}, err
+	}
+	return reconcile.Result{RequeueAfter: p.next.Sub(now)}, nil
+}
+
+// commit stores the status, and then does what it says. A pass that began with a stale status ends here, in a conflict.
+func (p *pass) commit(ctx context.Context) error {
+	if !equality.Semantic.DeepEqual(p.status, &p.auto.Status) {
+		p.auto.Status = *p.status
+		if err := p.client.Status().Update(ctx, p.auto); err != nil {
+			return err
+		}
+	}
+	var errs []error
+	for _, act := range p.actions {
+		errs = append(errs, act(ctx))
+	}
+	return errors.Join(errs...)
+}

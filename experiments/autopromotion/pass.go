@@ -1,0 +1,159 @@
+package autopromotion
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+)
+
+const calendarLayout = "2006-01-02 15:04 MST"
+
+// pass is one look at one AutoPromotion.
+type pass struct {
+	*reconciler
+	settings
+	auto *v1alpha1.AutoPromotion
+	// status is what is to be stored, and actions what is to be done after that.
+	status  *v1alpha1.AutoPromotionStatus
+	actions []func(context.Context) error
+	// experiments are all those of the namespace. They belong to the cache, and must not be changed.
+	experiments []v1alpha1.Experiment
+	now, next   time.Time
+}
+
+func (p *pass) afterStoring(act func(context.Context) error) { p.actions = append(p.actions, act) }
+
+func (p *pass) wakeAt(t time.Time) {
+	if t.After(p.now) && t.Before(p.next) {
+		p.next = t
+	}
+}
+
+func (p *pass) decide(ctx context.Context) error {
+	var list v1alpha1.ExperimentList
+	if err := p.client.List(ctx, &list, client.InNamespace(p.auto.Namespace), client.UnsafeDisableDeepCopy); err != nil {
+		return err
+	}
+	p.experiments = list.Items
+	if err := p.followRun(ctx); err != nil {
+		return err
+	}
+	var err error
+	if p.settings, err = compile(p.auto.Spec); err != nil {
+		p.status.NextScheduleTime, p.status.DueSince = nil, nil
+		p.show(stalled("InvalidSpec", err))
+		return nil
+	}
+	p.followRequests()
+	p.followSchedule()
+	p.prune()
+	p.show(p.step(ctx))
+	return nil
+}
+
+// followRequests takes up what people have asked for by annotation. Taking it up twice does no harm.
+func (p *pass) followRequests() {
+	if p.status.ObservedGeneration != p.auto.Generation {
+		forgetFailures(p.status)
+	}
+	version, retry := p.auto.Annotations[v1alpha1.RetryVersionAnnotation]
+	_, runNow := p.auto.Annotations[v1alpha1.RunNowAnnotation]
+	if retry && outcomeOf(p.status.Tried, version) == "" {
+		p.warn("UnknownVersion", "Cannot retry %.253q, which is not in status.tried.", version)
+	} else if retry {
+		remember(p.status, v1alpha1.TriedVersion{Version: version, Outcome: outcomeRetry})
+		p.tell("RetryAllowed", "%s may be tried again.", version)
+	}
+	if runNow {
+		forgetFailures(p.status)
+		p.status.DueSince = &metav1.Time{Time: p.now}
+	}
+	if retry || runNow {
+		p.afterStoring(func(ctx context.Context) error {
+			updated := p.auto.DeepCopy()
+			delete(updated.Annotations, v1alpha1.RetryVersionAnnotation)
+			delete(updated.Annotations, v1alpha1.RunNowAnnotation)
+			return p.client.Patch(ctx, updated, client.MergeFromWithOptions(p.auto, client.MergeFromWithOptimisticLock{}))
+		})
+	}
+}
+
+func (p *pass) followSchedule() {
+	if p.times == nil {
+		p.status.NextScheduleTime, p.status.DueSince = nil, nil
+		return
+	}
+	if advance(p.status, *p.times, p.auto.CreationTimestamp.Time, p.now) {
+		forgetFailures(p.status)
+	}
+	p.wakeAt(p.status.NextScheduleTime.Time)
+	switch due := p.status.DueSince; {
+	case due == nil:
+	case p.auto.Spec.Suspend:
+		p.status.DueSince = nil
+	case p.deadline > 0 && p.now.Sub(due.Time) > p.deadline:
+		p.status.DueSince = nil
+		p.warn("Missed", "The run of %s could not start within %s, and is skipped.", due.UTC().Format(calendarLayout), p.auto.Spec.StartingDeadline)
+	}
+}
+
+// step does the next thing that the route and the candidates call for, and says where that leaves the AutoPromotion.
+func (p *pass) step(ctx context.Context) state {
+	if run := p.status.Active; run != nil && !run.Created {
+		if err := p.create(ctx, run); err != nil {
+			return stalled("CreateFailed", err)
+		}
+	}
+	if other := p.rival(); other != "" && p.status.Active == nil {
+		return healthy("Waiting", "Waiting for Experiment %s, which is shifting the same service.", other)
+	}
+	serving, candidate, err := p.survey(ctx)
+	if err != nil {
+		return stalled("VersionsUnclear", err)
+	}
+	p.status.Serving = serving
+	var draining string
+	if p.rival() == "" {
+		draining, err = p.retire(ctx, serving)
+	}
+	if candidate == "" {
+		p.status.DueSince = nil
+	}
+	result := p.startOrWait(serving, candidate, draining)
+	if err != nil {
+		// A loser that cannot be cleared away keeps no run from starting.
+		return stalled("CleanupFailed", fmt.Errorf("%w. %s", err, result.message))
+	}
+	return result
+}
+
+func (p *pass) startOrWait(serving, candidate, draining string) state {
+	due := candidate != "" && !p.auto.Spec.Suspend && (p.times == nil || p.status.DueSince != nil)
+	run := p.status.Active
+	switch {
+	case run != nil && due && p.auto.Spec.OnNewerCandidate == "Replace":
+		p.replace(run, candidate)
+		return healthy("Replacing", "Experiment %s is ending, and %s follows it.", run.Experiment, candidate)
+	case run != nil && due:
+		return healthy("Running", "Experiment %s is judging %s against %s; %s waits for it.", run.Experiment, run.Canary, run.Baseline, candidate)
+	case run == nil && draining != "":
+		return healthy("Draining", "%s serves; %s is being taken out of the route.", serving, draining)
+	case run == nil && due:
+		run = p.begin(serving, candidate)
+	}
+	switch {
+	case run != nil:
+		return healthy("Running", "Experiment %s is judging %s against %s.", run.Experiment, run.Canary, run.Baseline)
+	case p.auto.Spec.Suspend:
+		return healthy("Suspended", "%s serves, and no run starts while spec.suspend is set.", serving)
+	case candidate != "":
+		next := p.status.NextScheduleTime.Format(calendarLayout)
+		return healthy("Scheduled", "%s serves, and %s will be tried at %s.", serving, candidate, next)
+	}
+	return healthy("NoCandidate", "%s serves, and no newer version is ready and untried.", serving)
+}

@@ -1,0 +1,188 @@
+package autopromotion
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+)
+
+// finished reports whether an Experiment has its outcome and has let go of the route.
+func finished(e *v1alpha1.Experiment) bool {
+	return e.Status.Phase.Ended() && (e.Status.Run == nil || len(e.Status.Run.Routes) == 0)
+}
+
+func (p *pass) find(matches func(*v1alpha1.Experiment) bool) *v1alpha1.Experiment {
+	for i := range p.experiments {
+		if e := &p.experiments[i]; matches(e) {
+			return e
+		}
+	}
+	return nil
+}
+
+func (p *pass) named(name string) *v1alpha1.Experiment {
+	return p.find(func(e *v1alpha1.Experiment) bool { return e.Name == name })
+}
+
+func (p *pass) owns(e *v1alpha1.Experiment) bool { return metav1.IsControlledBy(e, p.auto) }
+
+// rival names an unfinished Experiment on the same service, other than the active one.
+func (p *pass) rival() string {
+	other := p.find(func(e *v1alpha1.Experiment) bool {
+		active := p.status.Active != nil && p.status.Active.Experiment == e.Name
+		return !active && !finished(e) && (p.owns(e) || e.Spec.Service == p.auto.Spec.Template.Spec.Service)
+	})
+	if other == nil {
+		return ""
+	}
+	return other.Name
+}
+
+// followRun brings status.active up to date with its Experiment, and takes on one that somebody has retried.
+func (p *pass) followRun(ctx context.Context) error {
+	if p.status.Active == nil {
+		if e := p.find(func(e *v1alpha1.Experiment) bool { return p.owns(e) && !e.Status.Phase.Ended() }); e != nil {
+			p.status.Active = &v1alpha1.ActiveRun{Experiment: e.Name}
+		} else {
+			return nil
+		}
+	}
+	run := p.status.Active
+	e := p.named(run.Experiment)
+	if e == nil && run.Created {
+		// The cache may not have it yet.
+		e = &v1alpha1.Experiment{}
+		if err := p.live.Get(ctx, client.ObjectKey{Namespace: p.auto.Namespace, Name: run.Experiment}, e); apierrors.IsNotFound(err) {
+			e = nil
+		} else if err != nil {
+			return err
+		}
+	}
+	switch {
+	case e != nil && p.owns(e):
+		run.Created, run.Baseline, run.Canary = true, e.Spec.Baseline.Version, e.Spec.Canary.Version
+		reprieve(p.status, run.Baseline, run.Canary)
+		if finished(e) {
+			p.end(run, outcomeFrom(e), e.Status.Message)
+		}
+	case run.Created:
+		p.end(run, outcomeDeleted, "It was deleted.")
+	case e != nil || p.auto.Spec.Suspend:
+		// Somebody has taken the name, or no longer wants the run.
+		p.status.Active, p.status.DueSince = nil, &metav1.Time{Time: p.now}
+	}
+	return nil
+}
+
+func outcomeFrom(e *v1alpha1.Experiment) string {
+	switch {
+	case e.Status.Phase == v1alpha1.Failed && e.Status.Reason == outcomeGateFailed:
+		return outcomeGateFailed
+	case e.Status.Phase == v1alpha1.RolledBack && e.DeletionTimestamp != nil:
+		return outcomeDeleted
+	}
+	return string(e.Status.Phase)
+}
+
+func (p *pass) end(run *v1alpha1.ActiveRun, outcome, message string) {
+	p.status.Active = nil
+	loser := run.Canary
+	if outcome == string(v1alpha1.Promoted) {
+		loser = run.Baseline
+		remember(p.status, v1alpha1.TriedVersion{Version: loser, Outcome: outcomeSuperseded, Experiment: run.Experiment})
+	}
+	remember(p.status, v1alpha1.TriedVersion{Version: run.Canary, Outcome: outcome, Experiment: run.Experiment})
+	lost(p.status, loser)
+	p.tell(outcome, "Experiment %s has ended. %s", run.Experiment, message)
+}
+
+// begin only decides on a run. The next pass finds that stored, and creates the Experiment.
+func (p *pass) begin(baseline, canary string) *v1alpha1.ActiveRun {
+	run := &v1alpha1.ActiveRun{Baseline: baseline, Canary: canary}
+	for run.Experiment == "" || p.named(run.Experiment) != nil {
+		p.status.Runs++
+		run.Experiment = fmt.Sprintf("%s-%d", p.auto.Name, p.status.Runs)
+	}
+	p.status.Active, p.status.DueSince = run, nil
+	reprieve(p.status, canary)
+	p.tell("Started", "Experiment %s judges %s against %s.", run.Experiment, canary, baseline)
+	return run
+}
+
+func (p *pass) create(ctx context.Context, run *v1alpha1.ActiveRun) error {
+	err := p.client.Create(ctx, p.experiment(run))
+	if client.IgnoreAlreadyExists(err) != nil {
+		return fmt.Errorf("creating Experiment %s: %w", run.Experiment, err)
+	}
+	run.Created = err == nil
+	return nil
+}
+
+func (p *pass) experiment(run *v1alpha1.ActiveRun) *v1alpha1.Experiment {
+	template := p.auto.Spec.Template.DeepCopy()
+	// The AutoPromotion's labels keep its Experiments in its own controller's shard.
+	labels := map[string]string{}
+	maps.Copy(labels, p.auto.Labels)
+	// A GitOps tool that tracks its objects by this label would prune an Experiment that has it.
+	delete(labels, "app.kubernetes.io/instance")
+	maps.Copy(labels, template.Metadata.Labels)
+	labels[v1alpha1.AutoPromotionLabel] = p.auto.Name
+	owner := metav1.NewControllerRef(p.auto, v1alpha1.GroupVersion.WithKind("AutoPromotion"))
+	owner.BlockOwnerDeletion = nil // it would take a right to the owner's finalizers
+	return &v1alpha1.Experiment{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: p.auto.Namespace, Name: run.Experiment, Labels: labels, Annotations: template.Metadata.Annotations,
+			OwnerReferences: []metav1.OwnerReference{*owner},
+		},
+		Spec: v1alpha1.ExperimentSpec{
+			Baseline: v1alpha1.Version{Version: run.Baseline}, Canary: v1alpha1.Version{Version: run.Canary}, RolloutSpec: template.Spec,
+		},
+	}
+}
+
+// replace aborts the running Experiment. The newer candidate starts like any other, once that has finished and drained.
+func (p *pass) replace(run *v1alpha1.ActiveRun, candidate string) {
+	e := p.named(run.Experiment)
+	if e == nil || e.Status.Phase.Ended() {
+		return
+	}
+	p.afterStoring(func(ctx context.Context) error {
+		command, err := json.Marshal(v1alpha1.Command{
+			ID: fmt.Sprintf("replace-%d-%.100s", p.status.Runs, candidate), By: "AutoPromotion " + p.auto.Name, Note: candidate + " is newer",
+		})
+		if err != nil || e.Annotations[v1alpha1.Abort.Annotation()] == string(command) {
+			return err
+		}
+		updated := e.DeepCopy()
+		metav1.SetMetaDataAnnotation(&updated.ObjectMeta, v1alpha1.Abort.Annotation(), string(command))
+		return p.client.Patch(ctx, updated, client.MergeFromWithOptions(e, client.MergeFromWithOptimisticLock{}))
+	})
+}
+
+// prune deletes the oldest finished Experiments beyond the history limit.
+func (p *pass) prune() {
+	old := slices.DeleteFunc(slices.Clone(p.experiments), func(e v1alpha1.Experiment) bool {
+		return !p.owns(&e) || !finished(&e) || e.DeletionTimestamp != nil
+	})
+	slices.SortFunc(old, func(a, b v1alpha1.Experiment) int {
+		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(padNumbers(a.Name), padNumbers(b.Name)))
+	})
+	for _, e := range old[:max(0, len(old)-int(ptr.Deref(p.auto.Spec.HistoryLimit, defaultHistoryLimit)))] {
+		if len(e.Finalizers) > 0 {
+			continue // it still has notifications to send
+		}
+		p.afterStoring(func(ctx context.Context) error {
+			return client.IgnoreNotFound(p.client.Delete(ctx, e.DeepCopy(), client.Preconditions{ResourceVersion: &e.ResourceVersion}))
+		})
+	}
+}

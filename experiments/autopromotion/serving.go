@@ -1,0 +1,166 @@
+package autopromotion
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/experiments/spec"
+	"github.com/gavel-judge/gavel/routing"
+)
+
+// nobody is a version that no route holds. A router compares two versions,
+// so reading one against nobody asks whether that one has traffic at all.
+const nobody = "gavel-no-such-version"
+
+// The codes with which a router says that a route lacks one of the versions.
+const (
+	baselineNotFound = "BaselineNotFound"
+	canaryNotFound   = "CanaryNotFound"
+)
+
+func hasCode(err error, code string) bool {
+	var refusal routing.Finding
+	return errors.As(err, &refusal) && refusal.Code == code
+}
+
+// survey finds the version that serves and the one to try, which is "" if there is none.
+// While a run divides the traffic, its own two versions are the ones to beat.
+func (p *pass) survey(ctx context.Context) (serving, candidate string, err error) {
+	if p.selector == nil {
+		return p.surveyRevisions(ctx)
+	}
+	releases, err := p.releases(ctx)
+	if err != nil {
+		return "", "", err
+	}
+	if run := p.status.Active; run != nil {
+		return run.Baseline, newest(releases, p.status.Tried, run.Baseline, run.Canary), nil
+	}
+	if len(releases) == 0 {
+		return "", "", errors.New("no Deployment matches candidates.deployments")
+	}
+	if serving, err = p.serving(ctx, releases); err != nil {
+		return "", "", err
+	}
+	return serving, newest(releases, p.status.Tried, serving), nil
+}
+
+func (p *pass) surveyRevisions(ctx context.Context) (serving, candidate string, err error) {
+	router, err := p.router("", "")
+	if err != nil {
+		return "", "", err
+	}
+	resolver, ok := router.(routing.Resolver)
+	if !ok {
+		return "", "", errors.New("this router cannot find versions by itself; set candidates.deployments")
+	}
+	serving, latest, err := resolver.Versions(ctx, p.Objects)
+	if err != nil {
+		return "", "", err
+	}
+	if run := p.status.Active; run != nil {
+		if serving = run.Baseline; latest == run.Canary {
+			return serving, "", nil
+		}
+	}
+	if latest == serving || !mayTry(outcomeOf(p.status.Tried, latest)) {
+		return serving, "", nil
+	}
+	return serving, latest, nil
+}
+
+// serving asks the route which version has the traffic. The status is no guide, since people edit routes too.
+func (p *pass) serving(ctx context.Context, releases []release) (string, error) {
+	var looked, routed []string
+	for _, r := range releases {
+		if len(r.running) == 0 && r.version != p.status.Serving {
+			continue
+		}
+		has, err := p.hasTraffic(ctx, r.version)
+		if err != nil {
+			return "", err
+		}
+		if looked = append(looked, r.version); has {
+			routed = append(routed, r.version)
+		}
+	}
+	var holders []string
+	for _, version := range routed {
+		holds, err := p.holdsAgainst(ctx, version, routed)
+		if err != nil {
+			return "", err
+		}
+		if holds {
+			holders = append(holders, version)
+		}
+	}
+	switch {
+	case len(holders) == 1:
+		return holders[0], nil
+	case len(holders) == 0:
+		return "", fmt.Errorf("the route sends traffic to none of the running versions (%s); give the serving one a destination of its own", list(looked))
+	case slices.Contains(holders, p.status.Serving):
+		// The others have routes to themselves, such as a tester's.
+		return p.status.Serving, nil
+	}
+	return "", fmt.Errorf("each of %s has a route to itself; add the others to the main route with weight 0, or name that route under routing", list(holders))
+}
+
+func (p *pass) hasTraffic(ctx context.Context, version string) (bool, error) {
+	_, err := p.read(ctx, version, nobody)
+	switch {
+	case hasCode(err, baselineNotFound):
+		return false, nil
+	case hasCode(err, canaryNotFound):
+		return true, nil
+	}
+	return err == nil, err
+}
+
+// holdsAgainst reports whether a version has all the traffic wherever it shares a route with one of the others.
+func (p *pass) holdsAgainst(ctx context.Context, version string, others []string) (bool, error) {
+	for _, other := range others {
+		if other == version {
+			continue
+		}
+		state, err := p.read(ctx, version, other)
+		switch {
+		case hasCode(err, canaryNotFound):
+		case err != nil:
+			return false, err
+		case state.Weight == 100:
+			return false, nil
+		case state.Weight > 0:
+			return false, fmt.Errorf("the route divides the traffic between %s (%d%%) and %s (%d%%); give it all to one", version, 100-state.Weight, other, state.Weight)
+		}
+	}
+	return true, nil
+}
+
+func (p *pass) read(ctx context.Context, baseline, canary string) (routing.State, error) {
+	router, err := p.router(baseline, canary)
+	if err != nil {
+		return routing.State{}, err
+	}
+	return router.Read(ctx, p.Objects)
+}
+
+func (p *pass) router(baseline, canary string) (routing.Router, error) {
+	run := spec.NewRun(p.experiment(&v1alpha1.ActiveRun{Baseline: baseline, Canary: canary}).Spec)
+	return p.Routers(run.Routing, spec.Target(p.auto.Namespace, run))
+}
+
+func list(versions []string) string {
+	const most = 6
+	if len(versions) > most {
+		versions = append(versions[:most:most], "…")
+	}
+	if len(versions) == 0 {
+		return "none"
+	}
+	return strings.Join(versions, ", ")
+}

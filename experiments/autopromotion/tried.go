@@ -1,0 +1,45 @@
+package autopromotion
+
+import (
+	"slices"
+
+	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+)
+
+// maxTried bounds the status. A version that drops out is older than all that remain, and so no candidate.
+const maxTried = 64
+
+// The outcomes beside an Experiment's phases.
+const (
+	outcomeGateFailed = "GateFailed"
+	outcomeDeleted    = "Deleted"
+	outcomeSuperseded = "Superseded"
+	outcomeRetry      = "Retry"
+)
+
+func outcomeOf(tried []v1alpha1.TriedVersion, version string) string {
+	for _, t := range tried {
+		if t.Version == version {
+			return t.Outcome
+		}
+	}
+	return ""
+}
+
+// mayTry is false for a promoted version too: if that no longer serves, somebody has taken it out.
+func mayTry(outcome string) bool { return outcome == "" || outcome == outcomeRetry }
+
+// beaten is false for a version that was never judged, or that may be tried again. Such a one keeps its pods.
+func beaten(outcome string) bool {
+	return outcome == string(v1alpha1.RolledBack) || outcome == outcomeGateFailed || outcome == outcomeSuperseded
+}
+
+func remember(status *v1alpha1.AutoPromotionStatus, entry v1alpha1.TriedVersion) {
+	tried := slices.DeleteFunc(status.Tried, func(t v1alpha1.TriedVersion) bool { return t.Version == entry.Version })
+	status.Tried = append(tried[max(0, len(tried)-maxTried+1):], entry)
+}
+
+// forgetFailures gives versions whose Experiment could not start another chance, since nothing was judged.
+func forgetFailures(status *v1alpha1.AutoPromotionStatus) {
+	status.Tried = slices.DeleteFunc(status.Tried, func(t v1alpha1.TriedVersion) bool { return t.Outcome == string(v1alpha1.Failed) })
+}
