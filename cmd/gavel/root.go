@@ -26,6 +26,10 @@ Exit status: 0 passed or promoted, 1 failed or rolled back, 2 bad input or an er
 	root.AddCommand(
 		newController(g),
 		newReplay(g),
+		newStatus(g),
+		newWait(g),
+		newVersion(g),
 	)
+	root.AddCommand(newSteering(g)...)
 	return root
 }

@@ -2,7 +2,6 @@ package loop
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,9 +11,6 @@ import (
 	"github.com/gavel-judge/gavel/steps"
 )
 
-// verbs has abort first, since it outranks every command that waits beside it.
-var verbs = []v1alpha1.Verb{v1alpha1.Abort, v1alpha1.Pause, v1alpha1.Resume, v1alpha1.Approve, v1alpha1.Promote, v1alpha1.Retry}
-
 type command struct {
 	v1alpha1.Command
 	verb v1alpha1.Verb
@@ -22,9 +18,12 @@ type command struct {
 
 // obey carries out the commands that have no answer in the status yet, and answers them.
 func (w *work) obey(ctx context.Context) {
-	for _, c := range w.unanswered() {
+	commands := w.unanswered()
+	for _, c := range commands {
 		result := v1alpha1.CommandResult{Verb: c.verb, ID: c.ID}
-		if err := w.carryOut(ctx, c); err != nil {
+		if c.verb != v1alpha1.Abort && commands[0].verb == v1alpha1.Abort {
+			result.Message = "an abort waited beside this command, and outranks it"
+		} else if err := w.carryOut(ctx, c); err != nil {
 			result.Message = clip(err.Error())
 		} else {
 			result.Accepted, result.Message = true, clip(w.State.Message)
@@ -36,18 +35,9 @@ func (w *work) obey(ctx context.Context) {
 
 func (w *work) unanswered() []command {
 	var commands []command
-	for _, verb := range verbs {
-		text, present := w.experiment.Annotations[verb.Annotation()]
-		if !present {
-			continue
-		}
-		c := command{verb: verb}
-		if json.Unmarshal([]byte(text), &c.Command) != nil || c.ID == "" {
-			c.Command = v1alpha1.Command{ID: text}
-		}
-		c.ID = fmt.Sprintf("%.128s", c.ID)
-		if !slices.ContainsFunc(w.status.Commands, func(r v1alpha1.CommandResult) bool { return r.Verb == verb && r.ID == c.ID }) {
-			commands = append(commands, c)
+	for _, verb := range v1alpha1.Verbs() {
+		if c, waits := w.experiment.Unanswered(verb); waits {
+			commands = append(commands, command{c, verb})
 		}
 	}
 	rest := commands

@@ -100,7 +100,7 @@ func harmSign(m v1alpha1.MetricStatus) float64 {
 
 func verdict(m v1alpha1.MetricStatus) string {
 	if m.Advisory {
-		return clean(m.Verdict) + " (advisory)"
+		return Clean(m.Verdict) + " (advisory)"
 	}
-	return clean(m.Verdict)
+	return Clean(m.Verdict)
 }

@@ -35,11 +35,11 @@ func panel(exp *v1alpha1.Experiment, width int) []line {
 	if status.Message != "" || len(status.Findings) > 0 {
 		rows = append(rows, nil)
 	}
-	for _, text := range wrap(clean(status.Message), width) {
+	for _, text := range wrap(Clean(status.Message), width) {
 		rows = append(rows, line{{text, normal}})
 	}
 	for _, f := range status.Findings {
-		for _, text := range wrap(clean(f.Severity+" "+f.Code+": "+f.Message), width) {
+		for _, text := range wrap(Clean(f.Severity+" "+f.Code+": "+f.Message), width) {
 			rows = append(rows, line{{text, yellow}})
 		}
 	}
@@ -51,13 +51,9 @@ func panel(exp *v1alpha1.Experiment, width int) []line {
 
 func title(exp *v1alpha1.Experiment) line {
 	phase := string(cmp.Or(exp.Status.Phase, v1alpha1.Pending))
-	l := line{{clean(exp.Name), bold}, {"  ", normal}, {clean(phase), styleOf(phase)}}
-	baseline, canary := exp.Spec.Baseline, exp.Spec.Canary
-	if run := exp.Status.Run; run != nil {
-		baseline, canary = run.Baseline.Version, run.Canary.Version
-	}
-	if canary.Version != "" {
-		l = append(l, span{clean(fmt.Sprintf("  canary %s against baseline %s", canary.Version, baseline.Version)), faint})
+	l := line{{Clean(exp.Name), bold}, {"  ", normal}, {Clean(phase), styleOf(phase)}}
+	if baseline, canary := Versions(exp); canary != "" {
+		l = append(l, span{Clean(fmt.Sprintf("  canary %s against baseline %s", canary, baseline)), faint})
 	}
 	return l
 }
@@ -131,7 +127,7 @@ func traffic(status v1alpha1.ExperimentStatus) line {
 func metrics(all []v1alpha1.MetricStatus, width int) []line {
 	names, figures := labelWidth, figuresWidth
 	for _, m := range all {
-		names = min(max(names, columns(clean(m.Name))+2), longestLabel)
+		names = min(max(names, columns(Clean(m.Name))+2), longestLabel)
 		if m.Effect != nil {
 			figures = max(figures, columns(change(m))+1)
 		}
@@ -148,7 +144,7 @@ func metrics(all []v1alpha1.MetricStatus, width int) []line {
 			legend = fit(legend, a.width) + "  advisory"
 		}
 		rows = append(rows,
-			line{{fit(clean(m.Name), names-1) + " " + fit(values, figures), normal}, {a.interval(m) + "  " + clean(m.Verdict), styleOf(m.Verdict)}},
+			line{{fit(Clean(m.Name), names-1) + " " + fit(values, figures), normal}, {a.interval(m) + "  " + Clean(m.Verdict), styleOf(m.Verdict)}},
 			line{{fit("", names) + fit(detail, figures) + legend, faint}})
 	}
 	return rows

@@ -63,8 +63,8 @@ func (l line) clip(room int) line {
 	return clipped
 }
 
-// clean makes users' text safe for a terminal: it can neither move the cursor nor reorder the line.
-func clean(text string) string {
+// Clean makes users' text safe for a terminal: it can neither move the cursor nor reorder the line.
+func Clean(text string) string {
 	return strings.Map(func(r rune) rune {
 		switch {
 		case unicode.IsSpace(r):

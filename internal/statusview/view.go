@@ -117,18 +117,18 @@ func (v *View) writeChanges(b *strings.Builder, exp *v1alpha1.Experiment) {
 
 	said := false
 	for _, e := range v.newEvents(exp) {
-		fmt.Fprintf(b, "%s  %s\n", clock(e), clean(e.Message))
+		fmt.Fprintf(b, "%s  %s\n", clock(e), Clean(e.Message))
 		said = said || e.Message == status.Message
 	}
 	if moved && !said && status.Message != "" {
-		fmt.Fprintf(b, "%s%s\n", eventIndent, clean(status.Message))
+		fmt.Fprintf(b, "%s%s\n", eventIndent, Clean(status.Message))
 	}
 	for _, m := range status.Metrics {
 		if m.Effect == nil || v.verdicts[m.Name] == m.Verdict && (!moved || !status.Phase.Ended()) {
 			continue
 		}
 		v.verdicts[m.Name] = m.Verdict
-		fmt.Fprintf(b, "%s  %s: %s against %s, %s, tolerance %s: %s\n", eventIndent, clean(m.Name),
+		fmt.Fprintf(b, "%s  %s: %s against %s, %s, tolerance %s: %s\n", eventIndent, Clean(m.Name),
 			value(m, m.Canary), value(m, m.Baseline), change(m), tolerance(m), verdict(m))
 	}
 }
@@ -149,7 +149,7 @@ func history(events []v1alpha1.Event, width int) []line {
 	var lines []line
 	for _, e := range events {
 		lead := clock(e) + "  "
-		for _, text := range wrap(clean(e.Message), width-len(eventIndent)) {
+		for _, text := range wrap(Clean(e.Message), width-len(eventIndent)) {
 			lines = append(lines, line{{lead, faint}, {text, normal}})
 			lead = eventIndent
 		}

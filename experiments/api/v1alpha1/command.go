@@ -1,6 +1,12 @@
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 // Verb is a kind of command that steers a rollout.
 type Verb string
@@ -14,6 +20,9 @@ const (
 	Promote Verb = "promote"
 	Retry   Verb = "retry"
 )
+
+// Verbs returns every verb, with Abort first.
+func Verbs() []Verb { return []Verb{Abort, Pause, Resume, Approve, Promote, Retry} }
 
 // Annotation is the key under which a command waits on an Experiment. Its value is a Command as JSON.
 // Any other text counts as a Command with that ID, which is enough for every verb but approve and promote.
@@ -39,4 +48,18 @@ type CommandResult struct {
 	ID       string `json:"id"`
 	Accepted bool   `json:"accepted"`
 	Message  string `json:"message"`
+}
+
+// Unanswered returns the command with this verb that waits on the Experiment for the controller, if one does.
+func (e *Experiment) Unanswered(verb Verb) (Command, bool) {
+	text, present := e.Annotations[verb.Annotation()]
+	if !present {
+		return Command{}, false
+	}
+	var c Command
+	if json.Unmarshal([]byte(text), &c) != nil || c.ID == "" {
+		c = Command{ID: text}
+	}
+	c.ID = fmt.Sprintf("%.128s", c.ID)
+	return c, !slices.ContainsFunc(e.Status.Commands, func(r CommandResult) bool { return r.Verb == verb && r.ID == c.ID })
 }
