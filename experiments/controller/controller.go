@@ -78,7 +78,7 @@ func Add(ctx context.Context, mgr manager.Manager, options Options) error {
 	context.AfterFunc(ctx, r.notifier.Close)
 	r.loop = &loop.Loop{
 		Routers: options.Routers, Objects: options.Objects, Provider: options.Provider, Save: r.save,
-		Clock: clock.RealClock{}, Calendar: options.Calendar, Gates: r.gates, Claim: r.claims.take,
+		Clock: clock.RealClock{}, Calendar: options.Calendar, Gates: r.gates, Notifier: r.notifier, Claim: r.claims.take,
 	}
 	toRequest := func(_ context.Context, key types.NamespacedName) []reconcile.Request {
 		return []reconcile.Request{{NamespacedName: key}}

@@ -2,7 +2,6 @@ package controller
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -68,19 +67,11 @@ func (r *reconciler) reconcile(ctx context.Context, running *rollout, e *v1alpha
 		return time.Time{}, err
 	}
 	r.claims.follow(e)
-	deliveries, sending := r.notifier.Sync(ctx, e)
-	if !slices.Equal(deliveries, e.Status.Deliveries) {
-		updated := e.DeepCopy()
-		if err := r.save(ctx, e, updated); err != nil {
-			return time.Time{}, err
-		}
-		*e = *updated
-	}
 	if !result.Released {
 		return result.Next, nil
 	}
 	r.gates.Forget(e.UID)
-	if sending && (e.DeletionTimestamp == nil || time.Since(e.DeletionTimestamp.Time) < lastWords) {
+	if result.Sending && (e.DeletionTimestamp == nil || time.Since(e.DeletionTimestamp.Time) < lastWords) {
 		return time.Now().Add(lastWords), nil
 	}
 	return time.Time{}, r.setFinalizer(ctx, e, false)
@@ -95,8 +86,6 @@ func (r *reconciler) save(ctx context.Context, stored, updated *v1alpha1.Experim
 		}
 		stored.ObjectMeta.DeepCopyInto(&updated.ObjectMeta)
 	}
-	// The stored timeline, not the new one: nothing is sent before it is stored.
-	updated.Status.Deliveries, _ = r.notifier.Sync(ctx, stored)
 	if err := r.client.Status().Update(ctx, updated); err != nil {
 		return err
 	}

@@ -108,8 +108,10 @@ func (w *work) save(ctx context.Context) error {
 	}
 	w.present()
 	w.status.Checkpoint = checkpoint
-	// Deliveries are the notifier's part of the status.
-	w.status.Deliveries = w.experiment.Status.Deliveries
+	if w.Notifier != nil {
+		// The stored timeline, not the new one: nothing is sent before it is stored.
+		w.status.Deliveries, _ = w.Notifier.Sync(ctx, w.experiment)
+	}
 	updated := w.experiment.DeepCopy()
 	w.status.DeepCopyInto(&updated.Status)
 	if err := w.Save(ctx, w.experiment, updated); err != nil {

@@ -6,6 +6,7 @@
 package loop
 
 import (
+	"cmp"
 	"context"
 	"sync/atomic"
 	"time"
@@ -36,6 +37,8 @@ type Loop struct {
 	Calendar clock.PassiveClock
 	// Gates is needed by Experiments that have gates.
 	Gates Gates
+	// Notifier may be nil.
+	Notifier Notifier
 	// Claim takes routes for an Experiment, or names the one that has them. Without it, nobody else does.
 	Claim func(ctx context.Context, e *v1alpha1.Experiment, routes []string) (holder string, err error)
 	// Looked is told of each verdict, and of how long after it was due it came. It may be nil.
@@ -47,6 +50,11 @@ type Loop struct {
 // Gates runs webhooks without blocking.
 type Gates interface {
 	Check(ctx context.Context, e *v1alpha1.Experiment, point string, list v1alpha1.Gates) gates.Result
+}
+
+// Notifier sends a stored Experiment's events without blocking, and says how far it has got.
+type Notifier interface {
+	Sync(ctx context.Context, stored *v1alpha1.Experiment) (deliveries []v1alpha1.Delivery, pending bool)
 }
 
 // Rollout is one Experiment's work in progress. Between saves it is ahead of the
@@ -67,6 +75,8 @@ type Result struct {
 	Next time.Time
 	// Released says that the rollout has ended and Gavel will not touch its routes again.
 	Released bool
+	// Sending says that some events have yet to reach their destinations.
+	Sending bool
 }
 
 // Tick does all that is due. It takes the Experiment as it is stored, and updates it with each save.
@@ -82,6 +92,11 @@ func (r *Rollout) Tick(ctx context.Context, e *v1alpha1.Experiment) (Result, err
 	w := r.work
 	w.experiment = e
 	result, err := w.tick(ctx, waiting)
+	if !w.unsaved && w.Notifier != nil {
+		var notifyErr error
+		result.Sending, notifyErr = w.notify(ctx)
+		err = cmp.Or(err, notifyErr)
+	}
 	if w.unsaved {
 		// A decision that is not stored has not been made.
 		r.work = nil

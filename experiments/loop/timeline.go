@@ -1,6 +1,7 @@
 package loop
 
 import (
+	"context"
 	"slices"
 	"strings"
 
@@ -58,6 +59,16 @@ func lastSequence(timeline []v1alpha1.Event) int64 {
 		return timeline[n-1].Sequence
 	}
 	return 0
+}
+
+// notify hands the stored events over, and stores how far the earlier ones have got.
+func (w *work) notify(ctx context.Context) (sending bool, err error) {
+	deliveries, sending := w.Notifier.Sync(ctx, w.experiment)
+	if slices.Equal(deliveries, w.experiment.Status.Deliveries) {
+		return sending, nil
+	}
+	w.unsaved = true
+	return sending, w.save(ctx)
 }
 
 // warn tells of something that changes no decision, once in a run.
