@@ -49,7 +49,7 @@ type Config struct {
 	ReplicaLabels []string `yaml:"replica_labels"`
 	// MaxSeries bounds the series in one reply. The default is 50,000.
 	MaxSeries int `yaml:"max_series"`
-	// MaxReplyBytes bounds one reply after decompression. The default is 16 MiB.
+	// MaxReplyBytes bounds one reply. The default is 16 MiB.
 	MaxReplyBytes int64 `yaml:"max_reply_bytes"`
 }
 

@@ -90,14 +90,12 @@ func knativeOpenCensus() family {
 	}
 }
 
-// seldon takes the deployment's name from the Services, which Seldon calls DEPLOYMENT-PREDICTOR.
+// seldon takes the deployment's name from the Services, which bear it alone or as DEPLOYMENT-PREDICTOR.
 func seldon(q providers.Query) family {
-	deployments := []string{q.Service}
+	var deployments []string
 	for _, v := range []providers.Version{q.Baseline, q.Canary} {
-		for _, service := range []string{q.Service, v.Service} {
-			if deployment, found := strings.CutSuffix(service, "-"+v.Name); found {
-				deployments = append(deployments, deployment)
-			}
+		for _, service := range []string{q.Service, cmp.Or(v.Service, q.Service)} {
+			deployments = append(deployments, service, strings.TrimSuffix(service, "-"+v.Name))
 		}
 	}
 	return family{

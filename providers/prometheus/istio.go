@@ -88,11 +88,10 @@ func istioServices(q providers.Query) []service {
 	}
 	for _, side := range bothSides {
 		own, shared := serviceOf(q, side), serviceOf(q, baseline) == serviceOf(q, canary)
-		switch {
+		switch revision := side.version(q).Name; {
 		case own.name == "":
-		case shared && own.namespace != q.Namespace:
-			// This is a gateway, which also carries other services' requests. Knative names the next hop after the revision.
-			revision := side.version(q).Name
+		case shared && own.namespace != q.Namespace, own == service{q.Namespace, revision}:
+			// A shared gateway also carries other services' requests. Knative names the next hop after the revision.
 			services = append(services, service{q.Namespace, revision}, service{q.Namespace, revision + "-private"})
 		default:
 			services = append(services, own)

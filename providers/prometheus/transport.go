@@ -1,12 +1,9 @@
 package prometheus
 
 import (
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
-	"strings"
 
 	"cloud.google.com/go/auth"
 	"cloud.google.com/go/auth/credentials/idtoken"
@@ -20,6 +17,9 @@ import (
 // transport builds the chain that adds credentials and the tenant to a request.
 func (c *Config) transport() (http.RoundTripper, error) {
 	if err := c.HTTP.Validate(); err != nil {
+		return nil, err
+	}
+	if err := c.checkCredentialFiles(); err != nil {
 		return nil, err
 	}
 	authorized := c.HTTP.Authorization != nil || c.HTTP.BasicAuth != nil || c.HTTP.OAuth2 != nil
@@ -71,7 +71,16 @@ func (g GoogleIDToken) transport(next http.RoundTripper, authorized bool) (http.
 	if g.Audience == "" {
 		return nil, errors.New("audience is required: the OAuth client ID of the proxy")
 	}
-	credentials, err := idtoken.NewCredentials(&idtoken.Options{Audience: g.Audience, CredentialsFile: g.CredentialsFile})
+	options := idtoken.Options{Audience: g.Audience}
+	if g.CredentialsFile != "" {
+		// Given a file that it cannot read, the library would quietly use the machine's own identity.
+		key, err := readCredential(g.CredentialsFile)
+		if err != nil {
+			return nil, err
+		}
+		options.CredentialsJSON = []byte(key)
+	}
+	credentials, err := idtoken.NewCredentials(&options)
 	if err != nil {
 		return nil, err
 	}
@@ -110,36 +119,3 @@ func (t headerTransport) RoundTrip(request *http.Request) (*http.Response, error
 	return t.next.RoundTrip(request)
 }
 
-// secrets returns the configured credentials as they now are, in the forms that a server might echo.
-func (c *Config) secrets() []string {
-	var secrets []string
-	add := func(inline config.Secret, file string) string {
-		secret := string(inline)
-		if content, err := os.ReadFile(file); err == nil {
-			secret = strings.TrimSpace(string(content))
-		}
-		secrets = append(secrets, secret)
-		return secret
-	}
-	if a := c.HTTP.Authorization; a != nil {
-		add(a.Credentials, a.CredentialsFile)
-	}
-	if b := c.HTTP.BasicAuth; b != nil {
-		pair := b.Username + ":" + add(b.Password, b.PasswordFile)
-		secrets = append(secrets, base64.StdEncoding.EncodeToString([]byte(pair)))
-	}
-	if o := c.HTTP.OAuth2; o != nil {
-		add(o.ClientSecret, o.ClientSecretFile)
-	}
-	if c.HTTP.HTTPHeaders != nil {
-		for _, header := range c.HTTP.HTTPHeaders.Headers {
-			for _, secret := range header.Secrets {
-				add(secret, "")
-			}
-			for _, file := range header.Files {
-				add("", file)
-			}
-		}
-	}
-	return secrets
-}

@@ -120,7 +120,7 @@ func (c *Client) send(ctx context.Context, method string, form url.Values) (*htt
 	return response, body, nil
 }
 
-// limitedTransport bounds a reply's size after decompression.
+// limitedTransport bounds a reply's size.
 type limitedTransport struct {
 	next  http.RoundTripper
 	limit int64

@@ -95,8 +95,12 @@ func transportError(address string, err error) error {
 		return fmt.Errorf("%w: the OAuth2 server answered %s %s", providers.ErrAuthentication,
 			statusText(refusal.Response.StatusCode), refusal.ErrorCode)
 	}
-	if strings.Contains(err.Error(), "remote error: tls:") && strings.Contains(err.Error(), "certificate") {
+	// The libraries give these two no type.
+	switch text := err.Error(); {
+	case strings.Contains(text, "remote error: tls:") && strings.Contains(text, "certificate"):
 		return fmt.Errorf("%w: %s refused the client certificate: %w", providers.ErrAuthentication, address, err)
+	case strings.HasPrefix(text, "unable to read"):
+		return fmt.Errorf("%w: %w", providers.ErrAuthentication, err)
 	}
 	return fmt.Errorf("%s: %w", address, err)
 }
