@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"fmt"
 
 	"github.com/go-logr/logr"
@@ -9,22 +8,21 @@ import (
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/klog/v2"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/gavel-judge/gavel/cmd/internal/wire"
+	"github.com/gavel-judge/gavel/experiments/autopromotion"
 	"github.com/gavel-judge/gavel/experiments/controller"
 	"github.com/gavel-judge/gavel/internal/cli"
-	"github.com/gavel-judge/gavel/internal/outbound"
 )
 
 type controllerFlags struct {
 	prometheus prometheusFlags
+	webhooks   webhookFlags
 	logLevel   string
 }
 
@@ -33,12 +31,13 @@ func newController(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "controller --prometheus-url URL",
 		Short: "Run the service that judges Experiments and shifts their traffic",
-		Long: `Controller runs every Experiment of the cluster until it is stopped.
+		Long: `Controller runs every Experiment and AutoPromotion of the cluster until it is stopped.
 Its CRDs are in deploy/crds/. With -o json it logs JSON.`,
 		Args: cli.Args(0),
 		RunE: func(cmd *cobra.Command, _ []string) error { return runController(cmd, g, flags) },
 	}
 	flags.prometheus.bind(cmd)
+	flags.webhooks.bind(cmd)
 	cmd.Flags().StringVar(&flags.logLevel, "log-level", "info", "debug, info, warn or error")
 	return cmd
 }
@@ -52,13 +51,20 @@ func runController(cmd *cobra.Command, g *globals, flags *controllerFlags) error
 	if err != nil {
 		return err
 	}
+	hooks, err := flags.webhooks.read(cmd, g)
+	if err != nil {
+		return err
+	}
 	mgr, err := newManager(g, logger)
 	if err != nil {
 		return err
 	}
 	options := controller.Options{Routers: wire.Router, Objects: controller.NewStore(mgr), Provider: provider}
-	options.Gates.Secrets, options.Notify.Secrets = secretsOf(mgr), secretsOf(mgr)
-	if err := controller.Add(cmd.Context(), mgr, options); meta.IsNoMatchError(err) {
+	options.Gates, options.Notify = hooks.options(mgr.GetAPIReader())
+	if err = controller.Add(cmd.Context(), mgr, options); err == nil {
+		err = autopromotion.Add(mgr, autopromotion.Options{Routers: options.Routers, Objects: options.Objects})
+	}
+	if meta.IsNoMatchError(err) {
 		return fmt.Errorf("%w; install Gavel's CRDs with `kubectl apply -f deploy/crds/`", err)
 	} else if err != nil {
 		return err
@@ -76,15 +82,6 @@ func newManager(g *globals, logger logr.Logger) (manager.Manager, error) {
 		return nil, err
 	}
 	return manager.New(config, manager.Options{Scheme: scheme, Logger: logger, Metrics: metricsserver.Options{BindAddress: "0"}})
-}
-
-// secretsOf reads Secrets one at a time, so that the controller needs no right to list them and holds none in a cache.
-func secretsOf(mgr manager.Manager) outbound.Secrets {
-	return func(ctx context.Context, namespace, name string) (outbound.Secret, error) {
-		var secret corev1.Secret
-		err := mgr.GetAPIReader().Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, &secret)
-		return secret.Data, err
-	}
 }
 
 func newLogger(cmd *cobra.Command, output cli.Output, levelName string) (logr.Logger, error) {

@@ -76,6 +76,7 @@ func Add(ctx context.Context, mgr manager.Manager, options Options) error {
 	options.Gates.Wake, options.Notify.Wake = r.wake, r.wake
 	r.gates, r.notifier = gates.New(options.Gates), notify.New(options.Notify)
 	context.AfterFunc(ctx, r.notifier.Close)
+	context.AfterFunc(ctx, r.gates.Close)
 	r.loop = &loop.Loop{
 		Routers: options.Routers, Objects: options.Objects, Provider: options.Provider, Save: r.save,
 		Clock: clock.RealClock{}, Calendar: options.Calendar, Gates: r.gates, Notifier: r.notifier, Claim: r.claims.take,

@@ -39,6 +39,8 @@ const (
 type Result struct {
 	Outcome Outcome
 	Message string
+	// Blocked says that a pending gate cannot be called until someone mends its Secret or its address.
+	Blocked bool
 }
 
 // Options configure a Runner.
@@ -57,8 +59,9 @@ type Runner struct {
 	firstWait time.Duration
 	calls     sync.WaitGroup
 
-	mu   sync.Mutex
-	runs map[types.UID][]*run
+	mu     sync.Mutex
+	runs   map[types.UID][]*run
+	closed bool
 }
 
 // run is the progress through one list of gates.
@@ -96,7 +99,7 @@ func (r *Runner) Check(ctx context.Context, exp *v1alpha1.Experiment, point stri
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	current := r.find(exp.UID, point, gates)
-	if current.result.Outcome == Pending && current.stop == nil {
+	if current.result.Outcome == Pending && current.stop == nil && !r.closed {
 		next := newCall(exp, point, current.gates[current.passed], current.failures+1)
 		// The call outlives the reconcile that starts it.
 		background, stop := context.WithCancel(context.WithoutCancel(ctx))
@@ -159,7 +162,7 @@ func (r *run) record(err error) {
 	gate := r.gates[r.passed]
 	if err == nil {
 		r.passed, r.tries, r.failures = r.passed+1, 0, 0
-		r.result = Result{Passed, fmt.Sprintf("gate %q passed", gate.Name)}
+		r.result = Result{Outcome: Passed, Message: fmt.Sprintf("gate %q passed", gate.Name)}
 		if r.passed < len(r.gates) {
 			r.result = waitingFor(r.gates[r.passed])
 		}
@@ -167,7 +170,7 @@ func (r *run) record(err error) {
 	}
 	r.tries++
 	r.result.Message = fmt.Sprintf("%s: %v", waitingFor(gate).Message, err)
-	if errors.Is(err, errNotCalled) {
+	if r.result.Blocked = errors.Is(err, errNotCalled); r.result.Blocked {
 		// A fault in the set-up says nothing of the canary.
 		return
 	}
@@ -178,14 +181,14 @@ func (r *run) record(err error) {
 	case r.failures < attempts:
 		r.result.Message += fmt.Sprintf(" (attempt %d of %d)", r.failures, attempts)
 	case attempts == 1:
-		r.result = Result{Failed, fmt.Sprintf("gate %q failed: %v", gate.Name, err)}
+		r.result = Result{Outcome: Failed, Message: fmt.Sprintf("gate %q failed: %v", gate.Name, err)}
 	default:
-		r.result = Result{Failed, fmt.Sprintf("gate %q failed %d times: %v", gate.Name, attempts, err)}
+		r.result = Result{Outcome: Failed, Message: fmt.Sprintf("gate %q failed %d times: %v", gate.Name, attempts, err)}
 	}
 }
 
 func waitingFor(gate v1alpha1.Gate) Result {
-	return Result{Pending, fmt.Sprintf("gate %q has not passed yet", gate.Name)}
+	return Result{Outcome: Pending, Message: fmt.Sprintf("gate %q has not passed yet", gate.Name)}
 }
 
 // Forget cancels an Experiment's calls and drops its results.
@@ -196,9 +199,10 @@ func (r *Runner) Forget(uid types.UID) {
 	delete(r.runs, uid)
 }
 
-// Close cancels all calls and waits for them to end. It must come after the last Check.
+// Close cancels all calls and waits for them to end. No more start after it.
 func (r *Runner) Close() {
 	r.mu.Lock()
+	r.closed = true
 	for _, runs := range r.runs {
 		abandon(runs)
 	}

@@ -138,6 +138,8 @@ func (w *work) gateHold(ctx context.Context) steps.Hold {
 	result := w.Gates.Check(ctx, w.experiment, point, list)
 	failure := steps.Cause{Reason: "GateFailed", Clause: result.Message}
 	switch {
+	case result.Blocked:
+		return hold(steps.EventStalled, "GateUnavailable", "%s", result.Message)
 	case result.Outcome == gates.Pending:
 		return hold(steps.EventWaiting, "AwaitingGate", "%s", result.Message)
 	case result.Outcome == gates.Failed && w.State.Step == 0:

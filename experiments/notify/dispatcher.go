@@ -24,8 +24,8 @@ type Options struct {
 	Secrets outbound.Secrets
 	// Shared are the operator's destinations, which are told of every Experiment.
 	Shared Shared
-	// DashboardURL is where messages link to, with /experiments/NAMESPACE/NAME added.
-	DashboardURL string
+	// Link is the address that messages link to, such as a dashboard's. In it, {namespace} and {name} stand for the Experiment's.
+	Link string
 	// Wake is called, from another goroutine, when Sync has new deliveries to return.
 	Wake func(types.NamespacedName)
 	// Lost counts one message that was given up. The kind is slack, teams, discord or webhook,

@@ -36,7 +36,7 @@ func newFixture(t *testing.T) *fixture {
 	f := &fixture{t: t, woken: make(chan struct{}, 1)}
 	f.exp = &v1alpha1.Experiment{ObjectMeta: metav1.ObjectMeta{Name: "reviews", Namespace: "shop", UID: "uid", Generation: 1}}
 	f.exp.Spec.Baseline.Version, f.exp.Spec.Canary.Version = "v1", "v2"
-	f.options = Options{Secrets: f.readSecret, DashboardURL: "https://gavel.example/"}
+	f.options = Options{Secrets: f.readSecret, Link: "https://gavel.example/experiments/{namespace}/{name}"}
 	f.options.Wake = func(types.NamespacedName) {
 		select {
 		case f.woken <- struct{}{}:

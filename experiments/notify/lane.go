@@ -54,7 +54,7 @@ func (d *Dispatcher) enqueue(l *lane, exp *v1alpha1.Experiment, to destination) 
 			l.queue = slices.Delete(l.queue, 1, 2)
 			d.options.Lost(to.kind, "overflow")
 		}
-		l.queue = append(l.queue, newMessage(exp, event, d.options.DashboardURL))
+		l.queue = append(l.queue, newMessage(exp, event, d.options.Link))
 	}
 }
 

@@ -2,7 +2,6 @@ package notify
 
 import (
 	"fmt"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -31,7 +30,7 @@ type message struct {
 	queued time.Time
 }
 
-func newMessage(exp *v1alpha1.Experiment, event v1alpha1.Event, dashboard string) message {
+func newMessage(exp *v1alpha1.Experiment, event v1alpha1.Event, link string) message {
 	m := message{
 		Event: event, Namespace: exp.Namespace, Experiment: exp.Name, Service: exp.Spec.Service,
 		Baseline: exp.Spec.Baseline.Version, Canary: exp.Spec.Canary.Version,
@@ -46,9 +45,7 @@ func newMessage(exp *v1alpha1.Experiment, event v1alpha1.Event, dashboard string
 			m.Metrics = append(m.Metrics, *metric.DeepCopy())
 		}
 	}
-	if dashboard != "" {
-		m.URL = strings.TrimRight(dashboard, "/") + "/experiments/" + url.PathEscape(exp.Namespace) + "/" + url.PathEscape(exp.Name)
-	}
+	m.URL = strings.NewReplacer("{namespace}", exp.Namespace, "{name}", exp.Name).Replace(link)
 	return m
 }
 

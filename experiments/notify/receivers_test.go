@@ -120,7 +120,7 @@ type slackPostText struct {
 	Verbatim   bool
 }
 
-var slackMarkup = regexp.MustCompile(`&amp;|&lt;|&gt;|<https://gavel\.example/[^|>]*\|Open in Gavel>`)
+var slackMarkup = regexp.MustCompile(`&amp;|&lt;|&gt;|<https://gavel\.example/[^|>]*\|Open the dashboard>`)
 
 func checkSlackPost(r *http.Request, body []byte) (slackPost, error) {
 	var post slackPost

@@ -80,7 +80,7 @@ func slackBody(m message) slackMessage {
 	}
 	footer := fit(m.footer(), 200, slackEscape)
 	if m.URL != "" {
-		footer += " · <" + slackEscape.Replace(m.URL) + "|Open in Gavel>"
+		footer += " · <" + slackEscape.Replace(m.URL) + "|Open the dashboard>"
 	}
 	blocks = append(blocks, slackBlock{Type: "context", Elements: []slackText{markup(footer)}})
 	return slackMessage{Text: title + ". " + fit(m.Message, 2000, slackEscape), Blocks: blocks}

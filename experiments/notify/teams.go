@@ -64,7 +64,7 @@ func (teams) request(m message, secret outbound.Secret, _ string) (outbound.Requ
 	}
 	line(teamsRun{Text: m.footer(), Subtle: true})
 	if m.URL != "" {
-		card.Actions = []teamsAction{{"Action.OpenUrl", "Open in Gavel", m.URL}}
+		card.Actions = []teamsAction{{"Action.OpenUrl", "Open the dashboard", m.URL}}
 	}
 	data, err := json.Marshal(teamsMessage{"message", []teamsAttachment{{"application/vnd.microsoft.card.adaptive", card}}})
 	return outbound.Request{To: outbound.Endpoint{URL: secret.Text("url")}, Body: data}, err

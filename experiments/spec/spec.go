@@ -119,6 +119,15 @@ func (c *compiler) refuseIf(wrong bool, path, cause string) {
 	}
 }
 
+// CheckNotifications checks destinations that stand outside a spec. An error starts with the field's path.
+func CheckNotifications(notifications []v1alpha1.Notification) error {
+	c := &compiler{}
+	if c.notifications(notifications); c.err != nil {
+		return errors.New(strings.TrimPrefix(c.err.Error(), "spec."))
+	}
+	return nil
+}
+
 func (c *compiler) notifications(notifications []v1alpha1.Notification) {
 	for i, n := range notifications {
 		path := fmt.Sprintf("notifications[%d]", i)

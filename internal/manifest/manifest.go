@@ -47,6 +47,16 @@ func Objects(path string, stdin io.Reader) ([]*unstructured.Unstructured, error)
 }
 
 func parse(r io.Reader) ([]document, error) {
+	nodes, err := parseNodes(r)
+	var documents []document
+	for i := 0; err == nil && i < len(nodes); i++ {
+		documents, err = appendObjects(documents, nodes[i])
+	}
+	return documents, err
+}
+
+// parseNodes returns the YAML documents of a file.
+func parseNodes(r io.Reader) ([]*yaml.Node, error) {
 	text, err := io.ReadAll(io.LimitReader(r, maxBytes+1))
 	switch {
 	case err != nil:
@@ -54,23 +64,19 @@ func parse(r io.Reader) ([]document, error) {
 	case len(text) > maxBytes:
 		return nil, fmt.Errorf("the file is larger than the limit of %d MiB", maxBytes>>20)
 	}
-	var documents []document
+	var nodes []*yaml.Node
 	budget := maxValues
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var root yaml.Node
 		if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
-			return documents, nil
+			return nodes, nil
 		} else if err != nil {
 			return nil, err
 		}
 		if err := prepare(&root, 0, &budget); err != nil {
 			return nil, err
 		}
-		for _, node := range root.Content {
-			if documents, err = appendObjects(documents, node); err != nil {
-				return nil, err
-			}
-		}
+		nodes = append(nodes, root.Content...)
 	}
 }
 

@@ -1,0 +1,98 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/spf13/cobra"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/experiments/gates"
+	"github.com/gavel-judge/gavel/experiments/notify"
+	"github.com/gavel-judge/gavel/internal/manifest"
+	"github.com/gavel-judge/gavel/internal/outbound"
+	"github.com/gavel-judge/gavel/internal/secrets"
+)
+
+var lostNotifications = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
+	Name: "gavel_notifications_lost_total", Help: "Messages that were given up.",
+}, []string{"kind", "reason"})
+
+// webhookFlags are the controller's settings for gates and notifications.
+type webhookFlags struct {
+	allow                           []string
+	useProxy                        bool
+	notifications, secretsDir, link string
+}
+
+func (f *webhookFlags) bind(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringSliceVar(&f.allow, "webhook-allow", nil,
+		"hosts, *.domains and CIDR ranges that Experiments' gates and notifications may call (default: all but link-local and metadata addresses)")
+	flags.BoolVar(&f.useProxy, "webhook-use-proxy", false, "send gates and notifications through HTTPS_PROXY and HTTP_PROXY, except to NO_PROXY")
+	flags.StringVar(&f.notifications, "notifications", "", "YAML `file` of destinations that are told of every Experiment")
+	flags.StringVar(&f.secretsDir, "notifications-secrets-dir", "",
+		"`folder` with the Secrets of --notifications as NAME/KEY files (default: the controller's namespace)")
+	flags.StringVar(&f.link, "notifications-link", "", "`URL` that messages link to, in which {namespace} and {name} stand for the Experiment's")
+}
+
+// webhooks are the flags, read and checked.
+type webhooks struct {
+	webhookFlags
+	policy outbound.Policy
+	shared []v1alpha1.Notification
+	// home is the namespace of the controller's own Secrets, if it has any.
+	home string
+}
+
+func (f *webhookFlags) read(cmd *cobra.Command, g *globals) (w webhooks, err error) {
+	w.webhookFlags = *f
+	if w.policy, err = outbound.ParsePolicy(f.allow); err != nil {
+		return w, fmt.Errorf("--webhook-allow: %w", err)
+	}
+	if err := (outbound.Endpoint{URL: f.link}).Validate(); f.link != "" && err != nil {
+		return w, fmt.Errorf("--notifications-link: %w", err)
+	}
+	if f.notifications != "" {
+		if w.shared, err = manifest.Notifications(f.notifications, cmd.InOrStdin()); err != nil {
+			return w, fmt.Errorf("--notifications: %w", err)
+		}
+	}
+	if f.secretsDir != "" {
+		if f.notifications == "" {
+			return w, errors.New("--notifications-secrets-dir needs --notifications")
+		} else if _, err := os.ReadDir(f.secretsDir); err != nil {
+			return w, fmt.Errorf("--notifications-secrets-dir: %w", err)
+		}
+	}
+	inPod := os.Getenv("KUBERNETES_SERVICE_HOST") != ""
+	if w.home = os.Getenv("POD_NAMESPACE"); w.home == "" && (inPod || len(w.shared) > 0 && f.secretsDir == "") {
+		w.home, err = g.kube.NamespaceOr("")
+	}
+	return w, err
+}
+
+func (w webhooks) options(cluster client.Reader) (gates.Options, notify.Options) {
+	var proxy outbound.Proxy
+	if w.useProxy {
+		proxy = http.ProxyFromEnvironment
+	}
+	// The allow list is for tenants. The operator's own destinations need not be on it.
+	shared := notify.Shared{
+		Notifications: w.shared, Namespace: w.home, Secrets: secrets.ForController(cluster), Client: outbound.NewClient(outbound.Policy{}, proxy),
+	}
+	if w.secretsDir != "" {
+		shared.Secrets = secrets.InFolder(w.secretsDir)
+	}
+	guarded, tenants := outbound.NewClient(w.policy, proxy), secrets.ForExperiments(cluster, w.home)
+	return gates.Options{Client: guarded, Secrets: tenants}, notify.Options{
+		Client: guarded, Secrets: tenants, Shared: shared, Link: w.link,
+		Lost: func(kind, reason string) { lostNotifications.WithLabelValues(kind, reason).Inc() },
+	}
+}
