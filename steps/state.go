@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/gavel-judge/gavel/judge"
 )
 
 // Phase is where a rollout stands.
@@ -95,10 +97,14 @@ func (s State) tell(name EventName, next string) (State, []Event) {
 
 // tellOnce gives a stall's event only the first time that its reason comes up at a step.
 func (s State) tellOnce(name EventName, next string) (State, []Event) {
-	if slices.Contains(s.Announced, s.Reason) {
+	stall := s.Reason
+	if stall == string(judge.SplitAbsent) {
+		stall = string(judge.NoData) // the same stall, with its cause found
+	}
+	if slices.Contains(s.Announced, stall) {
 		return s, nil
 	}
-	s.Announced = append(slices.Clip(s.Announced), s.Reason)
+	s.Announced = append(slices.Clip(s.Announced), stall)
 	return s.tell(name, next)
 }
 

@@ -73,7 +73,7 @@ func (w *work) readMemory() error {
 		return err
 	}
 	run := w.status.Run
-	if running := w.State.Step > 0 && !w.State.Phase.Ended(); running && (run == nil || run.ReadUpTo == nil || len(run.Shifts) == 0) {
+	if running := w.State.Step > 0 && !w.State.Phase.Ended(); running && (run == nil || run.ReadUpTo == nil || run.Interval.Duration <= 0 || len(run.Shifts) == 0) {
 		return errors.New("status.run is incomplete")
 	}
 	return nil
@@ -124,15 +124,20 @@ func (w *work) save(ctx context.Context) error {
 
 func (w *work) stale() bool {
 	stored, run := &w.experiment.Status, w.status.Run
-	if w.State.Step == 0 || stored.Phase != v1alpha1.Phase(w.State.Phase) {
-		return stored.Message != w.message() || stored.Phase != v1alpha1.Phase(w.State.Phase)
+	reworded := stored.Message != w.message()
+	if stored.Phase != v1alpha1.Phase(w.State.Phase) {
+		return true
 	}
-	if run == nil || stored.Run == nil || stored.Message == w.message() && stored.Run.ReadUpTo.Equal(run.ReadUpTo) {
-		return false
+	if run == nil || run.ReadUpTo == nil || stored.Run == nil || stored.Run.ReadUpTo == nil {
+		return reworded
 	}
-	// Half an interval of slack keeps a look that comes a moment early from putting the save off to the next.
-	interval := run.Interval.Duration
-	return w.SaveEveryLook || w.Clock.Since(w.savedAt) >= min(looksPerSave*interval, longestSave)-interval/2
+	// Counting by the data lets a controller that keeps being restarted make progress too.
+	read := run.ReadUpTo.Sub(stored.Run.ReadUpTo.Time)
+	if w.SaveEveryLook {
+		return reworded || read > 0
+	}
+	period := min(looksPerSave*run.Interval.Duration, longestSave)
+	return read >= period || reworded && w.Clock.Since(w.savedAt) > period+run.Interval.Duration
 }
 
 func (w *work) checkpoint() (*v1alpha1.Checkpoint, error) {

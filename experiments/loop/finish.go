@@ -37,6 +37,9 @@ func (w *work) finish(ctx, waiting context.Context) (Result, error) {
 	if err := w.applyShift(ctx, routing.Traffic{Weight: weight}); err != nil {
 		return w.cannotFinish(ctx, err)
 	}
+	if !wasApplied {
+		w.retime()
+	}
 	if !wasApplied || w.Alarm != "" {
 		w.Alarm, w.unsaved = "", true
 	}

@@ -2,6 +2,7 @@ package loop
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -61,6 +62,9 @@ func (w *work) look(waiting context.Context) (next time.Time, current bool) {
 }
 
 func (w *work) restoreJudge() (err error) {
+	if w.rules == nil || w.State.Step < 0 || w.State.Step > len(w.rules.Entries) || w.State.Seen < 0 || w.State.Seen > len(w.rules.Entries) {
+		return errors.New("it does not fit the spec")
+	}
 	if w.judge == nil {
 		w.judge, err = judge.Restore(w.rules.Judge, w.stored.Judge)
 	}
@@ -93,6 +97,8 @@ func (w *work) judgeInterval(waiting context.Context, o judge.Observation) {
 		w.State.Cleared = false
 		return
 	}
+	// A restart must not take an outage that has ended for one that still lasts.
+	w.unsaved = w.unsaved || !w.State.BlindSince.IsZero()
 	w.showVerdict(look.Verdict)
 	w.take(look.State, look.Events)
 	if w.Looked != nil && o.End.After(w.status.Run.Shifts[0].Time.Time) {

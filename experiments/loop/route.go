@@ -103,29 +103,34 @@ func (w *work) applyShift(ctx context.Context, want routing.Traffic) error {
 			return errNotKept
 		}
 	}
-	// The stored time is the decision's. After a failed write or a restart, the traffic moved later than that.
-	shift := &w.status.Run.Shifts[len(w.status.Run.Shifts)-1]
-	if wrote && w.Clock.Since(shift.Time.Time) > retryAfter {
-		shift.Time, w.unsaved = w.timestamp(), true
-	}
 	w.Applied = true
 	return nil
+}
+
+// retime moves the last shift's time to the present, when a failed write or a restart has kept it from the route.
+func (w *work) retime() {
+	if shift := &w.status.Run.Shifts[len(w.status.Run.Shifts)-1]; w.Clock.Since(shift.Time.Time) > retryAfter {
+		shift.Time, w.unsaved = w.timestamp(), true
+	}
 }
 
 // steer stores the state, and then makes the route follow it.
 func (w *work) steer(ctx context.Context, next time.Time, current bool) (time.Time, error) {
 	w.planShift(w.plan().Traffic(w.State))
+	// An increase that was decided before a restart waits until the evidence since then has been read.
+	due := !w.Applied && (current || w.State.Seen > w.State.Step)
+	if due {
+		w.retime()
+	}
 	if err := w.save(ctx); err != nil {
 		return next, err
 	}
 	want := w.rules.Entries[w.State.Step-1].Traffic
 	var err error
-	switch {
-	case w.Applied:
-		err = w.defend(ctx, want)
-	case current || w.State.Seen > w.State.Step:
-		// An increase that was decided before a restart waits until the evidence since then has been read.
+	if due {
 		err = w.applyShift(ctx, want)
+	} else if w.Applied {
+		err = w.defend(ctx, want)
 	}
 	if err == nil {
 		return next, nil
