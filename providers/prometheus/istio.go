@@ -162,6 +162,7 @@ func (p *istio) read(ctx context.Context, fetch fetcher, withLatency bool) (traf
 	}
 	reports := newReports(p, p.ours(tables...), settled)
 	t := reports.traffic()
+	reports.rows = nil // or a thousand experiments would hold their batches while they wait for the histograms
 	if !withLatency || len(t.requests) == 0 {
 		return t, nil
 	}

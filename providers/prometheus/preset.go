@@ -88,9 +88,11 @@ type requests struct {
 }
 
 func (t *traffic) fill(into map[string]judge.Samples, metrics []providers.Metric) {
+	// All quantiles come from the one histogram, and share its slices.
+	latency := t.latency.histograms(judge.Latency)
 	for _, m := range metrics {
 		if m.Kind == judge.Latency {
-			into[m.Name] = t.latency.histograms(judge.Latency)
+			into[m.Name] = latency
 		} else {
 			into[m.Name] = t.errorRate(failuresOf(m))
 		}

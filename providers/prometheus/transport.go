@@ -27,6 +27,12 @@ func (c *Config) transport() (http.RoundTripper, error) {
 	if err != nil {
 		return nil, err
 	}
+	// This empty entry is not sent, and lets net/http repeat a query if an idle connection
+	// was closed under it. It is added after signing, since a signature would cover it.
+	next = headerTransport{next, func(r *http.Request) error {
+		r.Header["Idempotency-Key"] = nil
+		return nil
+	}}
 	if c.SigV4 != nil {
 		if authorized || c.GoogleIDToken != nil {
 			return nil, errors.New("sigv4: it cannot be combined with other credentials")
@@ -118,4 +124,3 @@ func (t headerTransport) RoundTrip(request *http.Request) (*http.Response, error
 	}
 	return t.next.RoundTrip(request)
 }
-

@@ -9,7 +9,11 @@ import (
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/store"
 )
 
-const bucketLabel = "le"
+const (
+	bucketLabel = "le"
+	// usualEdges is the number in Istio's histograms.
+	usualEdges = 20
+)
 
 // edge is one bucket of a classic histogram.
 type edge struct{ upper, cumulative float64 }

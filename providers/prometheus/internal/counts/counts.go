@@ -186,6 +186,9 @@ func (r *openRow) add(role Role, upper, increase float64) (repeated bool) {
 				return true
 			}
 		}
+		if r.edges == nil {
+			r.edges = make([]edge, 0, usualEdges)
+		}
 		r.edges = append(r.edges, edge{upper, increase})
 	default:
 		r.Total += increase

@@ -107,8 +107,6 @@ func (c *Client) send(ctx context.Context, method string, form url.Values) (*htt
 	}
 	if content != nil {
 		request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-		// This lets the transport repeat the request if an idle connection was closed under it.
-		request.Header["Idempotency-Key"] = nil
 	}
 	response, body, err := c.api.Do(ctx, request)
 	if tooLong := new(http.MaxBytesError); errors.As(err, &tooLong) {
