@@ -21,7 +21,7 @@ const (
 	// crashShare is the part of an alarm's error rate that goes to the test for a crash.
 	crashShare = 0.1
 	// harmSpreads is how many standard errors of lasting spread the harm must exceed.
-	harmSpreads = 2.5
+	harmSpreads = 2.1
 	// suspicious is the recent log evidence of harm at which no step is taken.
 	suspicious = 1.9
 )
@@ -29,7 +29,7 @@ const (
 // An alarm bets on these effects, in tolerances beyond its hypothesis. The largest suits rare spikes.
 var (
 	alarmEffects = [...]float64{0.75, 1.5, 3.5, 10, 30}
-	alarmShares  = [...]float64{0.15, 0.35, 0.25, 0.15, 0.1}
+	alarmShares  = [...]float64{0.2, 0.4, 0.2, 0.12, 0.08}
 )
 
 // claim is a hypothesis of no harm, on the scale of a reading.

@@ -62,7 +62,8 @@ func (c curve) quantile(q float64) float64 {
 	case i == 0:
 		return c.edges[0] * ratio(q, 1-c.share(0))
 	default:
-		along := ratio(probit(q)-c.z(i-1), c.z(i)-c.z(i-1))
+		below := c.z(i - 1)
+		along := ratio(probit(q)-below, c.z(i)-below)
 		return c.edges[i-1] * math.Pow(c.edges[i]/c.edges[i-1], min(1, max(0, along)))
 	}
 }

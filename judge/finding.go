@@ -5,8 +5,12 @@ import (
 	"math"
 )
 
-// leastMatched is the number of matched requests or labels that a limit needs before it counts as kept.
-const leastMatched = 20
+const (
+	// leastMatched is the number of matched requests or labels that a limit needs before it counts as kept.
+	leastMatched = 20
+	// longestSilence is the number of intervals that a pass outlives the canary's last request.
+	longestSilence = 20
+)
 
 // finding is one metric's evidence, with what the verdict needs to rank it.
 type finding struct {
@@ -24,6 +28,7 @@ type standing int
 const (
 	open standing = iota
 	safe
+	safeForNext
 	harmful
 	overLimit
 	nearLimit
@@ -39,7 +44,7 @@ func (s standing) outcome() Outcome {
 		return Fail
 	case suspect:
 		return Suspect
-	case safe, steady, withinLimit:
+	case safe, safeForNext, steady, withinLimit:
 		return Pass
 	default:
 		return Undecided
@@ -49,8 +54,8 @@ func (s standing) outcome() Outcome {
 func (m *metric) find(stage Stage) finding {
 	standing, over := m.stand(stage)
 	t, shown := &m.Tallies[over], m.measure.figures(over)
-	if standing.outcome() == Pass && m.Limit != nil && t.Looks > 0 && m.worse(shown.canary, *m.Limit) && m.Kind == Latency && !m.limitKept() {
-		standing = nearLimit
+	if standing.outcome() == Pass && shown.limitInDoubt {
+		standing, shown.note = nearLimit, "a bucket edge at the limit would tell"
 	}
 	f := finding{Evidence: Evidence{
 		Name: m.Name, Kind: m.Kind, Better: m.Better, Advisory: m.Advisory, Outcome: standing.outcome(),
@@ -73,19 +78,6 @@ func (m *metric) find(stage Stage) finding {
 		r.findTrouble(&f, stage)
 	}
 	return f
-}
-
-func (m *metric) worse(value, than float64) bool {
-	if m.Better == Higher {
-		return value < than
-	}
-	return value > than
-}
-
-// limitKept says whether the buckets leave no doubt that a latency is within its limit, or its mean speaks for it.
-func (m *metric) limitKept() bool {
-	l, ok := m.measure.(*latency)
-	return ok && l.ByMean && ratio(m.Tallies[thisStep].Canary.Sum, m.Tallies[thisStep].Weight) < *m.Limit
 }
 
 func (m *metric) urgency(e *Effect, o Outcome) float64 {
@@ -126,7 +118,7 @@ func (m *metric) stand(stage Stage) (standing, view) {
 		return nearLimit, over
 	case stage.Mode == Before || step.Looks == 0:
 		return open, over
-	case stage.Mode == Matched && m.Limit != nil && m.OverLimit.InStep && (step.Canary.Samples >= leastMatched || m.Kind == Gauge):
+	case stage.Mode == Matched && m.Limit != nil && (step.Canary.Samples >= leastMatched || m.Kind == Gauge && m.OverLimit.InStep):
 		return withinLimit, over
 	case stage.Mode == Matched:
 		return open, over
@@ -134,18 +126,19 @@ func (m *metric) stand(stage Stage) (standing, view) {
 		return unsettled, over
 	case stage.Mode == Watch:
 		return steady, over
-	case m.safe(stage.Next):
-		return safe, over
+	case !m.safe(stage.Next):
+		return open, over
+	case stage.Next < 100:
+		return safeForNext, over
 	}
-	return open, over
+	return safe, over
 }
 
 func (m *metric) safe(next int) bool {
 	if d, ok := m.measure.(*drift); ok {
 		return d.safe(next)
 	}
-	// A histogram with no edges has no tail to test.
-	return m.Main.safe(next, m.safetyOdds) && (m.Tail.Overall.Looks == 0 || m.Tail.safe(next, m.safetyOdds))
+	return m.Main.safe(next, m.safetyOdds) && (!m.TailSeen || m.Tail.safe(next, m.safetyOdds))
 }
 
 // findObstacle notes missing data, and whether the stage can do without it.
@@ -168,6 +161,8 @@ func (m *metric) findObstacle(f *finding, stage Stage) {
 		}
 	case needsBaseline && m.BaselineSeen == 0:
 		f.Outcome, f.obstacle, f.Reason = Undecided, NoData, m.Name+" has no samples of the baseline in this step"
+	case m.Silent > longestSilence && !labelled:
+		f.Outcome, f.Reason = Undecided, fmt.Sprintf("%s has no samples of the canary in the last %d intervals", m.Name, m.Silent)
 	case stage.Warming && (m.Kind == Latency || m.Kind == Gauge):
 		f.Outcome, f.Reason = Undecided, m.Name+" is left out while the canary warms up"
 	case stage.Mode == Watch && m.Kind == Drift && m.Tallies[thisStep].Looks == 0:

@@ -8,92 +8,22 @@ const (
 	// forgetAfter is the number of intervals after which a silent instance gives up its place.
 	forgetAfter = 20
 	// swingMemory is the share of the evidence on swings that each interval keeps.
-	swingMemory = 0.98
+	swingMemory = 1 - 1.0/swingLooks
+	swingLooks  = 50
 	// swingPersistence is how much more a swing weighs than if each interval drew it anew:
 	// 3 when half of it lasts into the next interval.
 	swingPersistence = 3
+	// burstClip bounds one squared swing, in multiples of the variance so far, so that a burst does not pass for noise.
+	burstClip = 9
+	// assumedFreedom is how many instances' worth of belief the assumed spread gets.
+	assumedFreedom = 2
 )
-
-// part is one instance's share of an interval.
-type part struct {
-	id       uint32 // 0 when the instance is not known
-	sum, num float64
-}
-
-// parts is one version's interval, by instance.
-type parts struct {
-	each     []part
-	sum, num float64
-}
-
-func (p *parts) reset() { *p = parts{each: p.each[:0]} }
-
-func (p *parts) add(instance string, sum, num float64) {
-	if num >= leastCount {
-		p.each = append(p.each, part{hash(instance), sum, num})
-		p.sum += sum
-		p.num += num
-	}
-}
-
-func (p *parts) mean() float64 { return ratio(p.sum, p.num) }
-
-// concentration is 1/k for k equally busy instances.
-func (p *parts) concentration() (sum float64) {
-	for _, one := range p.each {
-		sum += square(one.num / p.num)
-	}
-	return sum
-}
-
-// worst is the known instance with the largest sum above its due, and the mean of all the others.
-func (p *parts) worst() (worst part, others float64, found bool) {
-	mean, most, known := p.mean(), 0.0, 0
-	for _, one := range p.each {
-		if one.id == 0 {
-			continue
-		}
-		known++
-		if excess := one.sum - mean*one.num; excess > most {
-			worst, most = one, excess
-		}
-	}
-	return worst, ratio(p.sum-worst.sum, p.num-worst.num), known > 1 && most > 0
-}
-
-// lone says whether one instance of several accounts for most of the excess over base.
-func (p *parts) lone(base float64) bool {
-	_, others, found := p.worst()
-	return found && others-base < (p.mean()-base)/3
-}
-
-// calm is the number of events without the burst of a single instance, if there was one.
-func (p *parts) calm(dispersion float64) float64 {
-	worst, others, found := p.worst()
-	due := others * worst.num
-	if found && len(p.each) > 2 && worst.sum > due+4*math.Sqrt(dispersion*(due+1)*p.num/(p.num-worst.num)) {
-		return p.sum - worst.sum + due
-	}
-	return p.sum
-}
-
-// hash is FNV-1a, with 0 kept for the empty name.
-func hash(name string) uint32 {
-	if name == "" {
-		return 0
-	}
-	h := uint32(2166136261)
-	for i := range len(name) {
-		h = (h ^ uint32(name[i])) * 16777619
-	}
-	return max(1, h)
-}
 
 // instance is the running mean of how one instance differs from its version.
 type instance struct {
-	ID, Seen     uint32
+	ID           uint32
 	Mean, Weight float32 // Weight is the sum of precisions
-	Looks        float32
+	Seen, Looks  uint16
 }
 
 // instances measures how instances of one version differ: for good (spread), and from one interval to the next (swings).
@@ -101,7 +31,7 @@ type instances struct {
 	Baseline, Canary [trackedInstances]instance
 	// Pair follows the difference between the versions, when each has a single instance.
 	Pair  instance
-	Clock uint32
+	Clock uint16
 	// Squares sums squared swings over their sampling variance, Freedom counts them, and Precision sums 1/variance.
 	Squares, Freedom, Precision float64
 }
@@ -111,8 +41,8 @@ type noise struct {
 	unit float64 // the difference that counts as 1
 	// baseline and canary are the sampling variances of a single value.
 	baseline, canary float64
-	// clip bounds one swing, in multiples of the variance so far, so that a burst does not pass for noise.
-	clip float64
+	// unknown is set when those variances are placeholders, and the real one is to be learnt from the swings.
+	unknown bool
 	// pair lets the difference between two single instances stand in for their swings.
 	pair bool
 }
@@ -122,15 +52,23 @@ func (in *instances) observe(baseline, canary *parts, n noise) {
 	in.Squares *= swingMemory
 	in.Freedom *= swingMemory
 	in.Precision *= swingMemory
+	usual := math.Inf(1)
+	if in.Freedom > 3 && in.Squares > 0 {
+		usual = in.Squares / in.Freedom
+	}
 	most := math.Inf(1)
-	if in.Freedom > 3 {
-		most = n.clip * max(1, in.Squares/in.Freedom)
+	if !n.unknown {
+		usual = max(1, usual)
+		most = burstClip * usual
 	}
 	in.observeVersion(&in.Baseline, baseline, n.baseline, n.unit, most)
 	in.observeVersion(&in.Canary, canary, n.canary, n.unit, most)
 	if n.pair && len(baseline.each) == 1 && len(canary.each) == 1 {
 		variance := (n.baseline/baseline.num + n.canary/canary.num) / square(n.unit)
-		in.swing(&in.Pair, (canary.mean()-baseline.mean())/n.unit/math.Sqrt2, variance/2, 1, most)
+		difference := (canary.mean() - baseline.mean()) / n.unit / math.Sqrt2
+		if in.swing(&in.Pair, difference, variance/2, 1, burstClip*usual) > burstClip*usual {
+			in.Pair = instance{} // the versions have moved apart, which must not go on passing for noise
+		}
 	}
 }
 
@@ -153,21 +91,24 @@ func (in *instances) observeVersion(known *[trackedInstances]instance, p *parts,
 	}
 }
 
-func (in *instances) swing(slot *instance, difference, variance, freedom, most float64) {
+// swing adds an instance's difference, and gives its squared distance from that instance's mean, in variances.
+func (in *instances) swing(slot *instance, difference, variance, freedom, most float64) (stray float64) {
 	if !within(variance, 1e-18, 1e18) || !within(difference, -1e9, 1e9) {
-		return
+		return 0
 	}
 	mean, weight := float64(slot.Mean), float64(slot.Weight)
 	if weight > 0 {
 		total := variance + 1/weight
-		in.Squares += freedom * min(most, square(difference-mean)/total)
+		stray = square(difference-mean) / total
+		in.Squares += freedom * min(most, stray)
 		in.Freedom += freedom
 		in.Precision += freedom * (1 + 1/max(1, float64(slot.Looks))) / total
 	}
 	weight = weight*swingMemory + 1/variance
 	slot.Mean = float32(mean + (difference-mean)/variance/weight)
 	slot.Weight = float32(weight)
-	slot.Looks = float32(float64(slot.Looks)*swingMemory + 1)
+	slot.Looks = min(slot.Looks+1, swingLooks)
+	return stray
 }
 
 // find gives an instance's place, or nil when it has no name or all places are taken.
@@ -210,19 +151,34 @@ func (in *instances) swings(assumedSpread float64) float64 {
 // assumed variance as far as they are too few or too noisy to tell. The variance of an instance's mean
 // is its sampling variance times scale, plus swings over its number of intervals.
 func (in *instances) spread(assumed, scale, swings float64) float64 {
-	var count, squares, noise float64
+	var count, sum, squares, noise, farthest float64
 	for _, slot := range in.Baseline {
 		if slot.Weight > 0 {
 			count++
-			squares += square(float64(slot.Mean))
+			mean := float64(slot.Mean)
+			sum, squares = sum+mean, squares+mean*mean
+			if math.Abs(mean) > math.Abs(farthest) {
+				farthest = mean
+			}
 			noise += scale/float64(slot.Weight) + swings/max(1, float64(slot.Looks))
 		}
 	}
 	if count < 2 {
 		return assumed
 	}
-	measured, noise := max(0, squares-noise)/count, noise/count
+	measured, noise := squares/count, noise/count
+	if count >= 4 {
+		// One instance far from all the others is broken, and says nothing of how instances differ.
+		others := (sum - farthest) / (count - 1)
+		variance := (squares - square(farthest) - (count-1)*square(others)) / (count - 2)
+		if square(farthest-others) > 100*max(variance, assumed+noise) {
+			measured, count = variance, count-1
+		}
+	}
+	measured = max(0, measured-noise)
 	signal := max(assumed, measured)
-	freedom := (count - 1) * square(ratio(signal, signal+noise))
-	return (assumed + freedom*measured) / (1 + freedom)
+	trust := square(ratio(signal, signal+noise))
+	freedom := trust * (count - 1)
+	// A few instances often look more alike than they are: pull a small spread up, and enlarge a large one as Student's t does.
+	return max((assumedFreedom*assumed+freedom*measured)/(assumedFreedom+freedom), trust*measured*(1+1/(count-1)))
 }

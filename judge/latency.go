@@ -2,11 +2,8 @@ package judge
 
 import (
 	"math"
-	"sort"
 
 	"gonum.org/v1/gonum/floats"
-
-	"github.com/gavel-judge/gavel/stats"
 )
 
 // latency measures a quantile of a histogram. Main asks whether the requests around the quantile have
@@ -153,26 +150,6 @@ func (m *latency) relativeTolerance() float64 {
 func (m *latency) watchTolerance() float64 {
 	tolerance, usual := m.relativeTolerance(), max(leastValue, m.Usual.mean())
 	return tolerance*m.Usual.watchMargin(square(usual*openVariation), usual*tolerance) + 2*m.Spread
-}
-
-// checkLimit counts the requests above the first edge that is not below the limit: only those are known to break it.
-func (m *latency) checkLimit() {
-	canary := &m.now.canary
-	if sort.SearchFloat64s(canary.edges, *m.Limit*(1-1e-9)) == len(canary.edges) {
-		if len(canary.edges) == 0 || canary.share(len(canary.edges)-1) <= 1-m.Quantile {
-			return
-		}
-		// The quantile is above every edge, where only the mean can show that it breaks the limit.
-		read := normalReading(canary.sum/canary.total / *m.Limit - 1, square(openVariation)/canary.total)
-		m.OverLimit.observe(&read, claim{tolerance: 0.1}, m.harmOdds, &m.table)
-		return
-	}
-	canary.slowerThan(*m.Limit*(1-1e-9), &m.canary)
-	allowed := 1 - m.Quantile
-	unit := min(allowed, m.Quantile) / 4
-	read := countReading(m.canary.count(), stats.Count{}, allowed, unit, m.Tail.Instances.dispersion())
-	read.lone = m.canary.lone(allowed)
-	m.OverLimit.observe(&read, claim{tolerance: unit}, m.harmOdds, &m.table)
 }
 
 // pool records the interval for display. The estimates are of the mean.

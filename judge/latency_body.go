@@ -1,10 +1,6 @@
 package judge
 
-import (
-	"math"
-
-	"github.com/gavel-judge/gavel/stats"
-)
+import "math"
 
 // The standard deviation of one request's latency over the mean, as assumed when means are compared:
 // within closed buckets, and otherwise. What these miss shows up as swings between instances.
@@ -23,7 +19,12 @@ func (s shift) by(fraction float64) float64 {
 	if s.slope == 0 {
 		return fraction
 	}
-	return max(1e-9, tailOf(s.z-s.slope*math.Log1p(fraction))-tailOf(s.z))
+	return max(1e-9, tailOf(s.after(fraction).z)-tailOf(s.z))
+}
+
+// after is the edge's place once every request is slower by a fraction.
+func (s shift) after(fraction float64) shift {
+	return shift{s.z - s.slope*math.Log1p(fraction), s.slope}
 }
 
 // density is the difference that one unit of log latency makes.
@@ -99,7 +100,7 @@ func (m *latency) readEdge(edge int, slope float64, l *look) (reading, shift, no
 		slope = 1 / 0.15 // neither the buckets nor a sum tell, so assume a steady service
 	}
 	scale := shift{-probit(centre), slope}
-	sampling := noise{unit: scale.density(), baseline: bernoulli(centre), canary: max(bernoulli(centre), bernoulli(m.canary.mean())), clip: 9, pair: true}
+	sampling := noise{unit: scale.density(), baseline: bernoulli(centre), canary: max(bernoulli(centre), bernoulli(m.canary.mean())), pair: true}
 	// Instances are compared first: how they differ from each other says nothing of how the versions do.
 	m.Main.Instances.observe(&m.baseline, &m.canary, sampling)
 	if m.canary.num == 0 {
@@ -122,7 +123,7 @@ func (m *latency) readMeans(l *look) (reading, noise) {
 	if middle := m.recent().bucket(0.5); middle == 0 || middle == len(m.Ladder.edges()) {
 		variation, dispersion = openVariation, m.Main.Instances.dispersion()
 	}
-	sampling := noise{unit: usual, baseline: square(variation * usual), canary: square(variation * max(usual, m.canary.mean())), clip: 9, pair: true}
+	sampling := noise{unit: usual, baseline: square(variation * usual), canary: square(variation * max(usual, m.canary.mean())), pair: true}
 	plain := square(variation) * (ratio(1, m.canary.num) + ratio(1, m.baseline.num))
 	variance := max(plain*dispersion, plain+m.Main.Instances.swings(m.assumedSpread)*m.concentration(l))
 	return normalReading(min(1e9, m.canary.mean()/usual-1), variance), sampling
@@ -145,7 +146,7 @@ func (m *latency) testBody(read *reading, scale shift, l *look) {
 	} else {
 		in := &m.Main.Instances
 		m.Spread = math.Sqrt(in.spread(square(m.assumedSpread), 1, in.swings(m.assumedSpread)) * m.concentration(l))
-		read.spread, read.lone = m.Spread*scale.density(), m.canary.lone(m.baseline.mean())
+		read.spread, read.lone = m.Spread*scale.after(tolerance/2).density(), m.canary.lone(m.baseline.mean())
 		m.Main.Harm.observe(read, claim{null: scale.by(tolerance / 2), beyond: margin, tolerance: margin}, m.harmOdds, &m.table)
 		m.Main.prove(read, margin, scale.by(2*tolerance), m.metric, l)
 	}
@@ -169,66 +170,4 @@ func (m *latency) poolMeans(read *reading, l *look) {
 	}
 	baseline.variance, canary.variance = dispersion/baseline.samples, dispersion/canary.samples
 	m.pool(baseline, canary, l)
-}
-
-// compareTail asks whether more requests lie beyond the quantile than the tolerance has room for.
-// Where the next edge is close above the quantile, crossing it shows no harm but still forbids a pass.
-func (m *latency) compareTail(l *look) {
-	recent, tolerance := m.recent(), m.relativeTolerance()
-	near := recent.bucket(m.Quantile)
-	if near == len(recent.edges) {
-		near-- // the quantile is above every edge, so Main's verdict is all there is
-	}
-	if near < 0 {
-		return
-	}
-	quantile, allowed := recent.quantile(m.Quantile), 1-m.Quantile
-	// room is the share of requests that can move far out before the quantile grows by a fraction.
-	room := func(fraction float64) float64 {
-		return max(allowed/20, allowed-recent.shareAbove(quantile*(1+fraction)))
-	}
-	// crossing is the share that passes edge i when every request slows by a fraction.
-	crossing := func(i int, fraction float64) float64 {
-		return recent.shareAbove(recent.edges[i]/(1+fraction)) - recent.share(i)
-	}
-	if l.Mode == Watch {
-		tolerance = m.watchTolerance()
-	}
-	far := near
-	for far < len(recent.edges)-1 && recent.edges[far] < quantile*(1+tolerance) {
-		far++
-	}
-	margin := max(room(tolerance), crossing(far, tolerance))
-	read, ok := m.readTail(far, margin, l)
-	switch {
-	case !ok:
-	case l.Mode == Watch:
-		margin += 2 * math.Sqrt(bernoulli(read.counts.Centre)/m.RecentTotal)
-		m.Tail.Watch.observe(&read, claim{null: margin, beyond: margin, tolerance: margin}, m.watchOdds(), &m.table)
-	default:
-		half := max(room(tolerance/2), crossing(far, tolerance/2))
-		m.Tail.Harm.observe(&read, claim{null: half, beyond: margin, tolerance: margin}, m.harmOdds, &m.table)
-		margin = max(room(tolerance), min(allowed, crossing(near, tolerance)))
-		if near != far {
-			read, _ = m.readTail(near, margin, l)
-		}
-		dispersion := m.Tail.Instances.dispersion()
-		read.counts.Y.Events = m.baseline.calm(dispersion) / dispersion
-		m.Tail.prove(&read, margin, 2*margin, m.metric, l)
-		m.Tail.Instances.observe(&m.baseline, &m.canary,
-			noise{unit: 1, baseline: bernoulli(m.baseline.mean()), canary: bernoulli(m.canary.mean()), clip: 9})
-	}
-}
-
-func (m *latency) readTail(edge int, margin float64, l *look) (reading, bool) {
-	recent := m.recent()
-	m.now.baseline.slowerThan(recent.edges[edge], &m.baseline)
-	m.now.canary.slowerThan(recent.edges[edge], &m.canary)
-	if m.canary.num == 0 || !l.controlled() && l.Mode != Watch {
-		return reading{}, false
-	}
-	usual := stats.Count{Events: recent.share(edge)*m.RecentTotal + 0.5, Total: m.RecentTotal + 1}.Rate()
-	read := countReading(m.canary.count(), m.baseline.count(), usual, margin, m.Tail.Instances.dispersion())
-	read.lone = m.canary.lone(usual)
-	return read, true
 }

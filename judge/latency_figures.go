@@ -13,7 +13,7 @@ func (m *latency) figures(over view) figures {
 	baseline := m.logQuantile(t, t.Baseline, &m.Pooled[over].Baseline)
 	canary := m.logQuantile(t, t.Canary, &m.Pooled[over].Canary)
 	subject, note := name+" latency", ""
-	if m.showsMean(t, canary.value-baseline.value) {
+	if m.showsMean(over, canary.value-baseline.value) {
 		baseline, canary = logMean(t, t.Baseline), logMean(t, t.Canary)
 		subject, note = "mean latency", "the buckets are too coarse for "+name+", so means are compared"
 	} else if edges := m.Ladder.edges(); m.curveOf(&m.Pooled[over].Canary, t.Weight).bucket(m.Quantile) == len(edges) {
@@ -22,11 +22,14 @@ func (m *latency) figures(over view) figures {
 		note = "the buckets around " + name + " are too coarse to tell how far it has moved"
 	}
 	f := figures{baseline: math.Exp(baseline.value), canary: math.Exp(canary.value), subject: subject, note: note}
+	if m.Limit != nil && m.limitInDoubt(over) {
+		f.limitInDoubt = true
+	}
 	if t.Baseline.Samples == 0 {
 		f.baseline = 0
 		return f
 	}
-	change := canary.minus(baseline, 2*m.Spread)
+	change := canary.minus(baseline, intervalSpreads*m.Spread)
 	f.effect = Effect{
 		Estimate: math.Expm1(change.value), Low: math.Expm1(change.low), High: math.Expm1(change.high),
 		Tolerance: m.margin(f.baseline) / f.baseline, Relative: true,
@@ -35,26 +38,32 @@ func (m *latency) figures(over view) figures {
 }
 
 // showsMean says whether the means tell more than the buckets, in which the quantile's log has grown by change.
-func (m *latency) showsMean(t *tally, change float64) bool {
-	if !m.ByMean || t.Baseline.Sum <= 0 || t.Canary.Sum <= 0 {
+func (m *latency) showsMean(over view, change float64) bool {
+	t := &m.Tallies[over]
+	switch {
+	case t.Canary.Sum <= 0 || t.Baseline.Samples > 0 && t.Baseline.Sum <= 0:
 		return false
-	}
-	if !m.hasTail() {
+	case m.Limit != nil && m.hidesLimit(m.curveOf(&m.Pooled[over].Canary, t.Weight)):
+		return true
+	case !m.ByMean || t.Baseline.Samples == 0:
+		return false
+	case !m.hasTail():
 		return true
 	}
 	slower := math.Log(t.Canary.Sum / t.Baseline.Sum)
 	return m.recent().bucket(m.Quantile) == len(m.Ladder.edges()) || slower > max(change, math.Log1p(m.relativeTolerance()/2))
 }
 
-// logQuantile reads the quantile's interval off the curve, at the ends of the interval for its share (Woodruff's method).
+// logQuantile reads the quantile's interval off the curves that bound the share at each edge, after Woodruff.
 func (m *latency) logQuantile(t *tally, of total, above *rungValues) span {
-	size := ratio(square(t.Weight), of.Variance)
-	low, high := stats.Count{Events: m.Quantile * size, Total: size}.Wilson(t.z())
+	size, z := ratio(square(t.Weight), of.Variance), t.z()
 	c := m.curveOf(above, t.Weight)
-	at := func(q float64) float64 {
-		return math.Log(max(leastValue, c.quantile(min(1-1e-9, max(1e-3*m.Quantile, q)))))
+	var fewest, most rungValues
+	for i := range c.edges {
+		fewest[i], most[i] = stats.Count{Events: c.share(i) * size, Total: size}.Wilson(z)
 	}
-	return span{at(m.Quantile), at(low), at(high)}
+	at := func(c curve) float64 { return math.Log(max(leastValue, c.quantile(m.Quantile))) }
+	return span{at(c), at(m.curveOf(&fewest, 1)), at(m.curveOf(&most, 1))}
 }
 
 func logMean(t *tally, of total) span {

@@ -75,7 +75,7 @@ func (m *mean) observe(s Samples, l *look) {
 		return
 	}
 	m.Main.Instances.observe(&m.baseline, &m.canary,
-		noise{unit: m.Unit, baseline: square(m.Unit), canary: square(m.Unit), clip: math.Inf(1), pair: l.controlled()})
+		noise{unit: m.Unit, baseline: square(m.Unit), canary: square(m.Unit), unknown: true, pair: l.controlled()})
 	variance, known := m.variance()
 	switch {
 	case m.canary.num == 0:
@@ -167,12 +167,12 @@ func (m *mean) estimate(value, samples float64) estimate {
 func (m *mean) figures(over view) figures {
 	t := m.Tallies[over]
 	variance, known := m.variance()
-	if !known {
-		// Until it is measured, take single values to vary by as much as they are large.
-		variance = max(variance, square(ratio(t.Baseline.Sum, t.Weight)), square(ratio(t.Canary.Sum, t.Weight)))
-	}
 	t.Baseline.Variance *= variance
 	t.Canary.Variance *= variance
 	baseline, canary := t.mean(t.Baseline), t.mean(t.Canary)
-	return m.absolute(baseline.value, canary.value, canary.minus(baseline, 2*m.Spread))
+	radius := intervalSpreads * m.Spread
+	if !known {
+		radius = max(math.Abs(baseline.value), math.Abs(canary.value), 20*m.margin(baseline.value))
+	}
+	return m.absolute(baseline.value, canary.value, canary.minus(baseline, radius))
 }

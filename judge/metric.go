@@ -35,6 +35,10 @@ type metricState struct {
 	Tallies [views]tally
 	// BaselineSeen and CanarySeen count this step's samples, used or not.
 	BaselineSeen, CanarySeen float64
+	// Silent counts the intervals since the canary last had samples.
+	Silent uint32
+	// TailSeen is set while a high quantile has an edge above it. Otherwise Main is all there is to go by.
+	TailSeen bool
 }
 
 func newMetric(of Metric, c Config, deciding float64) *metric {
@@ -93,7 +97,10 @@ func (m *metric) observe(s Samples, l *look) {
 		m.Tallies[lately] = tally{}
 	}
 	m.BaselineSeen += m.size(s.Baseline)
-	m.CanarySeen += m.size(s.Canary)
+	m.Silent++
+	if size := m.size(s.Canary); size > 0 {
+		m.CanarySeen, m.Silent = m.CanarySeen+size, 0
+	}
 	m.baseline.reset()
 	m.canary.reset()
 	m.measure.observe(s, l)

@@ -66,7 +66,7 @@ func (r *rate) observe(s Samples, l *look) {
 	}
 	if l.Mode != Matched {
 		r.Main.Instances.observe(&r.baseline, &r.canary,
-			noise{unit: 1, baseline: bernoulli(r.baseline.mean()), canary: bernoulli(r.canary.mean()), clip: 9})
+			noise{unit: 1, baseline: bernoulli(r.baseline.mean()), canary: bernoulli(r.canary.mean())})
 	}
 }
 

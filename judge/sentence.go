@@ -75,10 +75,10 @@ func (m *metric) conclusion(s standing, e *Effect) string {
 		return ", beyond the " + tolerance + " tolerance"
 	case s == harmful:
 		return ", and more often worse than the " + tolerance + " tolerance allows"
-	case s == safe && m.urgency(e, Fail) < 1:
-		return ", within the " + tolerance + " tolerance"
 	case s == safe:
-		return ", safe for the next weight though not within the " + tolerance + " tolerance"
+		return ", within the " + tolerance + " tolerance"
+	case s == safeForNext:
+		return ", safe for the next weight under the " + tolerance + " tolerance"
 	default:
 		return ", not yet shown to be within the " + tolerance + " tolerance"
 	}

@@ -51,13 +51,14 @@ func (s *split) observe(canary, baseline float64, l *look) {
 		}
 		return
 	}
-	if s.Settled.Total == 0 {
-		s.Step = stats.Count{}
-	}
-	if s.Gap++; canary > 0 && (baseline > 0 || s.Weight == 1) {
+	// A version is unseen when it has no requests though several were due.
+	if unseen := canary == 0 && baseline*s.Weight >= 5 || baseline == 0 && canary*(1-s.Weight) >= 5; !unseen {
 		s.Gap, s.BothSeen = 0, true
-	} else if s.BothSeen && s.Gap <= lostScrapes {
+	} else if s.Gap++; s.BothSeen && s.Gap <= lostScrapes {
 		return
+	}
+	if s.Settled.Total == 0 || s.BothSeen && s.Gap == lostScrapes+1 {
+		s.Step, s.Settled = stats.Count{}, stats.Count{}
 	}
 	s.Step, s.Settled = plus(s.Step, now), plus(shrink(s.Settled, 1/levelMemory), now)
 	low, high := band(s.Weight)

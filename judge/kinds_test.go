@@ -1,0 +1,232 @@
+package judge_test
+
+import (
+	"math"
+	"math/rand/v2"
+	"strconv"
+	"testing"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/gavel-judge/gavel/judge"
+)
+
+// decides checks that an equal canary is promoted and a harmful one rolled back, and gives the rollback's verdict.
+func decides(t *testing.T, s signal, harm float64, edit func(*judge.Observation)) (failed judge.Verdict) {
+	t.Helper()
+	if edit == nil {
+		edit = func(*judge.Observation) {}
+	}
+	for seed := range uint64(5) {
+		expect(t, roll(newService(seed, 0, s), edited(gavel(t, s), edit)).Verdict, judge.Pass, "")
+		failed = roll(newService(seed, harm, s), edited(gavel(t, s), edit)).Verdict
+		expect(t, failed, judge.Fail, "")
+	}
+	return failed
+}
+
+func TestLatencyAnywhereAmongTheBuckets(t *testing.T) {
+	for _, median := range []float64{0.0001, 0.002, 0.06, 0.1, 0.16, 4, 40} {
+		for _, sigma := range []float64{0.06, 0.5, 1} {
+			for _, quantile := range []float64{0.25, 0.5, 0.99} {
+				t.Run(strconv.FormatFloat(median, 'g', -1, 64), func(t *testing.T) {
+					t.Logf("sigma %g, quantile %g", sigma, quantile)
+					decides(t, latencySignal("", istioBounds, quantile, 0.25, median, sigma), 3, nil)
+				})
+			}
+		}
+	}
+}
+
+func TestAVerdictFromMeansSaysSo(t *testing.T) {
+	v := decides(t, latencySignal("", istioBounds, 0.5, 0.1, 0.14, 0.05), 3, nil)
+	expect(t, v, judge.Fail, "", "mean latency is", "too coarse for p50")
+	if e := v.Metrics[0].Effect; e.Low > 0.3 || e.High < 0.3 || !e.Relative || math.Abs(e.Tolerance-0.1) > 1e-9 {
+		t.Errorf("the effect is %+v, want 30%% against 10%%", e)
+	}
+}
+
+func TestLatencyWithoutSumsOrWithoutBuckets(t *testing.T) {
+	decides(t, medianSignal, 3, editing("p50", func(s *judge.Samples) {
+		for _, samples := range [][]judge.Sample{s.Baseline, s.Canary} {
+			for i := range samples {
+				samples[i].Sum = 0
+			}
+		}
+	}))
+	decides(t, latencySignal("", nil, 0.99, 0.25, 0.05, 0.5), 3, nil)
+}
+
+func TestAnAbsoluteLatencyTolerance(t *testing.T) {
+	s := latencySignal("", istioBounds, 0.5, 0.1, 0.06, 0.6)
+	s.metric.Tolerance.Absolute = 0.06
+	expect(t, roll(newService(1, 3, s), gavel(t, s)).Verdict, judge.Pass, "")
+	expect(t, roll(newService(1, 25, s), gavel(t, s)).Verdict, judge.Fail, "")
+}
+
+// sparse drops the empty buckets at both ends, as a native histogram does, and now and then halves the resolution.
+func sparse(s *judge.Samples, coarse bool) {
+	all := append(s.Baseline[:len(s.Baseline):len(s.Baseline)], s.Canary...)
+	counts := make([]float64, len(s.Bounds)+1)
+	for _, sample := range all {
+		floats.Add(counts, sample.Counts)
+	}
+	var bounds []float64
+	kept := make([][]float64, len(all))
+	from := 0
+	for i, bound := range s.Bounds {
+		if floats.Sum(counts[:i+2]) == 0 || floats.Sum(counts[i:]) == 0 || coarse && i%2 == 1 {
+			continue
+		}
+		bounds = append(bounds, bound)
+		for k, sample := range all {
+			kept[k] = append(kept[k], floats.Sum(sample.Counts[from:i+1]))
+		}
+		from = i + 1
+	}
+	for k := range all {
+		all[k].Counts = append(kept[k], floats.Sum(all[k].Counts[from:]))
+	}
+	s.Bounds, s.Baseline, s.Canary = bounds, all[:len(s.Baseline)], all[len(s.Baseline):]
+}
+
+func TestBoundsThatChangeBetweenIntervals(t *testing.T) {
+	for _, quantile := range []float64{0.5, 0.99} {
+		r := rand.New(rand.NewPCG(1, 1))
+		s := latencySignal("", nativeBounds(-56, -8), quantile, 0.2, 0.06, 0.4)
+		v := decides(t, s, 3, editing("latency", func(s *judge.Samples) { sparse(s, r.IntN(3) == 0) }))
+		if e := v.Metrics[0].Effect; math.Abs(e.Estimate-0.6) > 0.2 {
+			t.Errorf("quantile %g: the effect is %+v, want about 60%%", quantile, e)
+		}
+	}
+}
+
+func TestDriftNamesTheClassWhateverItsPlace(t *testing.T) {
+	turn := 0
+	v := decides(t, classSignal, 4, editing("predictions", func(s *judge.Samples) {
+		turn++
+		k := turn % len(s.Classes)
+		s.Classes = append(s.Classes[k:len(s.Classes):len(s.Classes)], s.Classes[:k]...)
+		for _, samples := range [][]judge.Sample{s.Baseline, s.Canary} {
+			for i := range samples {
+				samples[i].Counts = append(samples[i].Counts[k:], samples[i].Counts[:k]...)
+			}
+		}
+	}))
+	expect(t, v, judge.Fail, "", `"cat" has`, "beyond the 5% tolerance")
+}
+
+func TestDriftAmongHundredsOfClasses(t *testing.T) {
+	s := classSignal
+	s.classes = nil
+	for i := range 200 {
+		s.classes = append(s.classes, "class-"+strconv.Itoa(i))
+	}
+	s.draw = func(r *rand.Rand, c condition) judge.Sample {
+		shares := make([]float64, len(s.classes))
+		floats.AddConst((1-0.05*c.harm)/200, shares)
+		shares[150] += 0.05 * c.harm
+		return judge.Sample{Counts: multinomial(r, c.requests, shares)}
+	}
+	decides(t, s, 3, nil)
+}
+
+func TestDriftOfScores(t *testing.T) {
+	for _, bounds := range [][]float64{{0.1, 0.2, 0.3, 0.4, 0.5, 0.7}, nativeBounds(-40, 8)} {
+		s := classSignal
+		s.classes, s.bounds = nil, bounds
+		s.draw = func(r *rand.Rand, c condition) judge.Sample {
+			return lognormal(r, bounds, c.requests, 0.3*math.Exp(0.05*c.tide+0.06*c.harm), 0.5)
+		}
+		decides(t, s, 3, editing("predictions", func(s *judge.Samples) { sparse(s, false) }))
+	}
+}
+
+func TestAMeanFromAHistogram(t *testing.T) {
+	s := latencySignal("", istioBounds, 0.5, 0.1, 0.06, 0.6)
+	s.metric = tokenSignal.metric
+	decides(t, s, 3, nil)
+}
+
+func TestAConstantGauge(t *testing.T) {
+	s := memorySignal
+	s.metric.Better, s.metric.Tolerance = judge.Higher, judge.Tolerance{Absolute: 1}
+	s.draw = func(_ *rand.Rand, c condition) judge.Sample { return judge.Sample{Value: 0 - c.harm} }
+	expect(t, decides(t, s, 3, nil), judge.Fail, "", "memory is -3 against 0")
+}
+
+func TestEventsThatRunAheadOfTheirTotalAreCarried(t *testing.T) {
+	metric := accuracySignal
+	decide := gavel(t, metric)
+	var v judge.Verdict
+	for i := range 40 {
+		// The canary's total lags its events by 300 in every other interval. Both versions are right 9 times in 10.
+		total := 700.0 + 600*float64(i%2)
+		v = decide(judge.Observation{Weight: 50, Metrics: map[string]judge.Samples{"accuracy": {
+			Baseline: []judge.Sample{{Instance: "a", Events: 900, Total: 1000}},
+			Canary:   []judge.Sample{{Instance: "b", Events: 900, Total: total}},
+		}}}, lastPartial)
+		if v.Outcome == judge.Fail {
+			t.Fatalf("interval %d: %s", i, v.Reason)
+		}
+	}
+	if e := v.Metrics[0]; e.CanarySamples != 40000 || math.Abs(e.Canary-0.9) > 0.015 {
+		t.Errorf("events were lost: %s", e.Reason)
+	}
+}
+
+func TestEventsThatAlwaysExceedTheirTotalHold(t *testing.T) {
+	swapped := editing("accuracy", func(s *judge.Samples) {
+		for i, sample := range s.Canary {
+			s.Canary[i].Events, s.Canary[i].Total = sample.Total, sample.Events
+		}
+	})
+	end := roll(newService(1, 0, accuracySignal), edited(gavel(t, accuracySignal), swapped))
+	expect(t, end.Verdict, judge.Undecided, judge.NoData, "more events than its total")
+}
+
+func TestRequestsOfNoKnownInstanceCount(t *testing.T) {
+	atTheCaller := editing("errors", func(s *judge.Samples) {
+		s.Canary = append(s.Canary, judge.Sample{Events: 5, Total: 5}, judge.Sample{Events: 5, Total: 5})
+	})
+	expect(t, roll(newService(1, 0, errorSignal), edited(gavel(t, errorSignal), atTheCaller)).Verdict, judge.Fail, "")
+}
+
+func TestOneBadPodAmongTheBaselineHoldsNothingUp(t *testing.T) {
+	slow := medianSignal
+	end := roll(newService(1, 0, slow, errorSignal), edited(gavel(t, slow, errorSignal), func(o *judge.Observation) {
+		if pods := o.Metrics["p50"].Baseline; len(pods) > 0 {
+			n := floats.Sum(pods[0].Counts)
+			pods[0] = lognormal(rand.New(rand.NewPCG(uint64(n), 1)), istioBounds, n, 0.15, 0.6)
+			pods[0].Instance = "pod-0"
+			o.Metrics["errors"].Baseline[0].Events = math.Floor(n / 10)
+		}
+	}))
+	expect(t, end.Verdict, judge.Pass, "")
+}
+
+func TestALatencyLimitBetweenTwoEdges(t *testing.T) {
+	for _, c := range []struct {
+		name                 string
+		median, sigma, limit float64
+		want                 judge.Outcome
+		words                string
+	}{
+		{"far below", 0.06, 0.5, 0.7, judge.Pass, "within the limit of 700 ms"},
+		{"above every edge", 0.06, 0.5, 60, judge.Pass, "within the limit of 60 s"},
+		{"beyond the next edge", 0.3, 0.5, 0.3, judge.Fail, "beyond the limit of 300 ms"},
+		{"in the same bucket", 0.12, 0.5, 0.3, judge.Undecided, "a bucket edge at the limit would tell"},
+		{"a steady service within it", 0.14, 0.05, 0.18, judge.Pass, "too coarse for p99"},
+		{"a steady service beyond it", 0.19, 0.05, 0.14, judge.Fail, "beyond the limit of 140 ms"},
+		{"all above the last edge", 50, 0.3, 30, judge.Fail, "beyond the limit of 30 s"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			s := latencySignal("", istioBounds, 0.99, 0.25, c.median, c.sigma)
+			s.metric.Limit = &c.limit
+			world := newService(1, 0, s)
+			world.tides = 0
+			v, _ := hold(world, gavel(t, s), 30, judge.Stage{Mode: judge.Matched}, 20)
+			expect(t, v, c.want, "", c.words)
+		})
+	}
+}

@@ -1,0 +1,182 @@
+package judge_test
+
+import (
+	"math"
+	"testing"
+
+	"github.com/gavel-judge/gavel/judge"
+)
+
+func TestAWrongSplitHoldsTheRollout(t *testing.T) {
+	for _, c := range []struct {
+		name           string
+		weight, actual int
+		want           judge.Obstacle
+		words          string
+	}{
+		{"as set", 30, 30, "", ""},
+		{"sticky users, more", 10, 16, "", ""},
+		{"sticky users, fewer", 70, 58, "", ""},
+		{"stragglers at 100%", 100, 90, "", ""},
+		{"no canary", 10, 0, judge.SplitAbsent, "the canary gets none"},
+		{"no canary at 100%", 100, 0, judge.SplitAbsent, "the canary gets none"},
+		{"no baseline", 30, 100, judge.SplitAbsent, "the baseline gets none"},
+		{"round robin", 10, 33, judge.SplitOff, "at a weight of 10%"},
+		{"round robin at 100%", 100, 33, judge.SplitOff, "at a weight of 100%"},
+		{"mostly bypassed", 30, 5, judge.SplitOff, "bypass"},
+		{"swapped", 10, 90, judge.SplitInverted, "swapped"},
+		{"swapped, nearer even", 70, 30, judge.SplitInverted, "swapped"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			stage := judge.Stage{Next: 80}
+			if c.weight == 100 {
+				stage = watching
+			}
+			world := newService(1, 0, errorSignal)
+			world.requests = 30000
+			decide := edited(gavel(t, errorSignal), func(o *judge.Observation) { o.Weight = c.weight })
+			var v judge.Verdict
+			for range 10 {
+				if v = decide(world.next(c.actual), stage); c.want != "" && v.Outcome == judge.Pass {
+					t.Fatalf("passed: %s", v.Reason)
+				}
+			}
+			if c.want == "" {
+				expect(t, v, judge.Pass, "")
+			} else {
+				expect(t, v, judge.Undecided, c.want, c.words)
+			}
+			if math.Abs(*v.ObservedWeight-float64(c.actual)) > 1 {
+				t.Errorf("the observed weight is %g, want %d", *v.ObservedWeight, c.actual)
+			}
+		})
+	}
+}
+
+func TestTheSplitMaySettleAndMend(t *testing.T) {
+	world := newService(1, 0, errorSignal)
+	decide := edited(gavel(t, errorSignal), func(o *judge.Observation) { o.Weight = 70 })
+	if v, _ := hold(world, decide, 10, judge.Stage{Next: 80, Settling: true}, 6); v.Obstacle != "" {
+		t.Errorf("while settling: %s", v.Reason)
+	}
+	v, _ := hold(world, decide, 10, judge.Stage{Next: 80}, 40)
+	expect(t, v, judge.Undecided, judge.SplitOff)
+	v, _ = hold(world, decide, 70, judge.Stage{Next: 80}, 2)
+	expect(t, v, judge.Pass, "")
+}
+
+func TestHarmFailsDespiteAnObstacle(t *testing.T) {
+	decide := edited(gavel(t, errorSignal, accuracySignal), func(o *judge.Observation) { o.Weight = 10 })
+	v, _ := hold(newService(1, 10, errorSignal), decide, 90, judge.Stage{Next: 30}, 20)
+	expect(t, v, judge.Fail, "")
+}
+
+func TestMissingDataHoldsButLostScrapesDoNot(t *testing.T) {
+	for words, edit := range map[string]func(*judge.Samples){
+		"accuracy has no samples of the canary":     func(s *judge.Samples) { s.Canary = nil },
+		"accuracy has no samples of the baseline":   func(s *judge.Samples) { s.Baseline = []judge.Sample{{Instance: "idle"}} },
+		"accuracy has no samples of either version": func(s *judge.Samples) { *s = judge.Samples{} },
+	} {
+		end := roll(newService(1, 0, usualSignals...), edited(gavel(t, usualSignals...), editing("accuracy", edit)))
+		expect(t, end.Verdict, judge.Undecided, judge.NoData, words)
+	}
+
+	world, decide := newService(1, 0, errorSignal), gavel(t, errorSignal)
+	lost := edited(decide, editing("errors", func(s *judge.Samples) { s.Canary = nil }))
+	hold(world, decide, 30, judge.Stage{Next: 70}, 20)
+	v, _ := hold(world, lost, 30, judge.Stage{Next: 70}, 2)
+	expect(t, v, judge.Pass, "")
+	v, _ = hold(world, lost, 30, judge.Stage{Next: 70}, 12)
+	expect(t, v, judge.Undecided, judge.SplitAbsent)
+}
+
+func TestAPassDoesNotOutliveItsData(t *testing.T) {
+	world, decide := newService(1, 0, errorSignal), gavel(t, errorSignal)
+	v, _ := hold(world, decide, 70, lastPartial, 60)
+	expect(t, v, judge.Pass, "")
+	blind := edited(decide, func(o *judge.Observation) { o.Metrics = nil })
+	v, _ = hold(world, blind, 70, lastPartial, 30)
+	expect(t, v, judge.Undecided, "", "no samples of the canary in the last 30 intervals")
+	v, _ = hold(world, decide, 70, lastPartial, 1)
+	expect(t, v, judge.Pass, "")
+}
+
+func TestAFewRequestsPassNothing(t *testing.T) {
+	for _, s := range []signal{errorSignal, medianSignal, tailSignal, accuracySignal, classSignal} {
+		world := newService(1, 0, s)
+		world.requests = 1
+		if v, _ := hold(world, gavel(t, s), 70, lastPartial, 30); v.Outcome != judge.Undecided {
+			t.Errorf("%s: %s", v.Outcome, v.Reason)
+		}
+	}
+}
+
+func TestNothingPassesWhileBothVersionsFail(t *testing.T) {
+	fail := func(samples []judge.Sample) {
+		for i := range samples {
+			samples[i].Events = samples[i].Total
+		}
+	}
+	both := editing("errors", func(s *judge.Samples) { fail(s.Baseline); fail(s.Canary) })
+	end := roll(newService(1, 0, errorSignal), edited(gavel(t, medianSignal, errorSignal), both))
+	expect(t, end.Verdict, judge.Undecided, judge.AllFailing, "100% on the canary")
+
+	baseline := editing("errors", func(s *judge.Samples) { fail(s.Baseline) })
+	expect(t, roll(newService(1, 0, errorSignal), edited(gavel(t, errorSignal), baseline)).Verdict, judge.Pass, "")
+}
+
+func TestFailuresOfNeitherVersion(t *testing.T) {
+	// refuse turns a share of the canary's requests into failures that carry no version, on top of a steady number.
+	refuse := func(share, steady float64) func(*judge.Observation) {
+		return editing("errors", func(s *judge.Samples) {
+			s.Unattributed = steady
+			for i := range s.Canary {
+				lost := math.Floor(share * s.Canary[i].Total)
+				s.Unattributed += lost
+				s.Canary[i].Total -= lost
+				s.Canary[i].Events = min(s.Canary[i].Events, s.Canary[i].Total)
+			}
+		})
+	}
+	for _, c := range []struct {
+		name          string
+		before        int
+		share, steady float64
+		want          judge.Outcome
+	}{
+		{"a dead canary", 3, 1, 0, judge.Fail},
+		{"a dead canary, with no time before", 0, 1, 0, judge.Fail},
+		{"a dead canary among old failures", 3, 1, 100, judge.Fail},
+		{"a canary that drops a fifth", 3, 0.2, 0, judge.Fail},
+		{"old failures", 3, 0, 100, judge.Pass},
+		{"old failures, with no time before", 0, 0, 100, judge.Pass},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			world, decide := newService(1, 0, errorSignal), edited(gavel(t, errorSignal), refuse(c.share, c.steady))
+			world.tides = 0
+			hold(world, decide, 0, judge.Stage{Mode: judge.Before}, c.before)
+			end := roll(world, decide)
+			expect(t, end.Verdict, c.want, "")
+			if c.want == judge.Fail {
+				expect(t, end.Verdict, c.want, "", "without reaching either version")
+				if end.intervals > 5 {
+					t.Errorf("took %d intervals", end.intervals)
+				}
+			}
+		})
+	}
+}
+
+func TestThinTrafficIsNoWrongSplit(t *testing.T) {
+	for _, weight := range []int{1, 10, 90} {
+		for _, requests := range []float64{0.5, 3, 30} {
+			world, decide := newService(1, 0, errorSignal), gavel(t, errorSignal)
+			world.requests = requests
+			for i := range 500 {
+				if v := decide(world.next(weight), lastPartial); v.Obstacle != "" && v.Obstacle != judge.NoData {
+					t.Fatalf("weight %d, %g requests, interval %d: %s", weight, requests, i, v.Reason)
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,108 @@
+package judge_test
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/gavel-judge/gavel/judge"
+)
+
+// dashboardValue is a version's value in one interval, as a Prometheus query would give it, signed so that more is worse.
+// For Drift it is the share of the class that the simulated canary favours.
+func dashboardValue(s signal, samples []judge.Sample) (value float64, ok bool) {
+	var sum, num float64
+	counts := make([]float64, max(len(s.bounds)+1, len(s.classes)))
+	for _, sample := range samples {
+		sum, num = sum+sample.Events+sample.Sum+sample.Value, num+sample.Total
+		if sample.Counts != nil {
+			floats.Add(counts, sample.Counts)
+		}
+	}
+	switch s.metric.Kind {
+	case judge.Gauge:
+		num = float64(len(samples))
+	case judge.Drift:
+		sum, num = counts[0], floats.Sum(counts)
+	case judge.Latency:
+		sum, num = histogramQuantile(s.metric.Quantile, s.bounds, counts), min(1, floats.Sum(counts))
+	}
+	return worseIsMore(s, sum/num), num > 0
+}
+
+func worseIsMore(s signal, value float64) float64 {
+	if s.metric.Better == judge.Higher {
+		return -value
+	}
+	return value
+}
+
+func histogramQuantile(q float64, bounds, counts []float64) float64 {
+	rank, lower := q*floats.Sum(counts), 0.0
+	for i, upper := range bounds {
+		if rank <= counts[i] {
+			return lower + (upper-lower)*rank/counts[i]
+		}
+		rank, lower = rank-counts[i], upper
+	}
+	return lower
+}
+
+// fixedLimit checks the canary's value over the last four intervals against the usual value plus the tolerance.
+// It rolls back at the fifth failed check, and passes on a good one.
+func fixedLimit(s signal) rule {
+	var window [4][]judge.Sample
+	var looks, failures int
+	return func(o judge.Observation, _ judge.Stage) judge.Verdict {
+		window[looks%len(window)] = o.Metrics[s.metric.Name].Canary
+		if looks++; looks%len(window) != 0 {
+			return judge.Verdict{Outcome: judge.Undecided}
+		}
+		var samples []judge.Sample
+		for _, interval := range window {
+			samples = append(samples, interval...)
+		}
+		if value, ok := dashboardValue(s, samples); ok && value <= worseIsMore(s, s.limit) {
+			return judge.Verdict{Outcome: judge.Pass}
+		}
+		if failures++; failures == 5 {
+			return judge.Verdict{Outcome: judge.Fail}
+		}
+		return judge.Verdict{Outcome: judge.Undecided}
+	}
+}
+
+// repeatedMannWhitney tests the step's values after every interval, one-sided at 1%, and passes unless that rejects.
+func repeatedMannWhitney(s signal) rule {
+	var baseline, canary []float64
+	return func(o judge.Observation, stage judge.Stage) judge.Verdict {
+		if stage.Fresh {
+			baseline, canary = nil, nil
+		}
+		if value, ok := dashboardValue(s, o.Metrics[s.metric.Name].Baseline); ok {
+			baseline = append(baseline, value)
+		}
+		if value, ok := dashboardValue(s, o.Metrics[s.metric.Name].Canary); ok {
+			canary = append(canary, value)
+		}
+		if len(baseline) > 0 && len(canary) > 0 && canaryIsLarger(canary, baseline) {
+			return judge.Verdict{Outcome: judge.Fail}
+		}
+		return judge.Verdict{Outcome: judge.Pass}
+	}
+}
+
+func canaryIsLarger(x, y []float64) bool {
+	u := 0.0
+	for _, a := range x {
+		for _, b := range y {
+			if a > b {
+				u++
+			} else if a == b {
+				u += .5
+			}
+		}
+	}
+	m, n := float64(len(x)), float64(len(y))
+	return (u-m*n/2-.5)/math.Sqrt(m*n*(m+n+1)/12) > 2.326
+}
