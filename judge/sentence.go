@@ -79,6 +79,8 @@ func (m *metric) conclusion(s standing, e *Effect) string {
 		return ", within the " + tolerance + " tolerance"
 	case s == safeForNext:
 		return ", safe for the next weight under the " + tolerance + " tolerance"
+	case m.urgency(e, Pass) <= 1:
+		return ", within the " + tolerance + " tolerance so far but not yet confirmed at this weight"
 	default:
 		return ", not yet shown to be within the " + tolerance + " tolerance"
 	}

@@ -30,6 +30,8 @@ type Options struct {
 	Targets []string
 	// ScrapeInterval defaults to one second.
 	ScrapeInterval time.Duration
+	// NativeHistograms scrapes those too. It needs Prometheus 3.
+	NativeHistograms bool
 }
 
 // Server is a running Prometheus.
@@ -182,6 +184,10 @@ func (o Options) config() string {
 	for i, target := range o.Targets {
 		targets[i] = fmt.Sprintf("%q", strings.TrimPrefix(target, "http://"))
 	}
+	native := ""
+	if o.NativeHistograms {
+		native = "  scrape_native_histograms: true\n"
+	}
 	return fmt.Sprintf(`scrape_configs:
 - job_name: test
   honor_labels: true
@@ -189,7 +195,7 @@ func (o Options) config() string {
   scrape_timeout: %[1]dms
   static_configs:
   - targets: [%[2]s]
-`, o.ScrapeInterval.Milliseconds(), strings.Join(targets, ", "))
+`, o.ScrapeInterval.Milliseconds(), strings.Join(targets, ", ")) + native
 }
 
 func freeURL() (string, error) {
