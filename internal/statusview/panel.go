@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/experiments/spec"
 	"github.com/gavel-judge/gavel/judge"
 )
 
@@ -18,9 +19,6 @@ const (
 	barWidth     = 20
 )
 
-// defaultSteps is the plan of an Experiment that names none.
-var defaultSteps = []v1alpha1.Step{{Weight: 10}, {Weight: 30}, {Weight: 70}, {Weight: 100}}
-
 // panel draws the present state. No row is wider than width.
 func panel(exp *v1alpha1.Experiment, width int) []line {
 	width = min(width, widest)
@@ -30,7 +28,7 @@ func panel(exp *v1alpha1.Experiment, width int) []line {
 	rows = append(rows, traffic(status))
 	if len(status.Metrics) > 0 {
 		rows = append(rows, nil)
-		rows = append(rows, metrics(status.Metrics, width)...)
+		rows = append(rows, metrics(status.Metrics, passNote(exp), width)...)
 	}
 	if status.Message != "" || len(status.Findings) > 0 {
 		rows = append(rows, nil)
@@ -71,12 +69,8 @@ func styleOf(word string) style {
 }
 
 func steps(exp *v1alpha1.Experiment, width int) []line {
-	plan := exp.Spec.Steps
-	if len(plan) == 0 {
-		plan = defaultSteps
-	}
 	rows := []line{{{fit("steps", labelWidth), faint}}}
-	for i, step := range plan {
+	for i, step := range spec.Steps(exp.Spec.RolloutSpec) {
 		s := stepMark(int32(i+1), exp.Status)
 		s.text += " " + stepName(step)
 		if i > 0 && rows[len(rows)-1].columns()+columns(s.text) > width {
@@ -118,13 +112,31 @@ func traffic(status v1alpha1.ExperimentStatus) line {
 		{fmt.Sprintf("  %d%% to the canary", status.Weight), normal},
 	}
 	if status.ObservedWeight != nil && !status.Phase.Ended() {
-		l = append(l, span{fmt.Sprintf(", %.1f%% observed", *status.ObservedWeight), faint})
+		l = append(l, span{fmt.Sprintf(", %.1f%% last seen", *status.ObservedWeight), faint})
 	}
 	return l
 }
 
+// passNote says what a Pass is good for. The less traffic the next step gives,
+// the further an interval may reach beyond the tolerance and still pass.
+func passNote(exp *v1alpha1.Experiment) string {
+	plan, step := spec.Steps(exp.Spec.RolloutSpec), int(exp.Status.Step)
+	if run := exp.Status.Run; run != nil && run.ReadUpTo != nil {
+		// The evidence lags behind the traffic, so it may still be that of an earlier step.
+		for _, shift := range run.Shifts {
+			if shift.Time.Before(run.ReadUpTo) {
+				step = int(shift.Step)
+			}
+		}
+	}
+	if step < 1 || step >= len(plan) || plan[step].Weight == 0 {
+		return ""
+	}
+	return "for " + stepName(plan[step])
+}
+
 // metrics gives each metric two rows: its values and the drawn interval, and then the same in figures.
-func metrics(all []v1alpha1.MetricStatus, width int) []line {
+func metrics(all []v1alpha1.MetricStatus, passNote string, width int) []line {
 	names, figures := labelWidth, figuresWidth
 	for _, m := range all {
 		names = min(max(names, columns(Clean(m.Name))+2), longestLabel)
@@ -142,6 +154,8 @@ func metrics(all []v1alpha1.MetricStatus, width int) []line {
 		legend := a.legend(m)
 		if m.Advisory {
 			legend = fit(legend, a.width) + "  advisory"
+		} else if m.Verdict == string(judge.Pass) {
+			legend = fit(legend, a.width) + "  " + passNote
 		}
 		rows = append(rows,
 			line{{fit(Clean(m.Name), names-1) + " " + fit(values, figures), normal}, {a.interval(m) + "  " + Clean(m.Verdict), styleOf(m.Verdict)}},

@@ -27,7 +27,6 @@ type View struct {
 	lastEvent int64
 	panelRows int
 	standing  standing
-	verdicts  map[string]string
 }
 
 // standing is what must change for the sentence to be printed again: its figures change with every look.
@@ -39,7 +38,7 @@ type standing struct {
 
 // New returns a view that writes to out.
 func New(out io.Writer) *View {
-	v := &View{out: out, verdicts: map[string]string{}}
+	v := &View{out: out}
 	file, ok := out.(*os.File)
 	if !ok || !term.IsTerminal(int(file.Fd())) || os.Getenv("TERM") == "dumb" {
 		return v
@@ -112,7 +111,7 @@ func (v *View) redraw(b *strings.Builder, exp *v1alpha1.Experiment) {
 func (v *View) writeChanges(b *strings.Builder, exp *v1alpha1.Experiment) {
 	status := exp.Status
 	now := standing{status.Phase, status.Reason, status.Step}
-	moved := now != v.standing
+	before := v.standing
 	v.standing = now
 
 	said := false
@@ -120,16 +119,18 @@ func (v *View) writeChanges(b *strings.Builder, exp *v1alpha1.Experiment) {
 		fmt.Fprintf(b, "%s  %s\n", clock(e), Clean(e.Message))
 		said = said || e.Message == status.Message
 	}
-	if moved && !said && status.Message != "" {
+	if now != before && !said && status.Message != "" {
 		fmt.Fprintf(b, "%s%s\n", eventIndent, Clean(status.Message))
 	}
+	if now.phase == before.phase && now.step == before.step {
+		return
+	}
+	// This is the evidence on which the rollout has moved.
 	for _, m := range status.Metrics {
-		if m.Effect == nil || v.verdicts[m.Name] == m.Verdict && (!moved || !status.Phase.Ended()) {
-			continue
+		if m.Effect != nil {
+			fmt.Fprintf(b, "%s  %s: %s against %s, %s, tolerance %s: %s\n", eventIndent, Clean(m.Name),
+				value(m, m.Canary), value(m, m.Baseline), change(m), tolerance(m), verdict(m))
 		}
-		v.verdicts[m.Name] = m.Verdict
-		fmt.Fprintf(b, "%s  %s: %s against %s, %s, tolerance %s: %s\n", eventIndent, Clean(m.Name),
-			value(m, m.Canary), value(m, m.Baseline), change(m), tolerance(m), verdict(m))
 	}
 }
 

@@ -60,13 +60,13 @@ func TestPrint(t *testing.T) {
 
 reviews  Progressing  canary v2 against baseline v1
 steps     ✓ 10%   ▸ 30%   · 70%   · 100%
-traffic   ██████░░░░░░░░░░░░░░  30% to the canary, 29.6% observed
+traffic   ██████░░░░░░░░░░░░░░  30% to the canary, 29.6% last seen
 
 metric    baseline → canary         better      0     tolerance      verdict
 p99       305 ms → 412 ms                       ┊ [───╂─●─────────>  Undecided
           +35% (+10 to +90)                     ┊     ┃ +25%
 accuracy  91% → 92%                    [─────●──┼──]  ┃              Pass
-          +1 pt (-1 to +3)                      ┊     ┃ -2 pt
+          +1 pt (-1 to +3)                      ┊     ┃ -2 pt        for 70%
 memory    no comparison yet                     ┊     ┃              Undecided
           3 and 0 samples                       ┊     ┃              advisory
 
@@ -74,6 +74,18 @@ Waiting for evidence.
 `
 	if diff := cmp.Diff(want, printed(t, running())); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestAPassIsForTheStepAfterTheOneJudged(t *testing.T) {
+	exp := running()
+	at := func(second int64) metav1.MicroTime { return metav1.NewMicroTime(time.Unix(second, 0)) }
+	exp.Status.Run = &v1alpha1.Run{Shifts: []v1alpha1.Shift{{Time: at(10), Step: 1, Weight: 10}, {Time: at(20), Step: 2, Weight: 30}}}
+	for readUpTo, want := range map[int64]string{19: "for 30%", 21: "for 70%"} {
+		exp.Status.Run.ReadUpTo = new(at(readUpTo))
+		if got := passNote(exp); got != want {
+			t.Errorf("read up to %d: got %q, want %q", readUpTo, got, want)
+		}
 	}
 }
 
