@@ -36,7 +36,7 @@ type Behavior struct {
 	Memory float64
 }
 
-// modelMetrics are those that the model server itself exports.
+// modelMetrics are those that the model server itself exports. They name the version as Istio does.
 type modelMetrics struct {
 	feedback, predictions *prometheus.CounterVec
 	score, inference      *prometheus.HistogramVec
@@ -44,7 +44,7 @@ type modelMetrics struct {
 }
 
 func newModelMetrics(registry prometheus.Registerer) *modelMetrics {
-	labels := func(more ...string) []string { return append([]string{"pod", "version"}, more...) }
+	labels := func(more ...string) []string { return append([]string{"pod", "destination_version"}, more...) }
 	factory := promauto.With(registry)
 	return &modelMetrics{
 		feedback:    factory.NewCounterVec(prometheus.CounterOpts{Name: "model_feedback_total", Help: "Labelled predictions."}, labels("correct")),
