@@ -80,16 +80,7 @@ func (v *view) classify() {
 }
 
 func (v *view) side(d destination, anyHost bool) split.Side {
-	baseline, canary := v.holds(d, v.target.Baseline, anyHost), v.holds(d, v.target.Canary, anyHost)
-	switch {
-	case baseline && canary && workload.Picks(v.target.Canary) && !workload.Picks(v.target.Baseline):
-		return split.Canary // what the user picked outranks what a name suggests
-	case baseline:
-		return split.Baseline
-	case canary:
-		return split.Canary
-	}
-	return split.Other
+	return workload.Side(v.target, func(version routing.Version) bool { return v.holds(d, version, anyHost) })
 }
 
 func (v *view) holds(d destination, version routing.Version, anyHost bool) bool {
@@ -111,13 +102,8 @@ func (v *view) holds(d destination, version routing.Version, anyHost bool) bool 
 }
 
 func (v *view) picked(d destination, pick routing.Destination) bool {
-	for name, value := range pick.Headers {
-		if set, ok := d.headers[strings.ToLower(name)]; !ok || set != value {
-			return false
-		}
-	}
 	return (pick.Host == "" || workload.ParseHost(pick.Host, v.target.Namespace) == d.host) &&
-		(pick.Subset == "" || pick.Subset == d.subset) && (pick.Port == 0 || pick.Port == d.port)
+		(pick.Subset == "" || pick.Subset == d.subset) && (pick.Port == 0 || pick.Port == d.port) && workload.Sets(d.headers, pick.Headers)
 }
 
 // rulesFor returns those of the DestinationRules that are for a host.

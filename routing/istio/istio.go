@@ -101,11 +101,7 @@ func (r router) Capacity(ctx context.Context, objects routing.Reader) (routing.C
 }
 
 func (r router) Retire(ctx context.Context, objects routing.Reader, version string) ([]routing.Change, error) {
-	if version == r.target.Baseline.Name {
-		r.target.Baseline, r.target.Canary = r.target.Canary, r.target.Baseline
-	} else if version != r.target.Canary.Name {
-		r.target.Canary = routing.Version{Name: version}
-	}
+	r.target = workload.Retiring(r.target, version)
 	v, err := r.load(ctx, objects)
 	if err != nil {
 		return nil, err

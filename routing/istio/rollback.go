@@ -76,7 +76,7 @@ func (v *view) withdrawFrom(r *route, fields object.Fields) error {
 	canary := r.destinations[r.split.Index(split.Canary)]
 	v.removeMirrors(fields, canary)
 	if r.split.Has(split.Baseline) {
-		setWeights(fields, r.split, r.split.Shift(0, maxWeight))
+		split.Write(object.Items(fields, "route"), r.split, r.split.Shift(0, maxWeight))
 		return nil
 	}
 	baseline, err := v.counterpart(canary, v.target.Baseline)

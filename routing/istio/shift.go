@@ -8,6 +8,7 @@ import (
 
 	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/routing/internal/fault"
+	"github.com/gavel-judge/gavel/routing/internal/header"
 	"github.com/gavel-judge/gavel/routing/internal/object"
 	"github.com/gavel-judge/gavel/routing/internal/split"
 )
@@ -29,14 +30,19 @@ func (v *view) changes(ctx context.Context, objects routing.Reader, want routing
 		return changes, nil
 	}
 	var changes []routing.Change
+	matched := len(want.Match) == 0
 	for _, d := range v.documents {
 		own := slices.DeleteFunc(slices.Clone(shifts), func(s shift) bool { return s.document != d })
 		after, err := v.edit(d, own, want)
 		if err != nil {
 			return nil, err
 		}
+		matched = matched || slices.ContainsFunc(object.Items(after.Object, "spec", "http"), named(v.matchName()))
 		lowers := slices.ContainsFunc(own, func(s shift) bool { return s.split.Percent() > want.Weight })
 		changes = append(changes, object.Changes(d.raw, after, lowers)...)
+	}
+	if !matched {
+		return nil, header.Unmatchable(shifts[0].route.String())
 	}
 	return changes, nil
 }
@@ -48,7 +54,7 @@ func (v *view) edit(d *document, shifts []shift, want routing.Traffic) (*unstruc
 	for _, s := range shifts {
 		fields := s.fields(after)
 		if s.split.Has(split.Canary) {
-			setWeights(fields, s.split, s.split.Shift(want.Weight, maxWeight))
+			split.Write(object.Items(fields, "route"), s.split, s.split.Shift(want.Weight, maxWeight))
 		} else {
 			addDestination(fields, s.split, s.canary, split.Canary, want.Weight)
 			object.SetAdded(after, v.target.Service, v.target.Canary.Name, true)
@@ -68,20 +74,8 @@ func (v *view) edit(d *document, shifts []shift, want routing.Traffic) (*unstruc
 	return after, nil
 }
 
-// setWeights writes the weights that differ, and then both versions' even if they are 0.
-func setWeights(route object.Fields, from, to split.Split) {
-	if slices.Equal(from, to) {
-		return
-	}
-	for i, fields := range object.Items(route, "route") {
-		if to[i].Side != split.Other || i >= len(from) || to[i] != from[i] {
-			fields["weight"] = to[i].Weight
-		}
-	}
-}
-
 // addDestination appends a side's destination, and gives the canary a percentage.
 func addDestination(route object.Fields, current split.Split, d destination, side split.Side, percent int) {
 	object.SetItems(route, "route", append(object.Items(route, "route"), object.Copy(d.fields)))
-	setWeights(route, current, append(slices.Clone(current), split.Share{Side: side}).Shift(percent, maxWeight))
+	split.Write(object.Items(route, "route"), current, append(slices.Clone(current), split.Share{Side: side}).Shift(percent, maxWeight))
 }

@@ -54,13 +54,8 @@ func (v *view) removeDestinations() []routing.Change {
 		}
 		after := d.raw.DeepCopy()
 		for _, r := range v.filter(func(r *route) bool { return r.document == d && r.split.Total() > 0 }) {
-			var kept []object.Fields
-			for i, fields := range object.Items(r.fields(after), "route") {
-				if r.split[i].Side != split.Canary {
-					kept = append(kept, fields)
-				}
-			}
-			object.SetItems(r.fields(after), "route", kept)
+			fields := r.fields(after)
+			object.SetItems(fields, "route", split.Without(object.Items(fields, "route"), r.split, split.Canary))
 		}
 		object.SetAdded(after, v.target.Service, v.target.Canary.Name, false)
 		changes = append(changes, object.Changes(d.raw, after, false)...)

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -45,10 +46,32 @@ func readCRDs(root string, options Options) ([]*apiextensionsv1.CustomResourceDe
 	}
 	for _, crd := range install.CRDs {
 		crd.Spec.Conversion = nil // the projects' webhooks do not run here
+		for _, version := range crd.Spec.Versions {
+			if version.Schema != nil {
+				openRecursion(version.Schema.OpenAPIV3Schema)
+			}
+		}
 	}
 	return slices.DeleteFunc(install.CRDs, func(crd *apiextensionsv1.CustomResourceDefinition) bool {
 		return strings.HasSuffix(crd.Spec.Group, ".istio.io") && !slices.Contains(istioKinds, crd.Spec.Names.Kind)
 	}), nil
+}
+
+// openRecursion lets a list whose items have no schema hold any object. Generators leave a recursive
+// type so, as in Seldon's graph, for the project's installer to fill in; an API server refuses it.
+func openRecursion(schema *apiextensionsv1.JSONSchemaProps) {
+	for name, property := range schema.Properties {
+		openRecursion(&property)
+		schema.Properties[name] = property
+	}
+	if schema.Items == nil || schema.Items.Schema == nil {
+		return
+	}
+	if items := schema.Items.Schema; reflect.ValueOf(*items).IsZero() {
+		items.Type, items.XPreserveUnknownFields = "object", new(true)
+	} else {
+		openRecursion(items)
+	}
 }
 
 // moduleDir returns the folder of this module or of one that it requires.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/routing/internal/fault"
@@ -26,13 +27,13 @@ func Conditions(match routing.Match) ([]Condition, error) {
 	var headers []Condition
 	for _, name := range slices.Sorted(maps.Keys(match.Headers)) {
 		value := match.Headers[name]
-		if !token.MatchString(name) || value == "" || strings.ContainsFunc(value, unicode.IsControl) {
+		if !token.MatchString(name) || value == "" || !printable(value) {
 			return nil, fault.Errorf(fault.UnsupportedStep, "no request can have the header %q with the value %q; correct the match", name, value)
 		}
 		headers = append(headers, Condition{Name: strings.ToLower(name), Value: value})
 	}
 	for name, value := range match.Cookies {
-		if !token.MatchString(name) || strings.Contains(value, ";") || strings.ContainsFunc(value, unicode.IsControl) {
+		if !token.MatchString(name) || strings.Contains(value, ";") || !printable(value) {
 			return nil, fault.Errorf(fault.UnsupportedStep, "no request can have the cookie %q with the value %q; correct the match", name, value)
 		}
 		headers = append(headers, Condition{Name: "cookie", Value: `^(.*;\s*)?` + regexp.QuoteMeta(name+"="+value) + `(;.*)?$`, Regex: true})
@@ -49,6 +50,10 @@ func Conditions(match routing.Match) ([]Condition, error) {
 	return headers, nil
 }
 
+func printable(value string) bool {
+	return utf8.ValidString(value) && !strings.ContainsFunc(value, unicode.IsControl)
+}
+
 // Validate returns the first refusal that Conditions has for any of the matches.
 func Validate(matches []routing.Match) error {
 	for _, match := range matches {
@@ -63,4 +68,9 @@ func Validate(matches []routing.Match) error {
 func Matches(expression, value string) bool {
 	matched, err := regexp.MatchString("^(?:"+expression+")$", value)
 	return matched && err == nil
+}
+
+// Unmatchable is the refusal of a match that contradicts every route's own.
+func Unmatchable(route string) error {
+	return fault.Errorf(fault.UnsupportedStep, "no request that %s takes can meet the step's match, so the canary would get none; match on another header", route)
 }

@@ -190,3 +190,9 @@ func Unmet(status Fields, conditionType string) string {
 		return conditionType + " is " + state
 	}
 }
+
+// Equal reports whether two objects hold the same.
+func Equal(a, b Fields) bool { return reflect.DeepEqual(a, b) }
+
+// Live reports whether an object comes from a cluster, so that a missing status means something.
+func Live(object *unstructured.Unstructured) bool { return object.GetUID() != "" }

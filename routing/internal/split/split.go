@@ -81,7 +81,7 @@ func (s Split) Percent() int {
 // divide evenly: then all weights grow by the least factor that makes it. Past the limit, Shift rounds.
 func (s Split) Shift(percent int, limit int64) Split {
 	pair, p := s.Pair(), int64(percent)
-	if s.Sum(Canary)*100 == pair*p {
+	if s.Sum(Canary)*100 == pair*p || pair > limit/100 && s.Sum(Canary) == part(pair, p, 100) {
 		return s
 	}
 	if s.Sum(Other) == 0 {

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/gavel-judge/gavel/routing"
+	"github.com/gavel-judge/gavel/routing/internal/fault"
+	"github.com/gavel-judge/gavel/routing/internal/split"
 )
 
 // DNSLabel turns a version such as V1.2 into a name such as v1-2.
@@ -58,4 +60,44 @@ func (h Host) Local(namespace string) string {
 		return ""
 	}
 	return h.Name
+}
+
+// Side says whose a destination is, given a test of whether it holds a version.
+func Side(target routing.Target, holds func(routing.Version) bool) split.Side {
+	baseline, canary := holds(target.Baseline), holds(target.Canary)
+	switch {
+	case baseline && canary && Picks(target.Canary) && !Picks(target.Baseline):
+		return split.Canary // what the user picked outranks what a name suggests
+	case baseline:
+		return split.Baseline
+	case canary:
+		return split.Canary
+	}
+	return split.Other
+}
+
+// Sets reports whether the headers that a destination sets, by lower-case name, include the wanted ones.
+func Sets(headers, wanted map[string]string) bool {
+	for name, value := range wanted {
+		if set, ok := headers[strings.ToLower(name)]; !ok || set != value {
+			return false
+		}
+	}
+	return true
+}
+
+// Retiring returns the target with the named version in the canary's place.
+func Retiring(target routing.Target, version string) routing.Target {
+	if version == target.Baseline.Name {
+		target.Baseline, target.Canary = target.Canary, target.Baseline
+	} else if version != target.Canary.Name {
+		target.Canary = routing.Version{Name: version}
+	}
+	return target
+}
+
+// Unseen is the refusal of a route whose versions cannot be found without a Service that is out of sight.
+func Unseen(service, route string, target routing.Target) error {
+	return fault.Warnf(fault.NotChecked, "only Service %s can tell whether %s leads to %s, and Gavel cannot see it; supply the Services, or set baseline.destination and canary.destination",
+		service, route, target.Baseline.Name)
 }

@@ -1,0 +1,222 @@
+package routing_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/gavel-judge/gavel/internal/testserver/kubetest"
+	"github.com/gavel-judge/gavel/routing"
+	"github.com/gavel-judge/gavel/routing/emissary"
+	"github.com/gavel-judge/gavel/routing/gatewayapi"
+	"github.com/gavel-judge/gavel/routing/internal/fixture"
+	"github.com/gavel-judge/gavel/routing/internal/object"
+	"github.com/gavel-judge/gavel/routing/istio"
+	"github.com/gavel-judge/gavel/routing/knative"
+	"github.com/gavel-judge/gavel/routing/kserve"
+	"github.com/gavel-judge/gavel/routing/routingtest"
+	"github.com/gavel-judge/gavel/routing/seldon"
+)
+
+type conformer struct {
+	name, weightField string
+	router            func(routing.Target) routing.Router
+	// splits returns the weighted lists in the specs of the route's kind.
+	splits func(specs []object.Fields) [][]object.Fields
+	// version is the path within a list's entry to what names its version.
+	version [][]string
+}
+
+var conformers = []conformer{
+	{
+		name: "istio", weightField: "weight", version: [][]string{{"destination", "subset"}, {"destination", "host"}},
+		router: func(t routing.Target) routing.Router {
+			return istio.New(t, istio.Options{VirtualServices: []string{"reviews"}})
+		},
+		splits: func(specs []object.Fields) [][]object.Fields {
+			return lists(slices.Concat(slices.Concat(lists(specs, "http")...), slices.Concat(lists(specs, "tcp")...)), "route")
+		},
+	},
+	{
+		name: "httproute", weightField: "weight", version: [][]string{{"name"}}, splits: backendRefs,
+		router: func(t routing.Target) routing.Router {
+			return gatewayapi.New(t, gatewayapi.Options{HTTPRoute: "reviews"})
+		},
+	},
+	{
+		name: "grpcroute", weightField: "weight", version: [][]string{{"name"}}, splits: backendRefs,
+		router: func(t routing.Target) routing.Router {
+			return gatewayapi.New(t, gatewayapi.Options{GRPCRoute: "reviews"})
+		},
+	},
+	{
+		name: "knative", weightField: "percent", version: [][]string{{"revisionName"}},
+		router: func(t routing.Target) routing.Router { return knative.New(t, knative.Options{}) },
+		splits: func(specs []object.Fields) [][]object.Fields { return lists(specs, "traffic") },
+	},
+	{
+		name: "kserve", weightField: "canaryTrafficPercent",
+		router: func(t routing.Target) routing.Router { return kserve.New(t, kserve.Options{}) },
+	},
+	{
+		name: "seldon", weightField: "traffic", version: [][]string{{"name"}},
+		router: func(t routing.Target) routing.Router { return seldon.New(t, seldon.Options{}) },
+		splits: func(specs []object.Fields) [][]object.Fields { return lists(specs, "predictors") },
+	},
+	{
+		name: "emissary", weightField: "weight", version: [][]string{{"service"}},
+		router: func(t routing.Target) routing.Router { return emissary.New(t, emissary.Options{}) },
+		splits: func(specs []object.Fields) [][]object.Fields { return [][]object.Fields{specs} },
+	},
+}
+
+func lists(parents []object.Fields, key string) [][]object.Fields {
+	var all [][]object.Fields
+	for _, parent := range parents {
+		all = append(all, object.Items(parent, key))
+	}
+	return all
+}
+
+func backendRefs(specs []object.Fields) [][]object.Fields {
+	return lists(slices.Concat(lists(specs, "rules")...), "backendRefs")
+}
+
+func TestConformanceOnAPIServer(t *testing.T) {
+	for _, c := range conformers {
+		t.Run(c.name, func(t *testing.T) {
+			routingtest.Run(t, func(t *testing.T) routingtest.Fixture {
+				target, store := onServer(t, c.objects(t))
+				return c.fixture(t, target, store)
+			})
+		})
+	}
+}
+
+// An API server prunes fields that its CRD lacks, so fields from the future are tested in memory.
+func TestConformanceWithUnknownFields(t *testing.T) {
+	for _, c := range conformers {
+		t.Run(c.name, func(t *testing.T) {
+			routingtest.Run(t, func(t *testing.T) routingtest.Fixture {
+				objects := fixture.Objects(t, c.objects(t))
+				for _, o := range objects {
+					addUnknownFields(object.Map(o.Object, "spec"))
+				}
+				return c.fixture(t, fixture.Target(), routing.NewMemory(objects...))
+			})
+		})
+	}
+}
+
+func addUnknownFields(fields object.Fields) {
+	for key := range fields {
+		for _, item := range object.Items(fields, key) {
+			addUnknownFields(item)
+		}
+	}
+	fields["futureField"] = object.Fields{"big": int64(1<<53 + 1), "list": []any{nil, "x"}}
+}
+
+func (c conformer) objects(t *testing.T) string {
+	return testdata(t, c.name) + "---\n" + testdata(t, "workloads")
+}
+
+func (c conformer) fixture(t *testing.T, target routing.Target, store routing.Store) routingtest.Fixture {
+	var kinds []schema.GroupVersionKind
+	for _, o := range kubetest.Parse(t, c.objects(t)) {
+		kinds = append(kinds, o.GroupVersionKind())
+	}
+	served := func(t *testing.T) float64 {
+		if c.splits == nil {
+			return float64(runKServe(t, store, target.Namespace)["v2"])
+		}
+		routes, err := store.List(t.Context(), kinds[0], target.Namespace)
+		if err != nil {
+			t.Fatal(err)
+		}
+		var specs []object.Fields
+		for _, route := range routes {
+			specs = append(specs, object.Map(route.Object, "spec"))
+		}
+		return c.served(t, specs)
+	}
+	return routingtest.Fixture{
+		Router: c.router(target), Store: store, Namespace: target.Namespace,
+		Kinds: slices.Compact(kinds), WeightField: c.weightField, Served: served,
+	}
+}
+
+// served works out the canary's percentage, which every list that holds the baseline must agree on.
+func (c conformer) served(t *testing.T, specs []object.Fields) float64 {
+	var absent int64
+	if strings.HasSuffix(c.name, "route") {
+		absent = 1
+	}
+	var percentages []float64
+	for _, entries := range c.splits(specs) {
+		weights := map[string]float64{}
+		for _, entry := range entries {
+			if !object.Bool(entry, "shadow") {
+				weights[c.versionOf(entry)] += float64(object.Weight(entry, c.weightField, absent))
+			}
+		}
+		if baseline, ok := weights["v1"]; ok {
+			percentages = append(percentages, 100*weights["v2"]/(baseline+weights["v2"]))
+		}
+	}
+	if len(slices.Compact(percentages)) != 1 {
+		t.Fatalf("the routes disagree: %v", percentages)
+	}
+	return percentages[0]
+}
+
+func (c conformer) versionOf(entry object.Fields) string {
+	for _, path := range c.version {
+		switch name := object.String(entry, path...); {
+		case name == "v1" || strings.Contains(name, "stable"):
+			return "v1"
+		case name == "v2" || strings.Contains(name, "next"):
+			return "v2"
+		}
+	}
+	return "other"
+}
+
+func TestReadNamesTheOtherWriter(t *testing.T) {
+	c := conformers[0]
+	target, store := onServer(t, c.objects(t))
+	router := c.router(target)
+	fixture.Shift(t, router, store, routing.Traffic{Weight: 30})
+	running.Apply(t, target.Namespace, testdata(t, c.name))
+	state, err := router.Read(t.Context(), store)
+	if err != nil || state.Weight != 0 || state.Writer != kubetest.FieldManager {
+		t.Errorf("Read = %+v, %v; want weight 0, put back by %s", state, err, kubetest.FieldManager)
+	}
+}
+
+func TestRollbackOfADeletedRouteSucceeds(t *testing.T) {
+	target, store := onServer(t, testdata(t, "workloads"))
+	for _, c := range conformers {
+		if changes, err := c.router(target).Changes(t.Context(), store, routing.Traffic{}); err != nil || len(changes) > 0 {
+			t.Errorf("%s: rollback gave %v, %v", c.name, changes, err)
+		}
+		if _, err := c.router(target).Read(t.Context(), store); err == nil {
+			t.Errorf("%s: Read found a route in an empty namespace", c.name)
+		}
+	}
+}
+
+func TestStoreRefusesAFieldThatTheCRDWouldDrop(t *testing.T) {
+	target, store := onServer(t, testdata(t, "httproute"))
+	before, err := store.Get(t.Context(), kubetest.Parse(t, testdata(t, "httproute"))[0].GroupVersionKind(), target.Namespace, "reviews")
+	if err != nil {
+		t.Fatal(err)
+	}
+	after := before.DeepCopy()
+	object.Items(after.Object, "spec", "rules")[0]["futureField"] = true
+	if _, err := store.Write(t.Context(), routing.Change{Before: before, After: after}); err == nil || !strings.Contains(err.Error(), "futureField") {
+		t.Errorf("got %v, want an error that names the field", err)
+	}
+}

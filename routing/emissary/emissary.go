@@ -1,0 +1,120 @@
+// Package emissary shifts the weight between two Mappings of Emissary, formerly Ambassador.
+//
+// Mappings that match the same requests form a group. A weight is a percentage
+// of the group's requests, and the Mappings without one share what is left.
+package emissary
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/gavel-judge/gavel/routing"
+	"github.com/gavel-judge/gavel/routing/internal/fault"
+	"github.com/gavel-judge/gavel/routing/internal/object"
+	"github.com/gavel-judge/gavel/routing/internal/split"
+	"github.com/gavel-judge/gavel/routing/internal/workload"
+)
+
+var kind = schema.GroupVersionKind{Group: "getambassador.io", Version: "v3alpha1", Kind: "Mapping"}
+
+// Options names the two Mappings. By default, every group in which each version has one shifts.
+type Options struct {
+	// Mapping is the baseline's. The default is the one whose Service selects the baseline.
+	Mapping string
+	// CanaryMapping defaults to the Mapping of the same group whose Service selects the canary.
+	CanaryMapping string
+}
+
+// New returns a router that is also a routing.Sizer.
+func New(target routing.Target, options Options) routing.Router {
+	return router{target: target, options: options}
+}
+
+type router struct {
+	target  routing.Target
+	options Options
+}
+
+func (r router) Read(ctx context.Context, objects routing.Reader) (routing.State, error) {
+	_, groups, err := r.survey(ctx, objects)
+	if err != nil {
+		return routing.State{}, err
+	}
+	state := routing.State{Baseline: groups[0].of(split.Baseline).backend(), Canary: groups[0].of(split.Canary).backend()}
+	var written []*unstructured.Unstructured
+	for _, g := range groups {
+		state.Weight = max(state.Weight, g.split.Percent())
+		baseline, canary := g.of(split.Baseline).raw, g.of(split.Canary).raw
+		state.Routes = append(state.Routes, object.ID(baseline), object.ID(canary))
+		written = append(written, baseline, canary)
+	}
+	state.Writer = object.Writer(written, "weight")
+	return state, nil
+}
+
+func (r router) Changes(ctx context.Context, objects routing.Reader, want routing.Traffic) ([]routing.Change, error) {
+	if err := object.WeightOnly("Emissary", want); err != nil {
+		return nil, err
+	}
+	v, err := r.load(ctx, objects)
+	switch {
+	case want.Weight == 0 && fault.Has(err, fault.RouteMissing):
+		return nil, nil
+	case err != nil:
+		return nil, err
+	case want.Weight == 0:
+		return v.withdraw()
+	}
+	groups, err := v.shifts()
+	var changes []routing.Change
+	for _, g := range groups {
+		changes = append(changes, g.changes(want.Weight)...)
+	}
+	return changes, err
+}
+
+func (r router) Capacity(ctx context.Context, objects routing.Reader) (routing.Capacity, error) {
+	v, groups, err := r.survey(ctx, objects)
+	if err != nil {
+		return routing.Capacity{}, err
+	}
+	return workload.Capacity(ctx, objects, r.target.Namespace, v.selectors(groups[0]))
+}
+
+func (r router) Check(ctx context.Context, objects routing.Reader) ([]routing.Finding, error) {
+	var report fault.Report
+	v, groups, err := r.survey(ctx, objects)
+	if report.Failed(err) {
+		return report.Result()
+	}
+	pods, err := workload.ListPods(ctx, objects, r.target.Namespace)
+	report.Failed(err)
+	for _, g := range groups {
+		baseline, canary := g.of(split.Baseline), g.of(split.Canary)
+		report.Add(slices.Concat(object.CheckOwners(baseline.raw), object.CheckOwners(canary.raw))...)
+		report.Add(v.services.Check(baseline.service(), canary.service())...)
+		report.Add(pods.CheckReady(r.target, v.selectors(g))...)
+		if cluster := baseline.backend().Cluster; cluster == canary.backend().Cluster {
+			report.Add(fault.Errorf(fault.SameVersion, "Mappings %s and %s both count their requests under the cluster %s, so metrics cannot tell the versions apart; give each its own service and stats_name",
+				baseline.raw.GetName(), canary.raw.GetName(), cluster))
+		}
+	}
+	return report.Result()
+}
+
+// survey reads the groups that shift, or refuses them.
+func (r router) survey(ctx context.Context, objects routing.Reader) (*view, []*group, error) {
+	v, err := r.load(ctx, objects)
+	if err != nil {
+		return nil, nil, err
+	}
+	groups, err := v.shifts()
+	return v, groups, err
+}
+
+func (v *view) selectors(g *group) workload.Selectors {
+	return workload.Selectors{Baseline: v.services.Selector(g.of(split.Baseline).service()), Canary: v.services.Selector(g.of(split.Canary).service())}
+}

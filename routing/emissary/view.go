@@ -1,0 +1,168 @@
+package emissary
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/gavel-judge/gavel/routing"
+	"github.com/gavel-judge/gavel/routing/internal/fault"
+	"github.com/gavel-judge/gavel/routing/internal/object"
+	"github.com/gavel-judge/gavel/routing/internal/split"
+	"github.com/gavel-judge/gavel/routing/internal/workload"
+)
+
+// view is a namespace's Mappings at one moment.
+type view struct {
+	router
+	mappings []mapping
+	groups   []*group
+	services workload.Services
+}
+
+func (r router) load(ctx context.Context, objects routing.Reader) (*view, error) {
+	list, err := objects.List(ctx, kind, r.target.Namespace)
+	if meta.IsNoMatchError(err) {
+		return nil, object.NotInstalled(kind)
+	} else if err != nil {
+		return nil, fmt.Errorf("listing Mappings: %w", err)
+	}
+	v := &view{router: r}
+	if v.services, err = workload.ListServices(ctx, objects, r.target); err != nil {
+		return nil, err
+	}
+	byKey := map[string]*group{}
+	for i := range list {
+		m := readMapping(&list[i])
+		if object.Bool(m.spec, "shadow") {
+			continue
+		}
+		key := m.groupKey()
+		if byKey[key] == nil {
+			byKey[key] = &group{}
+			v.groups = append(v.groups, byKey[key])
+		}
+		byKey[key].mappings = append(byKey[key].mappings, m)
+		v.mappings = append(v.mappings, m)
+	}
+	for _, g := range v.groups {
+		g.weigh()
+		for i, m := range g.mappings {
+			g.split[i].Side = v.side(m)
+		}
+	}
+	return v, nil
+}
+
+func (v *view) side(m mapping) split.Side {
+	switch m.raw.GetName() {
+	case v.options.Mapping:
+		return split.Baseline
+	case v.options.CanaryMapping:
+		return split.Canary
+	}
+	side := workload.Side(v.target, func(version routing.Version) bool {
+		// A named Mapping's group needs no other sign that its Services are the target's.
+		related := v.options != Options{} || v.services.Related(m.service())
+		if !workload.Picks(version) {
+			return m.service() != "" && related && v.services.Holds(m.service(), version.Name)
+		}
+		pick := version.Destination
+		host, _ := workload.ParseAddress(pick.Host, v.target.Namespace)
+		return (pick.Host == "" && related || host == m.host) && (pick.Port == 0 || pick.Port == m.port) && pick.Subset == "" && len(pick.Headers) == 0
+	})
+	if side == split.Baseline && v.options.Mapping != "" || side == split.Canary && v.options.CanaryMapping != "" {
+		return split.Other
+	}
+	return side
+}
+
+func (v *view) with(sides ...split.Side) []*group {
+	return slices.DeleteFunc(slices.Clone(v.groups), func(g *group) bool {
+		return slices.ContainsFunc(sides, func(side split.Side) bool { return !g.split.Has(side) })
+	})
+}
+
+// shifts returns the groups that shift, at least one, or the reason why none can do so safely.
+func (v *view) shifts() ([]*group, error) {
+	for _, name := range []string{v.options.Mapping, v.options.CanaryMapping} {
+		if name != "" && !slices.ContainsFunc(v.mappings, func(m mapping) bool { return m.raw.GetName() == name }) {
+			return nil, fault.Errorf(fault.RouteMissing, "Mapping %s does not exist in namespace %s, or is a shadow; create it, or correct its name under routing.emissary", name, v.target.Namespace)
+		}
+	}
+	groups := v.with(split.Baseline, split.Canary)
+	if len(groups) == 0 {
+		return nil, v.noPair()
+	}
+	for _, g := range groups {
+		if err := v.validate(g); err != nil {
+			return nil, err
+		}
+	}
+	return groups, nil
+}
+
+func (v *view) validate(g *group) error {
+	name := g.of(split.Baseline).raw.GetName()
+	if g.split.Count(split.Baseline) > 1 || g.split.Count(split.Canary) > 1 {
+		return fault.Errorf(fault.AmbiguousDestination, "the group of Mapping %s has more than one Mapping each for %s and %s; name the two in routing.emissary", name, v.target.Baseline.Name, v.target.Canary.Name)
+	}
+	if g.split.Negative() || g.split.Total() > 100 || g.split.Sum(split.Other) >= 100 {
+		return fault.Errorf(fault.InvalidWeights, "the weights in the group of Mapping %s are negative, exceed 100, or leave the two versions nothing; correct them", name)
+	}
+	for i, m := range g.mappings {
+		if g.split[i].Side == split.Other && !m.weighted() {
+			return fault.Errorf(fault.InvalidWeights, "Mapping %s has no weight, so its share would change with the canary's; give it one", m.raw.GetName())
+		}
+	}
+	return nil
+}
+
+func (v *view) noPair() error {
+	baseline, canary := v.with(split.Baseline), v.with(split.Canary)
+	if len(baseline) > 0 && len(canary) > 0 {
+		return fault.Errorf(fault.SplitIgnored, "Mappings %s and %s match different requests, and a lone Mapping gets them all whatever its weight; give both the same hostname, prefix, method and headers",
+			baseline[0].of(split.Baseline).raw.GetName(), canary[0].of(split.Canary).raw.GetName())
+	}
+	for _, m := range v.mappings {
+		if m.service() != "" && v.services.Unseen(m.service()) && v.side(m) == split.Other && m.service() != v.target.Service {
+			return workload.Unseen(m.service(), object.Name(m.raw), v.target)
+		}
+	}
+	if len(baseline) > 0 {
+		return fault.Errorf(fault.CanaryNotFound, "no Mapping leads to a Service that selects %s=%s; copy Mapping %s with the canary's Service and weight 0, or set routing.emissary.canaryMapping",
+			workload.Label(v.target), v.target.Canary.Name, baseline[0].of(split.Baseline).raw.GetName())
+	}
+	return fault.Errorf(fault.BaselineNotFound, "no Mapping in namespace %s leads to a Service of %s that selects %s=%s; give each version a Service and a Mapping, or set routing.emissary.mapping",
+		v.target.Namespace, v.target.Service, workload.Label(v.target), v.target.Baseline.Name)
+}
+
+// withdraw takes all traffic from the canary, in whatever is left of the groups.
+func (v *view) withdraw() ([]routing.Change, error) {
+	if len(v.with(split.Canary)) == 0 {
+		v.adoptOrphans()
+	}
+	var changes []routing.Change
+	for _, g := range v.with(split.Baseline, split.Canary) {
+		changes = append(changes, g.changes(0)...)
+	}
+	if stranded := v.with(split.Canary); len(v.with(split.Baseline)) == 0 && len(stranded) > 0 && stranded[0].split.Sum(split.Canary) > 0 {
+		return nil, fault.Errorf(fault.BaselineNotFound, "Mapping %s has traffic, and the Mapping of %s is gone, so there is nothing to return it to; restore that", stranded[0].of(split.Canary).raw.GetName(), v.target.Baseline.Name)
+	}
+	return changes, nil
+}
+
+// adoptOrphans counts as the canary's the Mappings beside the baseline's whose Service is gone.
+// Nothing else can tell whose they were, and their requests fail.
+func (v *view) adoptOrphans() {
+	gone := func(m mapping) bool { return m.service() != "" && v.services.Missing(m.service()) }
+	for _, g := range v.with(split.Baseline) {
+		for i, m := range g.mappings {
+			if g.split[i].Side == split.Other && gone(m) && !gone(g.of(split.Baseline)) {
+				g.split[i].Side = split.Canary
+			}
+		}
+	}
+}

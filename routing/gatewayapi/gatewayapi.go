@@ -1,0 +1,129 @@
+// Package gatewayapi shifts the weights of a Gateway API HTTPRoute or GRPCRoute.
+package gatewayapi
+
+import (
+	"context"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/gavel-judge/gavel/routing"
+	"github.com/gavel-judge/gavel/routing/internal/fault"
+	"github.com/gavel-judge/gavel/routing/internal/header"
+	"github.com/gavel-judge/gavel/routing/internal/object"
+	"github.com/gavel-judge/gavel/routing/internal/split"
+	"github.com/gavel-judge/gavel/routing/internal/workload"
+)
+
+var groupVersion = schema.GroupVersion(gatewayv1.GroupVersion)
+
+// Options names the route that holds the split. Set one field.
+type Options struct {
+	HTTPRoute, GRPCRoute string
+}
+
+// New returns a router that is also a routing.Capable, a routing.Sizer and a routing.Retirer.
+func New(target routing.Target, options Options) routing.Router {
+	if options.GRPCRoute != "" {
+		return router{target: target, kind: groupVersion.WithKind("GRPCRoute"), name: options.GRPCRoute}
+	}
+	return router{target: target, kind: groupVersion.WithKind("HTTPRoute"), name: options.HTTPRoute}
+}
+
+type router struct {
+	target routing.Target
+	kind   schema.GroupVersionKind
+	name   string
+}
+
+func (r router) Read(ctx context.Context, objects routing.Reader) (routing.State, error) {
+	v, shifts, err := r.survey(ctx, objects)
+	if err != nil {
+		return routing.State{}, err
+	}
+	state := routing.State{
+		Pending:  v.pending(),
+		Writer:   object.Writer([]*unstructured.Unstructured{v.raw}, "rules"),
+		Baseline: shifts[0].baseline.Backend,
+		Canary:   shifts[0].canary.Backend,
+	}
+	for _, s := range shifts {
+		state.Weight = max(state.Weight, s.split.Percent())
+		state.Routes = append(state.Routes, fmt.Sprintf("%s/%d", object.ID(v.raw), s.ordinal))
+	}
+	return state, nil
+}
+
+func (r router) Changes(ctx context.Context, objects routing.Reader, want routing.Traffic) ([]routing.Change, error) {
+	if err := r.Supports(want); err != nil {
+		return nil, err
+	}
+	v, err := r.load(ctx, objects)
+	switch {
+	case object.IsRollback(want) && fault.Has(err, fault.RouteMissing):
+		return nil, nil
+	case err != nil:
+		return nil, err
+	case !object.IsRollback(want):
+		return v.changes(want)
+	}
+	if changes, err := v.withdraw(); len(changes) > 0 || err != nil {
+		return changes, err
+	}
+	changes, err := v.changes(want)
+	if fault.Is(err) {
+		return nil, nil // the canary has no traffic, and what cannot be prepared for it is Read's to report
+	}
+	return changes, err
+}
+
+func (r router) Supports(t routing.Traffic) error {
+	if t.Mirror > 0 && len(r.target.Canary.Destination.Headers) > 0 {
+		return fault.Errorf(fault.UnsupportedStep, "a mirror cannot set the headers that pick the canary's backend; take the mirror step out of the plan")
+	}
+	if err := object.InRange(t); err != nil {
+		return err
+	}
+	return header.Validate(t.Match)
+}
+
+func (r router) Capacity(ctx context.Context, objects routing.Reader) (routing.Capacity, error) {
+	v, shifts, err := r.survey(ctx, objects)
+	if err != nil {
+		return routing.Capacity{}, err
+	}
+	return workload.Capacity(ctx, objects, r.target.Namespace, v.selectors(shifts[0]))
+}
+
+func (r router) Retire(ctx context.Context, objects routing.Reader, version string) ([]routing.Change, error) {
+	r.target = workload.Retiring(r.target, version)
+	v, err := r.load(ctx, objects)
+	if fault.Has(err, fault.RouteMissing) {
+		return nil, nil
+	}
+	if err != nil || !object.Added(v.raw, r.target.Service, version) {
+		return nil, err
+	}
+	after := v.raw.DeepCopy()
+	for _, rule := range v.rules {
+		if rule.split.Sum(split.Canary) > 0 {
+			return nil, nil
+		}
+		fields := rule.fields(after)
+		object.SetItems(fields, "backendRefs", split.Without(object.Items(fields, "backendRefs"), rule.split, split.Canary))
+	}
+	object.SetAdded(after, r.target.Service, version, false)
+	return object.Changes(v.raw, after, false), nil
+}
+
+// survey reads the rules that shift, or refuses them.
+func (r router) survey(ctx context.Context, objects routing.Reader) (*view, []shift, error) {
+	v, err := r.load(ctx, objects)
+	if err != nil {
+		return nil, nil, err
+	}
+	shifts, err := v.shifts()
+	return v, shifts, err
+}

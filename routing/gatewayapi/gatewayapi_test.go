@@ -1,0 +1,112 @@
+package gatewayapi_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/gavel-judge/gavel/routing"
+	"github.com/gavel-judge/gavel/routing/gatewayapi"
+	"github.com/gavel-judge/gavel/routing/internal/fixture"
+)
+
+const gateway = "{apiVersion: gateway.networking.k8s.io/v1, kind: Gateway, metadata: {name: public}}"
+
+var (
+	router   = gatewayapi.New(fixture.Target(), gatewayapi.Options{HTTPRoute: "reviews"})
+	blue     = fixture.Service("blue", "app: reviews, version: v1")
+	green    = fixture.Service("green", "app: reviews, version: v2")
+	matching = routing.Traffic{Match: []routing.Match{{Headers: map[string]string{"X-Canary": "1"}}}}
+)
+
+func route(rules string) string {
+	return "apiVersion: gateway.networking.k8s.io/v1\nkind: HTTPRoute\nmetadata: {name: reviews, generation: 2}\nspec: {parentRefs: [{name: public}], rules: [" + rules + "]}\n"
+}
+
+func backends(baseline, canary string) string {
+	return "backendRefs: [{name: blue, port: 80, weight: " + baseline + "}, {name: green, port: 80, weight: " + canary + "}]"
+}
+
+func TestAddsTheCanaryWithAnExplicitZeroAndRetiresIt(t *testing.T) {
+	store := fixture.Store(t, route("{backendRefs: [{name: blue, port: 80}]}"), blue, green)
+	fixture.Shift(t, router, store, routing.Traffic{})
+	fixture.Expect(t, store, route("{backendRefs: [{name: blue, port: 80, weight: 1}, {name: green, port: 80, weight: 0}]}"))
+	fixture.Repeat(t, store, func() ([]routing.Change, error) { return router.(routing.Retirer).Retire(t.Context(), store, "v2") })
+	fixture.Expect(t, store, route("{backendRefs: [{name: blue, port: 80, weight: 1}]}"))
+}
+
+func TestAnOmittedWeightIsOne(t *testing.T) {
+	store := fixture.Store(t, route("{backendRefs: [{name: blue, port: 80}, {name: green, port: 80}]}"), blue, green)
+	if state, err := router.Read(t.Context(), store); err != nil || state.Weight != 50 || state.Canary != (routing.Backend{Service: "green", Namespace: "shop", Port: 80}) {
+		t.Errorf("Read = %+v, %v; want 50%% on green", state, err)
+	}
+}
+
+func TestMirrorAndMatch(t *testing.T) {
+	const path, rewrite = "path: {type: PathPrefix, value: /api}", "{type: URLRewrite, urlRewrite: {hostname: reviews}}"
+	original := "{matches: [{" + path + "}], filters: [" + rewrite + "], " + backends("1", "0") + "}"
+	store := fixture.Store(t, route(original), blue, green)
+	fixture.Shift(t, router, store, routing.Traffic{Mirror: 20})
+	fixture.Expect(t, store, route(strings.Replace(original, rewrite, rewrite+", {type: RequestMirror, requestMirror: {backendRef: {name: green, port: 80}, percent: 20}}", 1)))
+	fixture.Shift(t, router, store, matching)
+	fixture.Expect(t, store, route(original+", {name: gavel-match-bbdf32d4-0, matches: [{"+path+", headers: [{name: x-canary, type: Exact, value: '1'}]}], "+
+		"filters: ["+rewrite+"], backendRefs: [{name: green, port: 80, weight: 100}]}"))
+}
+
+func TestRollbackOfABrokenRoute(t *testing.T) {
+	store := fixture.Store(t, route("{"+backends("70", "30")+"}"), blue)
+	fixture.Shift(t, router, store, routing.Traffic{})
+	fixture.Expect(t, store, route("{"+backends("100", "0")+"}"))
+
+	alone := route("{backendRefs: [{name: green, port: 80}]}")
+	store = fixture.Store(t, alone, blue, green)
+	fixture.Shift(t, router, store, routing.Traffic{})
+	fixture.Expect(t, store, route("{backendRefs: [{name: green, port: 80, weight: 0}, {name: blue, port: 80, weight: 100}]}"))
+	fixture.ExpectRefusal(t, router, fixture.Store(t, alone, green), routing.Traffic{}, "BaselineNotFound")
+}
+
+func TestRefusals(t *testing.T) {
+	sound := "{" + backends("1", "0") + "}"
+	for rules, code := range map[string]string{
+		"{backendRefs: [{name: blue, weight: 0}]}":                            "BaselineNotFound",
+		"{backendRefs: [{name: blue, namespace: other}]}":                     "BaselineNotFound",
+		"{backendRefs: [{name: blue}, {name: green}, {name: green}]}":         "AmbiguousDestination",
+		"{" + backends("1", "0.5") + "}":                                      "InvalidWeights",
+		strings.Repeat(sound+", ", 8) + sound:                                 "UnsupportedStep",
+		"{matches: [{headers: [{name: x-canary, value: '1'}]}], " + sound[1:]: "UnsupportedStep",
+		"{matches: [{headers: [{name: x-canary, value: '2'}]}], " + sound[1:]: "UnsupportedStep",
+	} {
+		fixture.ExpectRefusal(t, router, fixture.Store(t, route(rules), blue, green), matching, code)
+	}
+}
+
+func TestPending(t *testing.T) {
+	status := func(resolved, generation string) string {
+		return "status: {parents: [{parentRef: {kind: Gateway, name: public, namespace: shop}, conditions: [{type: Accepted, status: 'True', observedGeneration: " + generation +
+			"}, {type: ResolvedRefs, status: '" + resolved + "', reason: BackendNotFound, observedGeneration: " + generation + "}]}]}"
+	}
+	for status, want := range map[string]string{
+		"":                   "reported nothing",
+		status("True", "1"):  "has not seen",
+		status("False", "2"): "BackendNotFound",
+		status("True", "2"):  "",
+	} {
+		state, err := router.Read(t.Context(), fixture.Store(t, route("{"+backends("1", "0")+"}")+status, blue, green))
+		if err != nil || !strings.Contains(state.Pending, want) || (want == "") != (state.Pending == "") {
+			t.Errorf("Pending is %q, %v; want %q", state.Pending, err, want)
+		}
+	}
+}
+
+func TestCheck(t *testing.T) {
+	sound := "{" + backends("1", "0") + "}"
+	check := func(want []string, objects ...string) {
+		t.Helper()
+		fixture.ExpectFindings(t, router, fixture.Store(t, append(objects, blue, green)...), want...)
+	}
+	check(nil, route(sound), gateway)
+	check([]string{"Error GatewayMissing"}, route(sound))
+	check([]string{"Wait RouteNotAccepted"}, strings.Replace(route(sound), "generation: 2", "uid: live", 1), gateway)
+	check([]string{"Error RouteShadowed"}, route("{backendRefs: [{name: old}]}, "+sound), gateway)
+	check([]string{"Warning RouteNotShifted"}, route("{matches: [{method: PUT}], backendRefs: [{name: blue}]}, "+sound), gateway)
+	check([]string{"Wait CanaryNotReady"}, route(sound), gateway, fixture.Pod("a", "app: reviews, version: v1", true))
+}

@@ -1,0 +1,125 @@
+package gatewayapi
+
+import (
+	"slices"
+
+	"github.com/gavel-judge/gavel/routing"
+	"github.com/gavel-judge/gavel/routing/internal/fault"
+	"github.com/gavel-judge/gavel/routing/internal/header"
+	"github.com/gavel-judge/gavel/routing/internal/object"
+	"github.com/gavel-judge/gavel/routing/internal/split"
+)
+
+// The API's limits: on a weight, and on the rules of a route and the backends of a rule.
+const (
+	maxWeight = 1_000_000
+	maxItems  = 16
+)
+
+func (v *view) changes(want routing.Traffic) ([]routing.Change, error) {
+	shifts, err := v.shifts()
+	if err != nil {
+		return nil, err
+	}
+	after, lowers := v.raw.DeepCopy(), false
+	var matchRules []object.Fields
+	for _, s := range shifts {
+		fields := s.fields(after)
+		lowers = lowers || s.split.Percent() > want.Weight
+		if s.split.Has(split.Canary) {
+			split.Write(object.Items(fields, "backendRefs"), s.split, s.split.Shift(want.Weight, maxWeight))
+		} else {
+			addBackend(fields, s.split, s.canary, split.Canary, want.Weight)
+			object.SetAdded(after, v.target.Service, v.target.Canary.Name, true)
+		}
+		v.removeMirrors(fields, s.canary)
+		matchRule, err := v.matchRule(fields, s, want.Match)
+		if err != nil {
+			return nil, err
+		}
+		if matchRule != nil {
+			matchRules = append(matchRules, matchRule)
+		}
+		addMirror(fields, s.canary, want.Mirror)
+	}
+	if len(want.Match) > 0 && len(matchRules) == 0 {
+		return nil, header.Unmatchable(object.Name(v.raw))
+	}
+	v.setMatchRules(after, matchRules)
+	if len(matchRules) > 0 && len(object.Items(after.Object, "spec", "rules")) > maxItems {
+		return nil, fault.Errorf(fault.UnsupportedStep, "%s has no room for the rules of a match step, as it may hold only %d; split the route", object.Name(v.raw), maxItems)
+	}
+	return object.Changes(v.raw, after, lowers), nil
+}
+
+// addBackend appends a side's backend, and gives the canary a percentage.
+func addBackend(rule object.Fields, current split.Split, b backend, side split.Side, percent int) {
+	references := append(object.Items(rule, "backendRefs"), object.Copy(b.fields))
+	object.SetItems(rule, "backendRefs", references)
+	split.Write(references, current, append(slices.Clone(current), split.Share{Side: side}).Shift(percent, maxWeight))
+}
+
+// withdraw takes all traffic from the canary, on whatever is left of the route.
+func (v *view) withdraw() ([]routing.Change, error) {
+	v.adoptOrphans()
+	defer v.classify()
+	after := v.raw.DeepCopy()
+	chosen := slices.Concat(split.Withdrawn(v.rules), split.Choose(v.rules))
+	var refusal error
+	for _, r := range v.rules {
+		if !slices.Contains(chosen, r) {
+			continue
+		}
+		if err := v.withdrawFrom(r, r.fields(after)); err != nil {
+			refusal = err
+		}
+	}
+	v.setMatchRules(after, nil)
+	if changes := object.Changes(v.raw, after, true); len(changes) > 0 {
+		return changes, nil
+	}
+	return nil, refusal
+}
+
+func (v *view) withdrawFrom(r *rule, fields object.Fields) error {
+	if !r.split.Has(split.Canary) {
+		v.removeMirrors(fields, backend{})
+		return nil
+	}
+	canary := r.backends[r.split.Index(split.Canary)]
+	v.removeMirrors(fields, canary)
+	if r.split.Has(split.Baseline) {
+		split.Write(object.Items(fields, "backendRefs"), r.split, r.split.Shift(0, maxWeight))
+		return nil
+	}
+	baseline, ok := v.counterpart(canary, v.target.Baseline)
+	if !ok || v.side(baseline, true) != split.Baseline || v.missing(baseline) {
+		return fault.Errorf(fault.BaselineNotFound, "%s sends traffic to %s, and %s is gone, so there is nothing to return it to; restore the baseline", v.describe(r), v.target.Canary.Name, v.target.Baseline.Name)
+	}
+	addBackend(fields, r.split, baseline, split.Baseline, 0)
+	return nil
+}
+
+// adoptOrphans counts as the canary's the backends whose Service is gone, when the canary's is.
+// Nothing else can tell whose they were, and their requests fail.
+func (v *view) adoptOrphans() {
+	if slices.ContainsFunc(v.rules, func(r *rule) bool { return r.split.Has(split.Canary) }) {
+		return
+	}
+	for _, r := range v.rules {
+		if !r.split.Has(split.Baseline) {
+			continue
+		}
+		baseline := r.backends[r.split.Index(split.Baseline)]
+		if canary, ok := v.counterpart(baseline, v.target.Canary); ok && !v.missing(canary) || v.missing(baseline) {
+			continue
+		}
+		for i, b := range r.backends {
+			if r.split[i].Side == split.Other && v.missing(b) {
+				r.split[i].Side = split.Canary
+			}
+		}
+	}
+}
+
+func (v *view) missing(b backend) bool { return b.local && v.services.Missing(b.Service) }

@@ -1,0 +1,235 @@
+package gatewayapi
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/gavel-judge/gavel/routing"
+	"github.com/gavel-judge/gavel/routing/internal/fault"
+	"github.com/gavel-judge/gavel/routing/internal/object"
+	"github.com/gavel-judge/gavel/routing/internal/split"
+	"github.com/gavel-judge/gavel/routing/internal/workload"
+)
+
+// view is a route at one moment.
+type view struct {
+	router
+	raw      *unstructured.Unstructured
+	rules    []*rule
+	services workload.Services
+}
+
+// rule is one of the user's rules.
+type rule struct {
+	// index is the place in the list, and ordinal the place without the rules that Gavel added.
+	index, ordinal int
+	matches        []object.Fields
+	backends       []backend
+	split          split.Split
+}
+
+func (r *rule) Split() split.Split { return r.split }
+
+func (r *rule) Targeted() bool {
+	return len(r.matches) > 0 && !slices.ContainsFunc(r.matches, func(match object.Fields) bool {
+		return len(object.Items(match, "headers"))+len(object.Items(match, "queryParams")) == 0
+	})
+}
+
+// fields returns the rule's entry in the route, or in a copy of that.
+func (r *rule) fields(route *unstructured.Unstructured) object.Fields {
+	return object.Items(route.Object, "spec", "rules")[r.index]
+}
+
+// backend is one of a rule's backendRefs.
+type backend struct {
+	routing.Backend
+	fields object.Fields
+	// local says that it is a Service in the route's namespace.
+	local bool
+	// headers are the request headers that it sets, by lower-case name.
+	headers map[string]string
+}
+
+// shift is a rule that shifts, with its two backends. The canary's may be yet to add.
+type shift struct {
+	*rule
+	baseline, canary backend
+}
+
+func (r router) load(ctx context.Context, objects routing.Reader) (*view, error) {
+	v := &view{router: r}
+	var err error
+	if v.raw, err = object.Route(ctx, objects, r.kind, r.target.Namespace, r.name); err != nil {
+		return nil, err
+	}
+	if v.services, err = workload.ListServices(ctx, objects, r.target); err != nil {
+		return nil, err
+	}
+	for i, fields := range object.Items(v.raw.Object, "spec", "rules") {
+		if strings.HasPrefix(object.String(fields, "name"), matchPrefix) {
+			continue
+		}
+		next := &rule{index: i, ordinal: len(v.rules), matches: object.Items(fields, "matches")}
+		for _, reference := range object.Items(fields, "backendRefs") {
+			next.backends = append(next.backends, v.readBackend(reference))
+			next.split = append(next.split, split.Share{Weight: object.Weight(reference, "weight", 1)})
+		}
+		v.rules = append(v.rules, next)
+	}
+	v.classify()
+	return v, nil
+}
+
+func (v *view) readBackend(fields object.Fields) backend {
+	port, _ := object.Int(fields, "port")
+	b := backend{fields: fields, headers: map[string]string{}, Backend: routing.Backend{
+		Service:   object.String(fields, "name"),
+		Namespace: cmp.Or(object.String(fields, "namespace"), v.target.Namespace),
+		Port:      int32(port),
+	}}
+	b.local = b.Namespace == v.target.Namespace && object.String(fields, "group") == "" && cmp.Or(object.String(fields, "kind"), "Service") == "Service"
+	for _, filter := range object.Items(fields, "filters") {
+		if object.String(filter, "type") != string(gatewayv1.HTTPRouteFilterRequestHeaderModifier) {
+			continue
+		}
+		modifier := object.Map(filter, "requestHeaderModifier")
+		for _, set := range slices.Concat(object.Items(modifier, "add"), object.Items(modifier, "set")) {
+			b.headers[strings.ToLower(object.String(set, "name"))] = object.String(set, "value")
+		}
+	}
+	return b
+}
+
+// classify gives every backend its side. It looks beyond the service's own
+// Services only when the baseline is not among them.
+func (v *view) classify() {
+	for _, anyService := range []bool{false, true} {
+		found := false
+		for _, r := range v.rules {
+			for i, b := range r.backends {
+				r.split[i].Side = v.side(b, anyService)
+				found = found || r.split[i].Side == split.Baseline
+			}
+		}
+		if found {
+			return
+		}
+	}
+}
+
+func (v *view) side(b backend, anyService bool) split.Side {
+	return workload.Side(v.target, func(version routing.Version) bool {
+		related := anyService || b.local && v.services.Related(b.Service)
+		if !workload.Picks(version) {
+			return b.local && related && v.services.Holds(b.Service, version.Name)
+		}
+		pick := version.Destination
+		host, _ := workload.ParseAddress(pick.Host, v.target.Namespace)
+		return (pick.Host == "" || host == workload.Host{Name: b.Service, Namespace: b.Namespace}) &&
+			(pick.Port == 0 || pick.Port == b.Port) && pick.Subset == "" && workload.Sets(b.headers, pick.Headers) &&
+			(related || pick.Host != "" || len(pick.Headers) > 0)
+	})
+}
+
+func (v *view) describe(r *rule) string {
+	return fmt.Sprintf("rules[%d] of %s", r.index, object.Name(v.raw))
+}
+
+// shifts returns the rules that shift, at least one, or the reason why none can do so safely.
+func (v *view) shifts() ([]shift, error) {
+	var shifts []shift
+	for _, r := range split.Choose(v.rules) {
+		s, err := v.pair(r)
+		if err != nil {
+			return nil, err
+		}
+		shifts = append(shifts, s)
+	}
+	if len(shifts) == 0 {
+		return nil, v.noBaseline()
+	}
+	return shifts, nil
+}
+
+// pair finds a rule's two backends.
+func (v *view) pair(r *rule) (shift, error) {
+	s := shift{rule: r, baseline: r.backends[r.split.Index(split.Baseline)]}
+	baseline, canary := v.target.Baseline.Name, v.target.Canary.Name
+	switch {
+	case r.split.Negative():
+		return s, fault.Errorf(fault.InvalidWeights, "%s has a weight that is no whole number from 0 to %d; correct it", v.describe(r), maxWeight)
+	case r.split.Count(split.Baseline) > 1 && !r.split.Has(split.Canary):
+		return s, fault.Errorf(fault.SameVersion, "several backends of %s select %s and none selects %s; give the canary's pods and Service their own %s label, or set baseline.destination and canary.destination",
+			v.describe(r), baseline, canary, workload.Label(v.target))
+	case r.split.Count(split.Baseline) > 1 || r.split.Count(split.Canary) > 1:
+		return s, fault.Errorf(fault.AmbiguousDestination, "%s has more than one backend each for %s and %s; pick them with baseline.destination and canary.destination", v.describe(r), baseline, canary)
+	case r.split.Has(split.Canary):
+		s.canary = r.backends[r.split.Index(split.Canary)]
+		return s, nil
+	case len(r.backends) >= maxItems:
+		return s, fault.Errorf(fault.CanaryNotFound, "%s has no room for the canary among its %d backends; remove one", v.describe(r), maxItems)
+	}
+	var ok bool
+	if s.canary, ok = v.counterpart(s.baseline, v.target.Canary); !ok || v.side(s.canary, true) != split.Canary {
+		return s, fault.Errorf(fault.CanaryNotFound, "%s has no backend for %s, and no one Service selects %s=%s as %s does its version; create the Service, or add the backend with weight 0 and set canary.destination",
+			v.describe(r), canary, workload.Label(v.target), canary, s.baseline.Service)
+	}
+	return s, nil
+}
+
+// counterpart returns a copy of one version's backend that leads to the other version.
+func (v *view) counterpart(from backend, version routing.Version) (backend, bool) {
+	fields := object.Copy(from.fields)
+	fields["weight"] = int64(0)
+	pick := version.Destination
+	ok := len(pick.Headers) == 0 // other headers may also name the version, and a copy would keep them
+	if !workload.Picks(version) {
+		fields["name"], ok = v.services.Sibling(from.Service, version.Name)
+	}
+	if pick.Host != "" {
+		host, _ := workload.ParseAddress(pick.Host, v.target.Namespace)
+		fields["name"] = host.Name
+		if host.Namespace != from.Namespace {
+			fields["namespace"] = host.Namespace
+		}
+	}
+	if pick.Port != 0 {
+		fields["port"] = int64(pick.Port)
+	}
+	return v.readBackend(fields), ok
+}
+
+func (v *view) noBaseline() error {
+	var seen []string
+	for _, r := range v.rules {
+		for i, b := range r.backends {
+			if r.split[i].Side == split.Other && b.local && v.services.Unseen(b.Service) && !workload.Picks(v.target.Baseline) {
+				return workload.Unseen(b.Service, object.Name(v.raw), v.target)
+			}
+			if !slices.Contains(seen, b.Service) {
+				seen = append(seen, b.Service)
+			}
+		}
+	}
+	return fault.Errorf(fault.BaselineNotFound, "%s sends no traffic to a Service that selects %s=%s (its backends: %s); give each version a Service of its own, or set baseline.destination.host",
+		object.Name(v.raw), workload.Label(v.target), v.target.Baseline.Name, fault.List(seen))
+}
+
+// service returns the backend's name if it is a Service in the route's namespace, or else nothing.
+func (b backend) service() string {
+	if !b.local {
+		return ""
+	}
+	return b.Service
+}
+
+func (v *view) selectors(s shift) workload.Selectors {
+	return workload.Selectors{Baseline: v.services.Selector(s.baseline.service()), Canary: v.services.Selector(s.canary.service())}
+}

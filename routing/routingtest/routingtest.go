@@ -1,0 +1,192 @@
+// Package routingtest is the conformance suite that every router passes.
+package routingtest
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/gavel-judge/gavel/routing"
+)
+
+// Fixture is a router with a fresh route that holds both versions, the canary with no traffic.
+type Fixture struct {
+	Router routing.Router
+	Store  routing.Store
+	// Namespace and Kinds cover the route and the workloads behind it.
+	Namespace string
+	Kinds     []schema.GroupVersionKind
+	// WeightField is the name of the one field that a shift may change.
+	WeightField string
+	// Served returns the canary's percentage of the two versions' requests, as the data plane would work it out.
+	Served func(t *testing.T) float64
+}
+
+// Run runs the suite, each test on a fixture of its own.
+func Run(t *testing.T, setUp func(t *testing.T) Fixture) {
+	for _, test := range []struct {
+		name string
+		run  func(*testing.T, Fixture)
+	}{
+		{"shifts and reads back", shiftsAndReadsBack},
+		{"rolls back", rollsBack},
+		{"changes only weights", changesOnlyWeights},
+		{"yields to a conflicting writer", yieldsToConflict},
+		{"gives or refuses mirror and match", mirrorsAndMatches},
+	} {
+		t.Run(test.name, func(t *testing.T) { test.run(t, setUp(t)) })
+	}
+}
+
+func shiftsAndReadsBack(t *testing.T, f Fixture) {
+	findings, err := f.Router.Check(t.Context(), f.Store)
+	if err != nil || slices.ContainsFunc(findings, func(f routing.Finding) bool { return f.Severity == "Error" }) {
+		t.Fatalf("Check of a sound route = %v, %v", findings, err)
+	}
+	for _, weight := range []int{0, 1, 10, 33, 70, 99, 100, 70} {
+		f.settle(t, routing.Traffic{Weight: weight})
+		f.expect(t, weight)
+	}
+	for _, weight := range []int{-1, 101} {
+		if changes, err := f.Router.Changes(t.Context(), f.Store, routing.Traffic{Weight: weight}); err == nil {
+			t.Errorf("weight %d gave %d changes and no error", weight, len(changes))
+		}
+	}
+}
+
+func rollsBack(t *testing.T, f Fixture) {
+	for _, weight := range []int{30, 100} {
+		f.settle(t, routing.Traffic{Weight: weight})
+		f.expect(t, weight)
+		changes := f.changes(t, routing.Traffic{})
+		if len(changes) == 0 || slices.ContainsFunc(changes, func(c routing.Change) bool { return !c.Withdraws }) {
+			t.Fatalf("a rollback from %d%% is %d changes, and all must withdraw", weight, len(changes))
+		}
+		if err := routing.Apply(t.Context(), f.Store, changes); err != nil {
+			t.Fatal(err)
+		}
+		f.expect(t, 0)
+	}
+}
+
+func changesOnlyWeights(t *testing.T, f Fixture) {
+	before := f.snapshot(t, f.WeightField)
+	for _, weight := range []int{30, 100, 0} {
+		f.settle(t, routing.Traffic{Weight: weight})
+		if diff := cmp.Diff(before, f.snapshot(t, f.WeightField)); diff != "" {
+			t.Fatalf("at %d%%, more than %s changed:\n%s", weight, f.WeightField, diff)
+		}
+	}
+}
+
+func yieldsToConflict(t *testing.T, f Fixture) {
+	f.settle(t, routing.Traffic{Weight: 10})
+	f.expect(t, 10)
+	stale := f.changes(t, routing.Traffic{Weight: 30})
+	// The last object, so that any before it must be restored.
+	theirs := stale[len(stale)-1].Before
+	edited := theirs.DeepCopy()
+	edited.SetLabels(map[string]string{"edited": "meanwhile"})
+	if _, err := f.Store.Write(t.Context(), routing.Change{Before: theirs, After: edited}); err != nil {
+		t.Fatal(err)
+	}
+	if err := routing.Apply(t.Context(), f.Store, stale); !apierrors.IsConflict(err) {
+		t.Fatalf("a write over another's edit gave %v, want a conflict", err)
+	}
+	f.expect(t, 10)
+	f.settle(t, routing.Traffic{Weight: 30})
+	f.expect(t, 30)
+	stored, err := f.Store.Get(t.Context(), theirs.GroupVersionKind(), f.Namespace, theirs.GetName())
+	if err != nil || stored.GetLabels()["edited"] == "" {
+		t.Errorf("the other writer's edit is lost: %v, %v", stored, err)
+	}
+}
+
+func mirrorsAndMatches(t *testing.T, f Fixture) {
+	f.settle(t, routing.Traffic{Weight: 10})
+	f.settle(t, routing.Traffic{})
+	original := f.snapshot(t, "")
+	matches := []routing.Match{{Headers: map[string]string{"X-Canary": "yes"}}, {Cookies: map[string]string{"group": "beta"}}}
+	for _, want := range []routing.Traffic{{Mirror: 25}, {Match: matches}} {
+		if capable, ok := f.Router.(routing.Capable); !ok || capable.Supports(want) != nil {
+			if _, err := f.Router.Changes(t.Context(), f.Store, want); err == nil {
+				t.Errorf("%+v is neither supported nor refused", want)
+			}
+			continue
+		}
+		f.settle(t, want)
+		if cmp.Equal(original, f.snapshot(t, "")) {
+			t.Errorf("%+v changed nothing", want)
+		}
+		f.expect(t, 0)
+		f.settle(t, routing.Traffic{})
+		if diff := cmp.Diff(original, f.snapshot(t, "")); diff != "" {
+			t.Errorf("a rollback of %+v left traces:\n%s", want, diff)
+		}
+	}
+}
+
+func (f Fixture) changes(t *testing.T, want routing.Traffic) []routing.Change {
+	t.Helper()
+	changes, err := f.Router.Changes(t.Context(), f.Store, want)
+	if err != nil {
+		t.Fatalf("Changes(%+v): %v", want, err)
+	}
+	return changes
+}
+
+// settle gives the canary its traffic, which must take one round of writes.
+func (f Fixture) settle(t *testing.T, want routing.Traffic) {
+	t.Helper()
+	if err := routing.Apply(t.Context(), f.Store, f.changes(t, want)); err != nil {
+		t.Fatalf("applying %+v: %v", want, err)
+	}
+	if again := f.changes(t, want); len(again) > 0 {
+		t.Fatalf("%+v is applied, and still gives changes:\n%s", want, cmp.Diff(again[0].Before, again[0].After))
+	}
+}
+
+func (f Fixture) expect(t *testing.T, weight int) {
+	t.Helper()
+	if served := f.Served(t); served != float64(weight) {
+		t.Fatalf("the canary serves %v%%, want %d%%", served, weight)
+	}
+	state, err := f.Router.Read(t.Context(), f.Store)
+	if err != nil || state.Weight != weight || len(state.Routes) == 0 {
+		t.Fatalf("Read = %+v, %v; want weight %d and the routes", state, err, weight)
+	}
+}
+
+// snapshot returns each object's spec, labels and annotations, without the fields of one name.
+func (f Fixture) snapshot(t *testing.T, ignored string) map[string][]any {
+	t.Helper()
+	all := map[string][]any{}
+	for _, kind := range f.Kinds {
+		objects, err := f.Store.List(t.Context(), kind, f.Namespace)
+		if err != nil || len(objects) == 0 {
+			t.Fatalf("listing %s: %d objects, %v", kind.Kind, len(objects), err)
+		}
+		for _, object := range objects {
+			drop(object.Object["spec"], ignored)
+			all[kind.Kind+" "+object.GetName()] = []any{object.Object["spec"], object.GetLabels(), object.GetAnnotations()}
+		}
+	}
+	return all
+}
+
+func drop(value any, field string) {
+	switch value := value.(type) {
+	case map[string]any:
+		delete(value, field)
+		for _, child := range value {
+			drop(child, field)
+		}
+	case []any:
+		for _, child := range value {
+			drop(child, field)
+		}
+	}
+}

@@ -1,0 +1,58 @@
+package seldon_test
+
+import (
+	"testing"
+
+	"github.com/gavel-judge/gavel/routing"
+	"github.com/gavel-judge/gavel/routing/internal/fixture"
+	"github.com/gavel-judge/gavel/routing/seldon"
+)
+
+var router = seldon.New(fixture.Target(), seldon.Options{})
+
+func deployment(predictors string) string {
+	return "{apiVersion: machinelearning.seldon.io/v1, kind: SeldonDeployment, metadata: {name: reviews}, spec: {predictors: [" + predictors + "]}}"
+}
+
+func TestAShadowKeepsTheTotalAt100AndEndsWithTheStep(t *testing.T) {
+	store := fixture.Store(t, deployment("{name: v0, traffic: 20}, {name: v1, traffic: 80}, {name: v2}"))
+	for _, step := range []struct {
+		traffic routing.Traffic
+		want    string
+	}{
+		{routing.Traffic{Mirror: 25}, "{name: v1, traffic: 80}, {name: v2, shadow: true, traffic: 25}"},
+		{routing.Traffic{Weight: 25}, "{name: v1, traffic: 60}, {name: v2, traffic: 20}"},
+		{routing.Traffic{Mirror: 100}, "{name: v1, traffic: 80}, {name: v2, shadow: true, traffic: 100}"},
+		{routing.Traffic{}, "{name: v1, traffic: 80}, {name: v2, traffic: 0}"},
+	} {
+		fixture.Shift(t, router, store, step.traffic)
+		fixture.Expect(t, store, deployment("{name: v0, traffic: 20}, "+step.want))
+	}
+}
+
+func TestRollbackGivesALoneBaselineItsTraffic(t *testing.T) {
+	store := fixture.Store(t, deployment("{name: v1}, {name: v2, shadow: true}"))
+	fixture.Shift(t, router, store, routing.Traffic{})
+	fixture.Expect(t, store, deployment("{name: v1, traffic: 100}, {name: v2, traffic: 0}"))
+}
+
+func TestRefusals(t *testing.T) {
+	for predictors, code := range map[string]string{
+		"{name: v1}":                           "CanaryNotFound",
+		"{name: v2}":                           "BaselineNotFound",
+		"{name: v1, shadow: true}, {name: v2}": "BaselineNotFound",
+		"{name: v1}, {name: v2}":               "InvalidWeights",
+		"{name: v1, traffic: 100}, {name: v2}, {name: v3, shadow: true}": "UnsupportedStep",
+	} {
+		fixture.ExpectRefusal(t, router, fixture.Store(t, deployment(predictors)), routing.Traffic{Mirror: 10}, code)
+	}
+}
+
+func TestCapacityFollowsTheOperatorsLabels(t *testing.T) {
+	store := fixture.Store(t, deployment("{name: v1, traffic: 100, labels: {version: first}}, {name: v2}"),
+		fixture.Pod("a", "seldon-deployment-id: reviews, version: first", true), fixture.Pod("b", "seldon-deployment-id: other, version: v2", true))
+	if got, err := router.(routing.Sizer).Capacity(t.Context(), store); err != nil || got != (routing.Capacity{Known: true, Baseline: 1}) {
+		t.Errorf("got %+v, %v; want one baseline pod", got, err)
+	}
+	fixture.ExpectFindings(t, router, store, "Wait CanaryNotReady")
+}
