@@ -128,7 +128,7 @@ func (v *view) noPair() error {
 	}
 	for _, m := range v.mappings {
 		if m.service() != "" && v.services.Unseen(m.service()) && v.side(m) == split.Other && m.service() != v.target.Service {
-			return workload.Unseen(m.service(), object.Name(m.raw), v.target)
+			return v.services.Untold(m.service(), object.Name(m.raw))
 		}
 	}
 	if len(baseline) > 0 {

@@ -81,7 +81,7 @@ func (r router) Changes(ctx context.Context, objects routing.Reader, want routin
 
 func (r router) Supports(t routing.Traffic) error {
 	if t.Mirror > 0 && len(r.target.Canary.Destination.Headers) > 0 {
-		return fault.Errorf(fault.UnsupportedStep, "a mirror cannot set the headers that pick the canary's backend; take the mirror step out of the plan")
+		return fault.Errorf(fault.StepUnsupported, "a mirror cannot set the headers that pick the canary's backend; take the mirror step out of the plan")
 	}
 	if err := object.InRange(t); err != nil {
 		return err

@@ -71,9 +71,9 @@ func TestRefusals(t *testing.T) {
 		"{backendRefs: [{name: blue, namespace: other}]}":                     "BaselineNotFound",
 		"{backendRefs: [{name: blue}, {name: green}, {name: green}]}":         "AmbiguousDestination",
 		"{" + backends("1", "0.5") + "}":                                      "InvalidWeights",
-		strings.Repeat(sound+", ", 8) + sound:                                 "UnsupportedStep",
-		"{matches: [{headers: [{name: x-canary, value: '1'}]}], " + sound[1:]: "UnsupportedStep",
-		"{matches: [{headers: [{name: x-canary, value: '2'}]}], " + sound[1:]: "UnsupportedStep",
+		strings.Repeat(sound+", ", 8) + sound:                                 "StepUnsupported",
+		"{matches: [{headers: [{name: x-canary, value: '1'}]}], " + sound[1:]: "StepUnsupported",
+		"{matches: [{headers: [{name: x-canary, value: '2'}]}], " + sound[1:]: "StepUnsupported",
 	} {
 		fixture.ExpectRefusal(t, router, fixture.Store(t, route(rules), blue, green), matching, code)
 	}

@@ -47,7 +47,7 @@ func (v *view) changes(want routing.Traffic) ([]routing.Change, error) {
 	}
 	v.setMatchRules(after, matchRules)
 	if len(matchRules) > 0 && len(object.Items(after.Object, "spec", "rules")) > maxItems {
-		return nil, fault.Errorf(fault.UnsupportedStep, "%s has no room for the rules of a match step, as it may hold only %d; split the route", object.Name(v.raw), maxItems)
+		return nil, fault.Errorf(fault.StepUnsupported, "%s has no room for the rules of a match step, as it may hold only %d; split the route", object.Name(v.raw), maxItems)
 	}
 	return object.Changes(v.raw, after, lowers), nil
 }

@@ -119,7 +119,7 @@ func (v *view) narrow(match object.Fields, conditions []header.Condition, r *rul
 }
 
 func (v *view) refuseHeader(r *rule, name string) error {
-	return fault.Errorf(fault.UnsupportedStep, "%s matches on the header %s already, so no added rule could outrank it; match on another header", v.describe(r), name)
+	return fault.Errorf(fault.StepUnsupported, "%s matches on the header %s already, so no added rule could outrank it; match on another header", v.describe(r), name)
 }
 
 // setMatchRules replaces the route's match rules. They go last, so that the user's rules win any tie.

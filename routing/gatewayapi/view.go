@@ -108,14 +108,14 @@ func (v *view) readBackend(fields object.Fields) backend {
 }
 
 // classify gives every backend its side. It looks beyond the service's own
-// Services only when the baseline is not among them.
+// Services only when no rule has any.
 func (v *view) classify() {
 	for _, anyService := range []bool{false, true} {
 		found := false
 		for _, r := range v.rules {
 			for i, b := range r.backends {
 				r.split[i].Side = v.side(b, anyService)
-				found = found || r.split[i].Side == split.Baseline
+				found = found || r.split[i].Side == split.Baseline || v.services.Related(b.service())
 			}
 		}
 		if found {
@@ -211,7 +211,7 @@ func (v *view) noBaseline() error {
 	for _, r := range v.rules {
 		for i, b := range r.backends {
 			if r.split[i].Side == split.Other && b.local && v.services.Unseen(b.Service) && !workload.Picks(v.target.Baseline) {
-				return workload.Unseen(b.Service, object.Name(v.raw), v.target)
+				return v.services.Untold(b.Service, object.Name(v.raw))
 			}
 			if !slices.Contains(seen, b.Service) {
 				seen = append(seen, b.Service)

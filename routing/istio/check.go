@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -116,9 +117,14 @@ func (d destination) authority() string { return cmp.Or(d.headers["host"], d.hea
 // mentions reports whether a host names one version rather than the other, whose name may be a part of it.
 func mentions(host, version, other string) bool {
 	name, _, _ := strings.Cut(host, ".")
-	has := func(version string) bool { return strings.Contains("-"+name+"-", "-"+workload.DNSLabel(version)+"-") }
+	has := func(version string) bool {
+		return strings.Contains("-"+name+"-", "-"+workload.DNSLabel(version)+"-") || name == revisionNumber.ReplaceAllString(version, "")
+	}
 	return has(version) && (!has(other) || len(version) > len(other))
 }
+
+// revisionNumber is what a Knative revision's name has more than its Service's.
+var revisionNumber = regexp.MustCompile(`-[0-9]{5}$`)
 
 // checkCoverage reports requests to the service that the shift would not reach.
 func (v *view) checkCoverage(ctx context.Context, objects routing.Reader, shifts []shift, report *fault.Report) {

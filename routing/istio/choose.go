@@ -129,7 +129,7 @@ func (v *view) noBaseline(place string, routes []*route) error {
 			case d.host.Name == v.target.Service+"."+v.target.Namespace:
 				cure = "write the host in full, since Istio does not expand " + d.host.Name
 			case service != "" && d.subset == "" && v.services.Unseen(service) && !workload.Picks(v.target.Baseline):
-				return workload.Unseen(service, place, v.target)
+				return v.services.Untold(service, place)
 			}
 			if !slices.Contains(seen, d.String()) {
 				seen = append(seen, d.String())

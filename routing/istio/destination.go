@@ -63,14 +63,14 @@ func (d destination) sameCluster(other destination) bool {
 }
 
 // classify gives every destination its side. It looks beyond the service's own
-// hosts only when the baseline is not among them.
+// hosts only when no route has any.
 func (v *view) classify() {
 	for _, anyHost := range []bool{false, true} {
 		found := false
 		for _, r := range v.routes {
 			for i, d := range r.destinations {
 				r.split[i].Side = v.side(d, anyHost)
-				found = found || r.split[i].Side == split.Baseline
+				found = found || r.split[i].Side == split.Baseline || v.services.Related(d.host.Local(v.target.Namespace))
 			}
 		}
 		if found {

@@ -24,7 +24,7 @@ func (v *view) changes(ctx context.Context, objects routing.Reader, want routing
 		return nil, err
 	}
 	if (want.Mirror > 0 || len(want.Match) > 0) && !slices.ContainsFunc(shifts, func(s shift) bool { return s.http != nil }) {
-		return nil, fault.Errorf(fault.UnsupportedStep, "%s carries connections, which Istio can neither mirror nor match by header; take those steps out of the plan", shifts[0].route)
+		return nil, fault.Errorf(fault.StepUnsupported, "%s carries connections, which Istio can neither mirror nor match by header; take those steps out of the plan", shifts[0].route)
 	}
 	if changes := v.addSubset(shifts); len(changes) > 0 {
 		return changes, nil

@@ -25,7 +25,7 @@ func (v *view) setMirror(route object.Fields, s shift, percent int) error {
 	to, share := object.Copy(object.Map(s.canary.fields, "destination")), object.Fields{"value": int64(percent)}
 	switch mirrors := object.Items(route, "mirrors"); {
 	case route["mirror"] != nil:
-		return fault.Errorf(fault.UnsupportedStep, "%s has a mirror already; move that into the list `mirrors`, so that the canary can join it", s.route)
+		return fault.Errorf(fault.StepUnsupported, "%s has a mirror already; move that into the list `mirrors`, so that the canary can join it", s.route)
 	case len(mirrors) > 0:
 		object.SetItems(route, "mirrors", append(mirrors, object.Fields{"destination": to, "percentage": share}))
 	default:
@@ -90,7 +90,7 @@ func narrow(match object.Fields, conditions []header.Condition, r *route) (objec
 	for _, condition := range conditions {
 		if existing := object.Map(headers, condition.Name); len(existing) > 0 {
 			if condition.Regex {
-				return nil, fault.Errorf(fault.UnsupportedStep, "%s matches on cookies already, and Istio allows one condition a header; match on another header", r)
+				return nil, fault.Errorf(fault.StepUnsupported, "%s matches on cookies already, and Istio allows one condition a header; match on another header", r)
 			}
 			if !admits(existing, condition.Value) {
 				return nil, nil

@@ -72,14 +72,13 @@ func (r router) Changes(ctx context.Context, objects routing.Reader, want routin
 		return nil, err
 	case want.Weight == 0:
 		return v.withdraw(), nil
+	case want.Weight == 100 && v.percent == 0 && v.pinned():
+		return nil, nil
 	case v.replaced() && v.percent > 0 && !v.standard:
 		return v.setPercent(0), nil // the canary's share is passing to a revision that nobody has judged
 	}
 	if err := v.validate(); err != nil {
 		return nil, err
-	}
-	if want.Weight == 100 && v.pinned() {
-		return nil, nil
 	}
 	return v.setPercent(int64(want.Weight)), nil
 }

@@ -42,7 +42,7 @@ func TestRefusals(t *testing.T) {
 		"{name: v2}":                           "BaselineNotFound",
 		"{name: v1, shadow: true}, {name: v2}": "BaselineNotFound",
 		"{name: v1}, {name: v2}":               "InvalidWeights",
-		"{name: v1, traffic: 100}, {name: v2}, {name: v3, shadow: true}": "UnsupportedStep",
+		"{name: v1, traffic: 100}, {name: v2}, {name: v3, shadow: true}": "StepUnsupported",
 	} {
 		fixture.ExpectRefusal(t, router, fixture.Store(t, deployment(predictors)), routing.Traffic{Mirror: 10}, code)
 	}

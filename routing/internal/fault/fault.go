@@ -39,7 +39,7 @@ const (
 	SplitIgnored         = "SplitIgnored"
 	SplitInverted        = "SplitInverted"
 	SubsetMissing        = "SubsetMissing"
-	UnsupportedStep      = "UnsupportedStep"
+	StepUnsupported      = "StepUnsupported"
 	VersionLabelMissing  = "VersionLabelMissing"
 )
 

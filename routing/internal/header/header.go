@@ -28,23 +28,23 @@ func Conditions(match routing.Match) ([]Condition, error) {
 	for _, name := range slices.Sorted(maps.Keys(match.Headers)) {
 		value := match.Headers[name]
 		if !token.MatchString(name) || value == "" || !printable(value) {
-			return nil, fault.Errorf(fault.UnsupportedStep, "no request can have the header %q with the value %q; correct the match", name, value)
+			return nil, fault.Errorf(fault.StepUnsupported, "no request can have the header %q with the value %q; correct the match", name, value)
 		}
 		headers = append(headers, Condition{Name: strings.ToLower(name), Value: value})
 	}
 	for name, value := range match.Cookies {
 		if !token.MatchString(name) || strings.Contains(value, ";") || !printable(value) {
-			return nil, fault.Errorf(fault.UnsupportedStep, "no request can have the cookie %q with the value %q; correct the match", name, value)
+			return nil, fault.Errorf(fault.StepUnsupported, "no request can have the cookie %q with the value %q; correct the match", name, value)
 		}
 		headers = append(headers, Condition{Name: "cookie", Value: `^(.*;\s*)?` + regexp.QuoteMeta(name+"="+value) + `(;.*)?$`, Regex: true})
 	}
 	if len(headers) == 0 {
-		return nil, fault.Errorf(fault.UnsupportedStep, "a match with no header and no cookie would send the canary every request; name one")
+		return nil, fault.Errorf(fault.StepUnsupported, "a match with no header and no cookie would send the canary every request; name one")
 	}
 	slices.SortStableFunc(headers, func(a, b Condition) int { return strings.Compare(a.Name, b.Name) })
 	for i := 1; i < len(headers); i++ {
 		if headers[i].Name == headers[i-1].Name {
-			return nil, fault.Errorf(fault.UnsupportedStep, "a match can hold only one condition on the header %s; keep one", headers[i].Name)
+			return nil, fault.Errorf(fault.StepUnsupported, "a match can hold only one condition on the header %s; keep one", headers[i].Name)
 		}
 	}
 	return headers, nil
@@ -72,5 +72,5 @@ func Matches(expression, value string) bool {
 
 // Unmatchable is the refusal of a match that contradicts every route's own.
 func Unmatchable(route string) error {
-	return fault.Errorf(fault.UnsupportedStep, "no request that %s takes can meet the step's match, so the canary would get none; match on another header", route)
+	return fault.Errorf(fault.StepUnsupported, "no request that %s takes can meet the step's match, so the canary would get none; match on another header", route)
 }

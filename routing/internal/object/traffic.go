@@ -14,7 +14,7 @@ func IsRollback(t routing.Traffic) bool {
 func InRange(t routing.Traffic) error {
 	for _, percent := range []int{t.Weight, t.Mirror} {
 		if percent < 0 || percent > 100 {
-			return fault.Errorf(fault.UnsupportedStep, "%d is no percentage; use 0 to 100", percent)
+			return fault.Errorf(fault.StepUnsupported, "%d is no percentage; use 0 to 100", percent)
 		}
 	}
 	return nil
@@ -23,7 +23,7 @@ func InRange(t routing.Traffic) error {
 // WeightOnly refuses all but a weight, for the named router.
 func WeightOnly(router string, t routing.Traffic) error {
 	if t.Mirror != 0 || len(t.Match) > 0 {
-		return fault.Errorf(fault.UnsupportedStep, "the %s router shifts weights only; take the mirror and match steps out of the plan", router)
+		return fault.Errorf(fault.StepUnsupported, "the %s router shifts weights only; take the mirror and match steps out of the plan", router)
 	}
 	return InRange(t)
 }

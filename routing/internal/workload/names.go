@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/gavel-judge/gavel/routing"
-	"github.com/gavel-judge/gavel/routing/internal/fault"
 	"github.com/gavel-judge/gavel/routing/internal/split"
 )
 
@@ -94,10 +93,4 @@ func Retiring(target routing.Target, version string) routing.Target {
 		target.Canary = routing.Version{Name: version}
 	}
 	return target
-}
-
-// Unseen is the refusal of a route whose versions cannot be found without a Service that is out of sight.
-func Unseen(service, route string, target routing.Target) error {
-	return fault.Warnf(fault.NotChecked, "only Service %s can tell whether %s leads to %s, and Gavel cannot see it; supply the Services, or set baseline.destination and canary.destination",
-		service, route, target.Baseline.Name)
 }

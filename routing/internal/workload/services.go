@@ -4,6 +4,7 @@ package workload
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -37,12 +38,15 @@ type Services struct {
 	byName map[string]*unstructured.Unstructured
 	// partial says that a Service that is not listed may exist all the same.
 	partial bool
+	// offline says that the objects are not a cluster's.
+	offline bool
 }
 
 // ListServices reads the Services of a target's namespace.
 func ListServices(ctx context.Context, objects routing.Reader, target routing.Target) (Services, error) {
 	list, err := objects.List(ctx, serviceKind, target.Namespace)
 	s := Services{target: target, byName: map[string]*unstructured.Unstructured{}, partial: object.Hidden(err)}
+	s.offline = errors.Is(err, routing.ErrNotCovered)
 	if err != nil && !s.partial {
 		return s, fmt.Errorf("listing Services: %w", err)
 	}
@@ -60,6 +64,17 @@ func (s Services) Missing(name string) bool { return !s.partial && !s.Exists(nam
 
 // Unseen reports whether a Service may exist, out of the reader's sight.
 func (s Services) Unseen(name string) bool { return s.partial && !s.Exists(name) }
+
+// Untold is the refusal of a route whose versions cannot be found without an unseen Service.
+// In a file that is no fault of the route's.
+func (s Services) Untold(name, route string) error {
+	finding := fault.Errorf
+	if s.offline {
+		finding = fault.Warnf
+	}
+	return finding(fault.NotChecked, "only Service %s can tell whether %s leads to %s, and Gavel cannot see it; supply the Services, or set baseline.destination and canary.destination",
+		name, route, s.target.Baseline.Name)
+}
 
 // Selector returns the labels by which a Service selects pods. It is empty for one that is unknown.
 func (s Services) Selector(name string) labels.Set {
