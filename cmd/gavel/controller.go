@@ -8,12 +8,11 @@ import (
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/log"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
-	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
+	"github.com/gavel-judge/gavel/cmd/internal/service"
 	"github.com/gavel-judge/gavel/cmd/internal/wire"
 	"github.com/gavel-judge/gavel/experiments/autopromotion"
 	"github.com/gavel-judge/gavel/experiments/controller"
@@ -23,6 +22,7 @@ import (
 type controllerFlags struct {
 	prometheus prometheusFlags
 	webhooks   webhookFlags
+	service    service.Flags
 	logLevel   string
 }
 
@@ -31,13 +31,14 @@ func newController(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "controller --prometheus-url URL",
 		Short: "Run the service that judges Experiments and shifts their traffic",
-		Long: `Controller runs every Experiment and AutoPromotion of the cluster until it is stopped.
+		Long: `Controller runs every Experiment and AutoPromotion of the cluster, or of some namespaces, until it is stopped.
 Its CRDs are in deploy/crds/. With -o json it logs JSON.`,
 		Args: cli.Args(0),
 		RunE: func(cmd *cobra.Command, _ []string) error { return runController(cmd, g, flags) },
 	}
 	flags.prometheus.bind(cmd)
 	flags.webhooks.bind(cmd)
+	flags.service.Bind(cmd.Flags())
 	cmd.Flags().StringVar(&flags.logLevel, "log-level", "info", "debug, info, warn or error")
 	return cmd
 }
@@ -55,33 +56,21 @@ func runController(cmd *cobra.Command, g *globals, flags *controllerFlags) error
 	if err != nil {
 		return err
 	}
-	mgr, err := newManager(g, logger)
+	mgr, err := service.Open(cmd.Context(), g.kube, &flags.service, logger)
 	if err != nil {
 		return err
 	}
-	options := controller.Options{Routers: wire.Router, Objects: controller.NewStore(mgr), Provider: provider}
+	options := controller.Options{
+		Routers: wire.Router, Objects: controller.NewStore(mgr), Provider: provider, Shard: flags.service.Shard, Metrics: metrics.Registry,
+	}
 	options.Gates, options.Notify = hooks.options(mgr.GetAPIReader())
-	if err = controller.Add(cmd.Context(), mgr, options); err == nil {
-		err = autopromotion.Add(mgr, autopromotion.Options{Routers: options.Routers, Objects: options.Objects})
-	}
-	if meta.IsNoMatchError(err) {
-		return fmt.Errorf("%w; install Gavel's CRDs with `kubectl apply -f deploy/crds/`", err)
-	} else if err != nil {
+	if err := controller.Add(cmd.Context(), mgr, options); err != nil {
 		return err
 	}
-	return mgr.Start(cmd.Context())
-}
-
-func newManager(g *globals, logger logr.Logger) (manager.Manager, error) {
-	config, err := g.kube.Config()
-	if err != nil {
-		return nil, err
+	if err := autopromotion.Add(mgr, autopromotion.Options{Routers: options.Routers, Objects: options.Objects, Shard: options.Shard}); err != nil {
+		return err
 	}
-	scheme, err := cli.Scheme()
-	if err != nil {
-		return nil, err
-	}
-	return manager.New(config, manager.Options{Scheme: scheme, Logger: logger, Metrics: metricsserver.Options{BindAddress: "0"}})
+	return mgr.Run(cmd.Context())
 }
 
 func newLogger(cmd *cobra.Command, output cli.Output, levelName string) (logr.Logger, error) {

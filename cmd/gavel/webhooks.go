@@ -6,11 +6,8 @@ import (
 	"net/http"
 	"os"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
 	"github.com/gavel-judge/gavel/experiments/gates"
@@ -19,10 +16,6 @@ import (
 	"github.com/gavel-judge/gavel/internal/outbound"
 	"github.com/gavel-judge/gavel/internal/secrets"
 )
-
-var lostNotifications = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
-	Name: "gavel_notifications_lost_total", Help: "Messages that were given up.",
-}, []string{"kind", "reason"})
 
 // webhookFlags are the controller's settings for gates and notifications.
 type webhookFlags struct {
@@ -91,8 +84,5 @@ func (w webhooks) options(cluster client.Reader) (gates.Options, notify.Options)
 		shared.Secrets = secrets.InFolder(w.secretsDir)
 	}
 	guarded, tenants := outbound.NewClient(w.policy, proxy), secrets.ForExperiments(cluster, w.home)
-	return gates.Options{Client: guarded, Secrets: tenants}, notify.Options{
-		Client: guarded, Secrets: tenants, Shared: shared, Link: w.link,
-		Lost: func(kind, reason string) { lostNotifications.WithLabelValues(kind, reason).Inc() },
-	}
+	return gates.Options{Client: guarded, Secrets: tenants}, notify.Options{Client: guarded, Secrets: tenants, Shared: shared, Link: w.link}
 }

@@ -1585,6 +1585,10 @@ spec:
                 - routing
                 - service
                 type: object
+              shard:
+                description: Shard is that of the controller which runs the Experiment.
+                  It follows the shard label once that controller has taken over.
+                type: string
               step:
                 description: Step counts from 1, and is 0 before the first.
                 format: int32

@@ -42,6 +42,8 @@ type Options struct {
 	Calendar clock.PassiveClock
 	// Poll is the time between looks at the cached workloads and routes. The default is 10s.
 	Poll time.Duration
+	// Shard is the value of the shard label on the AutoPromotions to run.
+	Shard string
 }
 
 type reconciler struct {
@@ -76,6 +78,9 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	auto := &v1alpha1.AutoPromotion{}
 	if err := r.client.Get(ctx, request.NamespacedName, auto); err != nil || auto.DeletionTimestamp != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	if auto.Labels[v1alpha1.ShardLabel] != r.Shard {
+		return reconcile.Result{}, nil
 	}
 	now := r.Calendar.Now()
 	p := &pass{reconciler: r, auto: auto, status: auto.Status.DeepCopy(), now: now, next: now.Add(r.Poll)}

@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"slices"
+	"strconv"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -12,7 +13,10 @@ import (
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
 )
 
-const routeIndex = "status.run.routes"
+const (
+	routeIndex   = "status.run.routes"
+	shardedIndex = "sharded"
+)
 
 // claims keeps two Experiments from shifting one route. A claim is stored in
 // the status; the map covers the time until the cache shows it there.
@@ -25,6 +29,12 @@ type claims struct {
 func newClaims(ctx context.Context, mgr manager.Manager) (*claims, error) {
 	err := mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.Experiment{}, routeIndex, func(o client.Object) []string {
 		return heldRoutes(o.(*v1alpha1.Experiment))
+	})
+	if err != nil {
+		return nil, err
+	}
+	err = mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.Experiment{}, shardedIndex, func(o client.Object) []string {
+		return []string{strconv.FormatBool(o.GetLabels()[v1alpha1.ShardLabel] != "")}
 	})
 	return &claims{cache: mgr.GetCache(), held: map[types.NamespacedName][]string{}}, err
 }
@@ -57,6 +67,13 @@ func (c *claims) take(ctx context.Context, e *v1alpha1.Experiment, routes []stri
 	}
 	c.held[client.ObjectKeyFromObject(e)] = routes
 	return "", nil
+}
+
+// sharded reports whether a namespace may hold Experiments of a named shard.
+func (c *claims) sharded(ctx context.Context, namespace string) bool {
+	var found v1alpha1.ExperimentList
+	err := c.cache.List(ctx, &found, client.InNamespace(namespace), client.MatchingFields{shardedIndex: "true"}, client.Limit(1))
+	return err != nil || len(found.Items) > 0
 }
 
 // follow gives up a claim that the stored Experiment does not hold.

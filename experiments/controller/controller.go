@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/client-go/util/workqueue"
@@ -46,10 +47,17 @@ type Options struct {
 	Calendar clock.PassiveClock
 	// Workers is how many Experiments can be worked on at once.
 	Workers int
+	// Shard is the value of the shard label on the Experiments to run. The manager's cache must hold every shard's.
+	Shard string
+	// Metrics takes the controller's own metrics. It may be nil.
+	Metrics prometheus.Registerer
 }
 
 type reconciler struct {
 	client   client.Client
+	live     client.Reader
+	shard    shard
+	metrics  *metrics
 	recorder events.EventRecorder
 	loop     *loop.Loop
 	gates    *gates.Runner
@@ -65,6 +73,8 @@ type reconciler struct {
 func Add(ctx context.Context, mgr manager.Manager, options Options) error {
 	r := &reconciler{
 		client:   client.WithFieldOwner(mgr.GetClient(), routing.FieldManager),
+		live:     mgr.GetAPIReader(),
+		shard:    shard(options.Shard),
 		recorder: mgr.GetEventRecorder("gavel"),
 		wakes:    make(chan event.TypedGenericEvent[types.NamespacedName], 4096),
 		rollouts: map[types.NamespacedName]*rollout{},
@@ -73,12 +83,17 @@ func Add(ctx context.Context, mgr manager.Manager, options Options) error {
 	if r.claims, err = newClaims(ctx, mgr); err != nil {
 		return err
 	}
+	if r.metrics, err = newMetrics(options.Metrics, r.shard); err != nil {
+		return err
+	}
+	options.Notify.Lost = r.metrics.countLost(options.Notify.Lost)
 	options.Gates.Wake, options.Notify.Wake = r.wake, r.wake
 	r.gates, r.notifier = gates.New(options.Gates), notify.New(options.Notify)
-	context.AfterFunc(ctx, r.notifier.Close)
-	context.AfterFunc(ctx, r.gates.Close)
+	if err := mgr.Add(manager.RunnableFunc(r.lead)); err != nil {
+		return err
+	}
 	r.loop = &loop.Loop{
-		Routers: options.Routers, Objects: options.Objects, Provider: options.Provider, Save: r.save,
+		Routers: options.Routers, Objects: options.Objects, Provider: meteredProvider{options.Provider, r.metrics}, Save: r.save, Looked: r.metrics.looked,
 		Clock: clock.RealClock{}, Calendar: options.Calendar, Gates: r.gates, Notifier: r.notifier, Claim: r.claims.take,
 	}
 	toRequest := func(_ context.Context, key types.NamespacedName) []reconcile.Request {
@@ -96,9 +111,20 @@ func Add(ctx context.Context, mgr manager.Manager, options Options) error {
 		Complete(r)
 }
 
+// lead runs on the leader alone. Its end keeps a deposed one from calling anybody.
+func (r *reconciler) lead(ctx context.Context) error {
+	r.metrics.leader.Set(1)
+	<-ctx.Done()
+	r.metrics.leader.Set(0)
+	r.notifier.Close()
+	r.gates.Close()
+	return nil
+}
+
 // matters passes over the controller's own status writes. A user's change also ends any wait for Prometheus.
 func (r *reconciler) matters(e event.UpdateEvent) bool {
-	if !(predicate.GenerationChangedPredicate{}).Update(e) && !(predicate.AnnotationChangedPredicate{}).Update(e) {
+	moved := r.shard.moved(e.ObjectOld.(*v1alpha1.Experiment), e.ObjectNew.(*v1alpha1.Experiment))
+	if !moved && !(predicate.GenerationChangedPredicate{}).Update(e) && !(predicate.AnnotationChangedPredicate{}).Update(e) {
 		return false
 	}
 	r.mu.Lock()

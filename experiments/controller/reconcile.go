@@ -41,6 +41,10 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		}
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
+	if !r.shard.runs(e) && !r.shard.asked(e) {
+		r.forget(request.NamespacedName)
+		return reconcile.Result{}, nil
+	}
 	running := r.rolloutOf(e)
 	if running.written != nil && newer(running.written, e) {
 		e = running.written
@@ -62,7 +66,13 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 }
 
 func (r *reconciler) reconcile(ctx context.Context, running *rollout, e *v1alpha1.Experiment) (time.Time, error) {
+	if !r.shard.runs(e) {
+		if err := r.takeOver(ctx, e); err != nil {
+			return time.Time{}, err
+		}
+	}
 	result, err := running.Tick(ctx, e)
+	r.metrics.experiments.show(e, result.Alarm)
 	if err != nil {
 		return time.Time{}, err
 	}
@@ -86,9 +96,16 @@ func (r *reconciler) save(ctx context.Context, stored, updated *v1alpha1.Experim
 		}
 		stored.ObjectMeta.DeepCopyInto(&updated.ObjectMeta)
 	}
+	updated.Status.Shard = string(r.shard)
 	if err := r.client.Status().Update(ctx, updated); err != nil {
 		return err
 	}
+	if len(heldRoutes(stored)) == 0 && len(heldRoutes(updated)) > 0 {
+		if err := r.confirmClaim(ctx, stored, updated); err != nil {
+			return err
+		}
+	}
+	r.metrics.saved(stored, updated)
 	r.announce(ctx, updated, loop.NewEvents(stored, updated))
 	return nil
 }
@@ -144,6 +161,7 @@ func (r *reconciler) forget(key types.NamespacedName) {
 	r.mu.Unlock()
 	if running != nil {
 		r.claims.drop(key)
+		r.metrics.experiments.drop(key)
 		r.gates.Forget(running.uid)
 		r.notifier.Forget(running.uid)
 	}

@@ -77,6 +77,8 @@ type Result struct {
 	Released bool
 	// Sending says that some events have yet to reach their destinations.
 	Sending bool
+	// Alarm says that the traffic is not where the outcome puts it.
+	Alarm bool
 }
 
 // Tick does all that is due. It takes the Experiment as it is stored, and updates it with each save.
@@ -97,6 +99,7 @@ func (r *Rollout) Tick(ctx context.Context, e *v1alpha1.Experiment) (Result, err
 		result.Sending, notifyErr = w.notify(ctx)
 		err = cmp.Or(err, notifyErr)
 	}
+	result.Alarm = w.Alarm != ""
 	if w.unsaved {
 		// A decision that is not stored has not been made.
 		r.work = nil

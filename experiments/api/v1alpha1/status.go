@@ -48,6 +48,8 @@ type ExperimentStatus struct {
 	Commands []CommandResult `json:"commands,omitempty"`
 	// Deliveries say how far each destination has been notified.
 	Deliveries []Delivery `json:"deliveries,omitempty"`
+	// Shard is that of the controller which runs the Experiment. It follows the shard label once that controller has taken over.
+	Shard string `json:"shard,omitempty"`
 	// Checkpoint lets a restarted controller reach the same decisions.
 	Checkpoint *Checkpoint `json:"checkpoint,omitempty"`
 	// +listType=map

@@ -1,0 +1,137 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/go-logr/logr"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/internal/cli"
+)
+
+const (
+	// connectTimeout bounds each request of the first look at the cluster.
+	connectTimeout = 20 * time.Second
+	// shutdownTimeout leaves time to release the Lease within a pod's usual grace period.
+	shutdownTimeout = 15 * time.Second
+)
+
+// Service is a manager to which controllers can be added before Run.
+type Service struct {
+	manager.Manager
+	// lease is nil without leader election.
+	lease *lease
+}
+
+// Open checks that the cluster is fit for Gavel, and returns a Service on it.
+func Open(ctx context.Context, kube cli.Kube, flags *Flags, logger logr.Logger) (*Service, error) {
+	if err := flags.complete(kube); err != nil {
+		return nil, err
+	}
+	config, err := kube.Config()
+	if err != nil {
+		return nil, err
+	}
+	options, err := flags.managerOptions(logger)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkCluster(ctx, config, client.Options{Scheme: options.Scheme}, flags.Namespaces); err != nil {
+		return nil, err
+	}
+	s := &Service{}
+	if flags.elects(config) {
+		if s.lease, err = openLease(ctx, kube, config, flags); err != nil {
+			return nil, err
+		}
+		s.lease.configure(&options)
+		config.Wrap(s.lease.fence)
+	}
+	if s.Manager, err = manager.New(config, options); err != nil {
+		return nil, err
+	}
+	return s, errors.Join(s.AddHealthzCheck("alive", healthz.Ping), s.AddReadyzCheck("cache", s.synced))
+}
+
+// Run works until the context ends or the Lease is lost, which is an error.
+func (s *Service) Run(ctx context.Context) error {
+	if s.lease == nil {
+		return s.Start(ctx)
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	context.AfterFunc(s.lease.term, stop)
+	err := s.Start(ctx)
+	return cmp.Or(context.Cause(s.lease.term), err)
+}
+
+func (f *Flags) managerOptions(logger logr.Logger) (manager.Options, error) {
+	scheme, err := cli.Scheme()
+	options := manager.Options{
+		Scheme: scheme, Logger: logger,
+		Metrics:                 metricsserver.Options{BindAddress: cmp.Or(f.metricsAddress, "0")},
+		HealthProbeBindAddress:  f.probeAddress,
+		GracefulShutdownTimeout: new(shutdownTimeout),
+		// Routes keep their managed fields, which name the writer that reverts them.
+		Cache: cache.Options{ByObject: map[client.Object]cache.ByObject{
+			&v1alpha1.Experiment{}: {Transform: cache.TransformStripManagedFields()},
+		}},
+	}
+	if len(f.Namespaces) > 0 {
+		options.Cache.DefaultNamespaces = map[string]cache.Config{}
+	}
+	for _, namespace := range f.Namespaces {
+		options.Cache.DefaultNamespaces[namespace] = cache.Config{}
+	}
+	return options, err
+}
+
+// synced makes a replica ready once it could take over. A standby is ready too, or an upgrade would never end.
+func (s *Service) synced(request *http.Request) error {
+	informer, err := s.GetCache().GetInformer(request.Context(), &v1alpha1.Experiment{}, cache.BlockUntilSynced(false))
+	if err == nil && !informer.HasSynced() {
+		return errors.New("the Experiments have not been listed yet")
+	}
+	return err
+}
+
+// checkCluster finds the faults on which a manager would wait for ever, or fail with less to say.
+func checkCluster(ctx context.Context, config *rest.Config, options client.Options, namespaces []string) error {
+	config = rest.CopyConfig(config)
+	config.Timeout = connectTimeout
+	c, err := client.New(config, options)
+	if err != nil {
+		return err
+	}
+	if len(namespaces) == 0 {
+		namespaces = []string{""}
+	}
+	for _, namespace := range namespaces {
+		for _, list := range []client.ObjectList{&v1alpha1.ExperimentList{}, &v1alpha1.AutoPromotionList{}} {
+			switch err := c.List(ctx, list, client.InNamespace(namespace), client.Limit(1)); {
+			case meta.IsNoMatchError(err):
+				return fmt.Errorf("the cluster at %s lacks Gavel's CRDs; install them with `kubectl apply --server-side -f deploy/crds/`", config.Host)
+			case apierrors.IsForbidden(err):
+				return fmt.Errorf("%w; grant it the chart's role, or pass --namespaces with those in which it has that role", err)
+			case apierrors.IsUnauthorized(err):
+				return fmt.Errorf("the cluster at %s refuses the credentials: %w", config.Host, err)
+			case err != nil:
+				return fmt.Errorf("cannot reach the cluster at %s: %w", config.Host, err)
+			}
+		}
+	}
+	return nil
+}
