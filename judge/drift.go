@@ -114,7 +114,7 @@ func (d *drift) compare(l *look) {
 			d.OverLimit.observe(&read, claim{null: *d.Limit, beyond: *d.Limit, tolerance: tolerance / 2}, d.harmOdds, &d.table)
 		}
 	}
-	in.observe(&d.baseline, &d.canary, noise{unit: 1, baseline: bernoulli(d.baseline.mean()), canary: bernoulli(d.canary.mean())})
+	in.observe(&d.baseline, &d.canary, countNoise(&d.baseline, &d.canary, tolerance/4))
 }
 
 func (d *drift) pool(baseline *classValues, size float64, l *look) {

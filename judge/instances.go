@@ -47,6 +47,13 @@ type noise struct {
 	pair bool
 }
 
+// countNoise describes counts of events. Rates are taken to be at least floor, so that intervals
+// without events count as calm ones, and bursts are not all that is ever measured.
+func countNoise(baseline, canary *parts, floor float64) noise {
+	floor = bernoulli(min(0.5, floor))
+	return noise{unit: 1, baseline: max(floor, bernoulli(baseline.mean())), canary: max(floor, bernoulli(canary.mean()))}
+}
+
 func (in *instances) observe(baseline, canary *parts, n noise) {
 	in.Clock++
 	in.Squares *= swingMemory
@@ -180,5 +187,5 @@ func (in *instances) spread(assumed, scale, swings float64) float64 {
 	trust := square(ratio(signal, signal+noise))
 	freedom := trust * (count - 1)
 	// A few instances often look more alike than they are: pull a small spread up, and enlarge a large one as Student's t does.
-	return max((assumedFreedom*assumed+freedom*measured)/(assumedFreedom+freedom), trust*measured*(1+1/(count-1)))
+	return max((assumedFreedom*assumed+freedom*measured)/(assumedFreedom+freedom), trust*measured*(1+1/max(3, count-1)))
 }

@@ -230,3 +230,35 @@ func TestALatencyLimitBetweenTwoEdges(t *testing.T) {
 		})
 	}
 }
+
+func TestStallsAboveTheLastEdgeAreNotPromoted(t *testing.T) {
+	s := latencySignal("", istioBounds, 0.99, 0.25, 4, 0.8)
+	s.draw = func(r *rand.Rand, c condition) judge.Sample {
+		stalled := binomial(r, c.requests, 0.025*c.harm)
+		sample, slow := lognormal(r, istioBounds, c.requests-stalled, 4, 0.8), lognormal(r, istioBounds, stalled, 32, 0.8)
+		floats.Add(sample.Counts, slow.Counts)
+		sample.Sum += slow.Sum
+		return sample
+	}
+	decides(t, s, 3, nil)
+	expect(t, roll(newService(1, 1, s), gavel(t, s)).Verdict, judge.Undecided, "", "too coarse for p99")
+}
+
+func TestBurstsOnAServiceWithoutErrorsAreNoNoiseLevel(t *testing.T) {
+	s := errorSignal
+	s.draw = func(r *rand.Rand, c condition) judge.Sample {
+		rate := 0.0025 * c.harm
+		if r.IntN(60) == 0 {
+			rate += 0.03
+		}
+		return judge.Sample{Events: binomial(r, c.requests, rate), Total: c.requests}
+	}
+	for seed := range uint64(10) {
+		world, decide := newService(seed, 0, s), gavel(t, s)
+		world.requests, world.harm = 20000, during(150, math.MaxInt, 4)
+		v, intervals := hold(world, decide, 70, lastPartial, 160)
+		if expect(t, v, judge.Fail, ""); intervals <= 150 {
+			t.Errorf("failed before the harm began: %s", v.Reason)
+		}
+	}
+}

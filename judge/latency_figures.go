@@ -45,13 +45,15 @@ func (m *latency) showsMean(over view, change float64) bool {
 		return false
 	case m.Limit != nil && m.hidesLimit(m.curveOf(&m.Pooled[over].Canary, t.Weight)):
 		return true
-	case !m.ByMean || t.Baseline.Samples == 0:
+	case t.Baseline.Samples == 0:
 		return false
-	case !m.hasTail():
+	case m.recent().bucket(m.Quantile) == len(m.Ladder.edges()):
 		return true
+	case !m.ByMean || !m.hasTail():
+		return m.ByMean
 	}
 	slower := math.Log(t.Canary.Sum / t.Baseline.Sum)
-	return m.recent().bucket(m.Quantile) == len(m.Ladder.edges()) || slower > max(change, math.Log1p(m.relativeTolerance()/2))
+	return slower > max(change, math.Log1p(m.relativeTolerance()/2))
 }
 
 // logQuantile reads the quantile's interval off the curves that bound the share at each edge, after Woodruff.

@@ -11,7 +11,8 @@ import (
 func (m *latency) compareTail(l *look) {
 	recent, tolerance := m.recent(), m.relativeTolerance()
 	near := recent.bucket(m.Quantile)
-	if m.TailSeen = near < len(recent.edges); !m.TailSeen {
+	if m.TailSeen = near < len(recent.edges) || m.Usual.Sum > 0; near == len(recent.edges) {
+		m.compareSums(l)
 		return
 	}
 	quantile, allowed := recent.quantile(m.Quantile), 1-m.Quantile
@@ -47,9 +48,26 @@ func (m *latency) compareTail(l *look) {
 		dispersion := m.Tail.Instances.dispersion()
 		read.counts.Y.Events = m.baseline.calm(dispersion) / dispersion
 		m.Tail.prove(&read, margin, 2*margin, m.metric, l)
-		m.Tail.Instances.observe(&m.baseline, &m.canary,
-			noise{unit: 1, baseline: bernoulli(m.baseline.mean()), canary: bernoulli(m.canary.mean())})
+		m.Tail.Instances.observe(&m.baseline, &m.canary, countNoise(&m.baseline, &m.canary, margin/4))
 	}
+}
+
+// tailVariation is the standard deviation of one request's latency over the mean, as assumed with stalls left in.
+const tailVariation = 1.5
+
+// compareSums serves a quantile above every edge, where only the sum can show stalls. Stalls move
+// the mean less than they move the quantile, so a pass needs the mean within half the tolerance.
+func (m *latency) compareSums(l *look) {
+	baseline, canary := &m.now.baseline, &m.now.canary
+	if !l.controlled() || baseline.sum < leastValue || canary.total == 0 {
+		return
+	}
+	tolerance := m.relativeTolerance()
+	variance := square(tailVariation)*(1/baseline.total+1/canary.total) + m.Main.Instances.swings(m.assumedSpread)*m.concentration(l)
+	read := normalReading(min(1e9, canary.sum/canary.total/(baseline.sum/baseline.total)-1), variance)
+	read.spread = m.Spread
+	m.Tail.Harm.observe(&read, claim{null: tolerance / 2, beyond: tolerance, tolerance: tolerance}, m.harmOdds, &m.table)
+	m.Tail.prove(&read, tolerance/2, tolerance, m.metric, l)
 }
 
 func (m *latency) readTail(edge int, margin float64, l *look) (reading, bool) {

@@ -37,7 +37,7 @@ type metricState struct {
 	BaselineSeen, CanarySeen float64
 	// Silent counts the intervals since the canary last had samples.
 	Silent uint32
-	// TailSeen is set while a high quantile has an edge above it. Otherwise Main is all there is to go by.
+	// TailSeen is set while a high quantile has an edge above it, or a sum. Otherwise Main is all there is to go by.
 	TailSeen bool
 }
 

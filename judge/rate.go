@@ -65,8 +65,7 @@ func (r *rate) observe(s Samples, l *look) {
 		r.Usual.add(calm, r.baseline.num, variance, r.tolerance())
 	}
 	if l.Mode != Matched {
-		r.Main.Instances.observe(&r.baseline, &r.canary,
-			noise{unit: 1, baseline: bernoulli(r.baseline.mean()), canary: bernoulli(r.canary.mean())})
+		r.Main.Instances.observe(&r.baseline, &r.canary, countNoise(&r.baseline, &r.canary, r.tolerance()/4))
 	}
 }
 
