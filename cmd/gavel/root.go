@@ -29,6 +29,7 @@ Exit status: 0 passed or promoted, 1 failed or rolled back, 2 bad input or an er
 		newStatus(g),
 		newWait(g),
 		newVersion(g),
+		newRecord(g),
 	)
 	root.AddCommand(newSteering(g)...)
 	return root

@@ -1,0 +1,87 @@
+package main
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/internal/cli"
+	"github.com/gavel-judge/gavel/internal/history"
+	"github.com/gavel-judge/gavel/internal/recording"
+)
+
+func newRecord(g *globals) *cobra.Command {
+	var store prometheusFlags
+	cmd := &cobra.Command{
+		Use:   "record NAME",
+		Short: "Write a past or running Experiment's recording, from Prometheus",
+		Long: `Record reads again the intervals that the controller has judged for an Experiment,
+and writes them to standard output as JSON Lines. Replaying them gives the
+controller's own decisions, or what other tolerances would have decided.`,
+		Example: "  gavel record reviews --prometheus-url http://localhost:9090 > reviews.jsonl",
+		Args:    cli.Args(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			rollout, err := openRollout(cmd, g, &store, args[0])
+			if err != nil {
+				return err
+			}
+			return writeRecording(cmd, rollout)
+		},
+	}
+	store.bind(cmd)
+	return cmd
+}
+
+func openRollout(cmd *cobra.Command, g *globals, store *prometheusFlags, name string) (*history.Rollout, error) {
+	provider, err := store.open()
+	if err != nil {
+		return nil, err
+	}
+	namespace, err := g.kube.NamespaceOr("")
+	if err != nil {
+		return nil, err
+	}
+	cluster, err := g.kube.Client()
+	if err != nil {
+		return nil, err
+	}
+	experiment := &v1alpha1.Experiment{}
+	if err := cluster.Get(cmd.Context(), client.ObjectKey{Namespace: namespace, Name: name}, experiment); err != nil {
+		return nil, fmt.Errorf("namespace %s: %w", namespace, err)
+	}
+	rollout, err := history.Open(provider, experiment)
+	if errors.Is(err, history.ErrNotStarted) && experiment.Status.Message != "" {
+		return nil, fmt.Errorf("%s: %w. %s", name, err, experiment.Status.Message)
+	} else if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return rollout, nil
+}
+
+func writeRecording(cmd *cobra.Command, rollout *history.Rollout) error {
+	out := bufio.NewWriter(cmd.OutOrStdout())
+	progress := cli.NewProgress(cmd.ErrOrStderr(), "Reading intervals", rollout.Span.Len())
+	defer progress.Done()
+	withData := 0
+	for o, err := range rollout.Observations(cmd.Context()) {
+		if err == nil {
+			err = recording.Write(out, recording.Line{Observation: o})
+		}
+		if err != nil {
+			return errors.Join(err, out.Flush())
+		}
+		if progress.Step(); !history.Empty(o) {
+			withData++
+		}
+	}
+	if err := out.Flush(); err != nil || withData > 0 {
+		return err
+	}
+	return fmt.Errorf("the metrics store has no data of either version from %s to %s; it may not be the one that the controller read, or may no longer keep that time",
+		rollout.Span.From.UTC().Format(time.RFC3339), rollout.Span.To.UTC().Format(time.RFC3339))
+}
