@@ -262,3 +262,11 @@ func TestBurstsOnAServiceWithoutErrorsAreNoNoiseLevel(t *testing.T) {
 		}
 	}
 }
+
+func TestAVerdictHeldUpByUnlikeInstancesSaysSo(t *testing.T) {
+	world := newService(1, 0, medianSignal)
+	for i := range world.baseline {
+		world.baseline[i].lasting = 0.15 * (float64(i) - 1.5)
+	}
+	expect(t, roll(world, gavel(t, medianSignal)).Verdict, judge.Undecided, "", "differences between instances take up 100% of the tolerance")
+}

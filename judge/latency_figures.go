@@ -34,6 +34,7 @@ func (m *latency) figures(over view) figures {
 		Estimate: math.Expm1(change.value), Low: math.Expm1(change.low), High: math.Expm1(change.high),
 		Tolerance: m.margin(f.baseline) / f.baseline, Relative: true,
 	}
+	f.spread = m.Spread / f.effect.Tolerance
 	return f
 }
 

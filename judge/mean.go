@@ -174,5 +174,7 @@ func (m *mean) figures(over view) figures {
 	if !known {
 		radius = max(math.Abs(baseline.value), math.Abs(canary.value), 20*m.margin(baseline.value))
 	}
-	return m.absolute(baseline.value, canary.value, canary.minus(baseline, radius))
+	f := m.absolute(baseline.value, canary.value, canary.minus(baseline, radius))
+	f.spread = m.Spread / m.margin(baseline.value)
+	return f
 }

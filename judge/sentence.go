@@ -40,6 +40,9 @@ func (m *metric) sentence(s standing, e *Evidence, f *figures, measured, recent 
 		write(" recent")
 	}
 	write(" canary ", m.noun(e.CanarySamples))
+	if s == open && e.Effect != nil && safetySpreads*f.spread > 1.0/3 {
+		write("; differences between instances take up ", percent(math.Round(20*min(1, safetySpreads*f.spread))/20), " of the tolerance")
+	}
 	if f.note != "" {
 		write("; ", f.note)
 	}
