@@ -145,11 +145,17 @@ const FieldManager = "gavel"
 // Checks draw no conclusion from an absence under this error.
 var ErrNotCovered = errors.New("not among the objects given")
 
-// Reader reads objects from a cluster or a file. Callers may change what it returns.
+// Reader reads objects from a cluster or a file. A listed object may be shared, so copy it before changing it.
 // Its errors are those of the Kubernetes API; a kind that is not installed gives a NoKindMatchError.
 type Reader interface {
 	Get(ctx context.Context, kind schema.GroupVersionKind, namespace, name string) (*unstructured.Unstructured, error)
 	List(ctx context.Context, kind schema.GroupVersionKind, namespace string) ([]unstructured.Unstructured, error)
+}
+
+// Tracker is a Reader that can tell when work on what it returned need not be done again.
+type Tracker interface {
+	// Track returns a Reader for one goroutine, and a function that reports whether anything read through it has changed since.
+	Track() (objects Reader, changed func() bool)
 }
 
 // Store is a Reader that can also write.

@@ -60,9 +60,11 @@ func runController(cmd *cobra.Command, g *globals, flags *controllerFlags) error
 	if err != nil {
 		return err
 	}
-	options := controller.Options{
-		Routers: wire.Router, Objects: controller.NewStore(mgr), Provider: provider, Shard: flags.service.Shard, Metrics: metrics.Registry,
+	objects, err := controller.NewStore(cmd.Context(), mgr, flags.service.Namespaces)
+	if err != nil {
+		return err
 	}
+	options := controller.Options{Routers: wire.Router, Objects: objects, Provider: provider, Shard: flags.service.Shard, Metrics: metrics.Registry}
 	options.Gates, options.Notify = hooks.options(mgr.GetAPIReader())
 	if err := controller.Add(cmd.Context(), mgr, options); err != nil {
 		return err

@@ -14,23 +14,30 @@ const prometheusURLVariable = "GAVEL_PROMETHEUS_URL"
 
 // prometheusFlags say how to reach the metrics store.
 type prometheusFlags struct {
-	url string
+	url, configFile string
 }
 
 func (p *prometheusFlags) bind(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&p.url, "prometheus-url", "", "base URL of the Prometheus API (default $"+prometheusURLVariable+")")
+	cmd.Flags().StringVar(&p.configFile, "prometheus-config", "", "file with the store's URL, credentials and settings")
 }
 
 // given reports whether the user has named a store, for commands that can do without one.
 func (p *prometheusFlags) given() bool {
-	return cmp.Or(p.url, os.Getenv(prometheusURLVariable)) != ""
+	return cmp.Or(p.url, p.configFile, os.Getenv(prometheusURLVariable)) != ""
 }
 
 func (p *prometheusFlags) open() (*prometheus.Provider, error) {
 	if !p.given() {
-		return nil, errors.New("no metrics store is named; pass --prometheus-url, or set " + prometheusURLVariable)
+		return nil, errors.New("no metrics store is named; pass --prometheus-url or --prometheus-config, or set " + prometheusURLVariable)
 	}
 	var config prometheus.Config
+	if p.configFile != "" {
+		var err error
+		if config, err = prometheus.LoadConfig(p.configFile); err != nil {
+			return nil, err
+		}
+	}
 	config.URL = cmp.Or(p.url, config.URL, os.Getenv(prometheusURLVariable))
 	return prometheus.New(config)
 }

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -136,6 +137,11 @@ func (r *reconciler) setFinalizer(ctx context.Context, e *v1alpha1.Experiment, w
 	}
 	*e = *updated
 	return nil
+}
+
+func newer(a, b *v1alpha1.Experiment) bool {
+	order, err := resourceversion.CompareResourceVersion(a.ResourceVersion, b.ResourceVersion)
+	return err == nil && order > 0
 }
 
 func (r *reconciler) rolloutOf(e *v1alpha1.Experiment) *rollout {

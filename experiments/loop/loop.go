@@ -134,6 +134,8 @@ type work struct {
 	generation int64
 	source     providers.Source
 	explained  explanation
+	// routeChanged is set while the route is known to hold the last shift.
+	routeChanged func() bool
 }
 
 func (w *work) tick(ctx, waiting context.Context) (Result, error) {

@@ -37,6 +37,26 @@ func (w *work) changes(ctx context.Context, want routing.Traffic) ([]routing.Cha
 	return router.Changes(ctx, w.Objects, want)
 }
 
+// drift is changes for a route that has held the wanted traffic. It costs nothing while no object has changed.
+func (w *work) drift(ctx context.Context, want routing.Traffic) ([]routing.Change, error) {
+	tracker, tracks := w.Objects.(routing.Tracker)
+	router, err := w.router()
+	switch {
+	case err != nil:
+		return nil, err
+	case !tracks:
+		return router.Changes(ctx, w.Objects, want)
+	case w.routeChanged != nil && !w.routeChanged():
+		return nil, nil
+	}
+	objects, changed := tracker.Track()
+	changes, err := router.Changes(ctx, objects, want)
+	if w.routeChanged = nil; err == nil && len(changes) == 0 {
+		w.routeChanged = changed
+	}
+	return changes, err
+}
+
 func (w *work) readRoute(ctx context.Context) (routing.State, error) {
 	router, err := w.router()
 	if err != nil {
@@ -66,7 +86,7 @@ func (w *work) planShift(t steps.Traffic) {
 	}
 	shift.Time = w.timestamp()
 	run.Shifts = append(w.appliedShifts(), shift)
-	w.Applied, w.unsaved = false, true
+	w.Applied, w.routeChanged, w.unsaved = false, nil, true
 }
 
 // timestamp has the precision that the status keeps, so that a restart changes no decision.
@@ -144,7 +164,7 @@ func (w *work) steer(ctx context.Context, next time.Time, current bool) (time.Ti
 
 // defend sets the weights again when someone else has changed them, a few times, and then holds.
 func (w *work) defend(ctx context.Context, want routing.Traffic) error {
-	changes, err := w.changes(ctx, want)
+	changes, err := w.drift(ctx, want)
 	if err != nil || len(changes) == 0 {
 		return err
 	}

@@ -1,0 +1,156 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/gavel-judge/gavel/routing"
+)
+
+// Cache is a routing.Store and a routing.Tracker that reads from watches, and shows its own writes at once.
+//
+// It starts a kind's watch at the first read, so a router costs nothing until it is used, and works once its
+// CRD is installed. It holds objects as JSON, which takes a tenth of the memory of their decoded form.
+type Cache struct {
+	// lifetime ends the watches.
+	lifetime   context.Context
+	watcher    dynamic.Interface
+	mapper     meta.RESTMapper
+	writer     routing.Store
+	namespaces []string
+	decoded    decoded
+
+	mu    sync.Mutex
+	feeds map[scope]*feed
+}
+
+// scope is what one watch covers. An empty namespace is all of them.
+type scope struct {
+	kind      schema.GroupVersionKind
+	namespace string
+}
+
+// NewCache returns a cache of the given namespaces, or of all. Its watches run until ctx ends.
+func NewCache(ctx context.Context, watcher dynamic.Interface, writer client.Client, namespaces []string) *Cache {
+	c := &Cache{
+		lifetime: ctx, watcher: watcher, mapper: writer.RESTMapper(), writer: NewStore(writer, writer),
+		namespaces: namespaces, feeds: map[scope]*feed{},
+	}
+	go c.decoded.expire(ctx)
+	return c
+}
+
+func (c *Cache) scopeOf(kind schema.GroupVersionKind, namespace string) scope {
+	if len(c.namespaces) == 0 {
+		return scope{kind: kind}
+	}
+	return scope{kind, namespace}
+}
+
+// feed returns a running watch that covers a namespace, or why there is none.
+func (c *Cache) feed(ctx context.Context, kind schema.GroupVersionKind, namespace string) (*feed, error) {
+	if len(c.namespaces) > 0 && !slices.Contains(c.namespaces, namespace) {
+		return nil, fmt.Errorf("namespace %q is %w", namespace, routing.ErrNotCovered)
+	}
+	key := c.scopeOf(kind, namespace)
+	c.mu.Lock()
+	f := c.feeds[key]
+	if f == nil || f.mayRetry(time.Now()) {
+		f = newFeed()
+		c.feeds[key] = f
+		go f.run(c.lifetime, c.watcher, c.mapper, key)
+	}
+	c.mu.Unlock()
+	select {
+	case <-f.started:
+		return f, f.err
+	case <-ctx.Done():
+		return nil, fmt.Errorf("waiting for the first list of %s: %w", kind.Kind, ctx.Err())
+	}
+}
+
+// Get implements routing.Reader.
+func (c *Cache) Get(ctx context.Context, kind schema.GroupVersionKind, namespace, name string) (*unstructured.Unstructured, error) {
+	return (&tracked{cache: c}).Get(ctx, kind, namespace, name)
+}
+
+// List implements routing.Reader.
+func (c *Cache) List(ctx context.Context, kind schema.GroupVersionKind, namespace string) ([]unstructured.Unstructured, error) {
+	return (&tracked{cache: c}).List(ctx, kind, namespace)
+}
+
+// Write implements routing.Store. Were the write not shown at once, a rollback that
+// follows a shift closely could find the old weights, and think that it was done.
+func (c *Cache) Write(ctx context.Context, change routing.Change) (*unstructured.Unstructured, error) {
+	object, err := c.writer.Write(ctx, change)
+	if err != nil {
+		return nil, err
+	}
+	c.mu.Lock()
+	f := c.feeds[c.scopeOf(object.GroupVersionKind(), object.GetNamespace())]
+	c.mu.Unlock()
+	if f != nil {
+		err = f.put(object.DeepCopy(), false)
+	}
+	return object, err
+}
+
+// Track implements routing.Tracker.
+func (c *Cache) Track() (routing.Reader, func() bool) {
+	t := &tracked{cache: c}
+	return t, func() bool { return slices.ContainsFunc(t.outdated, func(is func() bool) bool { return is() }) }
+}
+
+// tracked reads from the cache, and remembers how to tell that each answer has changed.
+type tracked struct {
+	cache    *Cache
+	outdated []func() bool
+}
+
+func (t *tracked) Get(ctx context.Context, kind schema.GroupVersionKind, namespace, name string) (*unstructured.Unstructured, error) {
+	f, err := t.cache.feed(ctx, kind, namespace)
+	if err != nil {
+		return nil, err
+	}
+	found := f.get(namespace, name)
+	t.outdated = append(t.outdated, func() bool { return f.get(namespace, name) != found })
+	if found == nil {
+		return nil, apierrors.NewNotFound(f.resource.GroupResource(), name)
+	}
+	return found.decode()
+}
+
+func (t *tracked) List(ctx context.Context, kind schema.GroupVersionKind, namespace string) ([]unstructured.Unstructured, error) {
+	if namespace == "" && len(t.cache.namespaces) > 0 {
+		return t.listAll(ctx, kind)
+	}
+	f, err := t.cache.feed(ctx, kind, namespace)
+	if err != nil {
+		return nil, err
+	}
+	entries, revision := f.list(namespace)
+	t.outdated = append(t.outdated, func() bool { return f.revisionOf(namespace) != revision })
+	return t.cache.decoded.all(entries)
+}
+
+func (t *tracked) listAll(ctx context.Context, kind schema.GroupVersionKind) ([]unstructured.Unstructured, error) {
+	var all []unstructured.Unstructured
+	for _, namespace := range t.cache.namespaces {
+		objects, err := t.List(ctx, kind, namespace)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, objects...)
+	}
+	return all, nil
+}

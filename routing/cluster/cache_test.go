@@ -1,0 +1,155 @@
+package cluster_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"testing"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+
+	"github.com/gavel-judge/gavel/internal/testserver/kubetest"
+	"github.com/gavel-judge/gavel/routing"
+	"github.com/gavel-judge/gavel/routing/cluster"
+)
+
+var (
+	server         *kubetest.Server
+	configMapKind  = schema.GroupVersionKind{Version: "v1", Kind: "ConfigMap"}
+	deploymentKind = schema.GroupVersionKind{Group: "apps", Version: "v1", Kind: "Deployment"}
+)
+
+func TestMain(m *testing.M) {
+	var err error
+	if server, err = kubetest.Start(kubetest.Options{}); err != nil {
+		log.Fatal(err)
+	}
+	code := m.Run()
+	if err := server.Stop(); err != nil {
+		log.Fatal(err)
+	}
+	os.Exit(code)
+}
+
+func newCache(t *testing.T, config *rest.Config, namespaces ...string) *cluster.Cache {
+	return cluster.NewCache(t.Context(), dynamic.NewForConfigOrDie(config), server.Client, namespaces)
+}
+
+func configMap(name, value string) string {
+	return fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: %s}, data: {value: %q}}", name, value)
+}
+
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	err := wait.PollUntilContextTimeout(t.Context(), 20*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) { return holds(), nil })
+	if err != nil {
+		t.Fatalf("waiting until %s: %v", what, err)
+	}
+}
+
+func TestCacheShowsItsOwnWritesAtOnce(t *testing.T) {
+	ctx, namespace, cache := t.Context(), server.Namespace(t), newCache(t, server.Config)
+	server.Apply(t, namespace, configMap("a", "0"))
+	for i := range 100 {
+		before, err := cache.Get(ctx, configMapKind, namespace, "a")
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, _, _ := unstructured.NestedString(before.Object, "data", "value"); got != fmt.Sprint(i) {
+			t.Fatalf("read %s after writing %d", got, i)
+		}
+		after := before.DeepCopy()
+		after.Object["data"] = map[string]any{"value": fmt.Sprint(i + 1)}
+		if _, err := cache.Write(ctx, routing.Change{Before: before, After: after}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := server.Client.Delete(ctx, withNamespace(kubetest.Parse(t, configMap("a", ""))[0], namespace)); err != nil {
+		t.Fatal(err)
+	}
+	eventually(t, "the deletion shows", func() bool {
+		_, err := cache.Get(ctx, configMapKind, namespace, "a")
+		return apierrors.IsNotFound(err)
+	})
+}
+
+func withNamespace(object *unstructured.Unstructured, namespace string) *unstructured.Unstructured {
+	object.SetNamespace(namespace)
+	return object
+}
+
+func TestTrackingFollowsWhatWasRead(t *testing.T) {
+	ctx, namespace, cache := t.Context(), server.Namespace(t), newCache(t, server.Config)
+	server.Apply(t, namespace, configMap("a", "0"))
+	one, oneChanged := cache.Track()
+	all, allChanged := cache.Track()
+	_, getErr := one.Get(ctx, configMapKind, namespace, "a")
+	_, listErr := all.List(ctx, configMapKind, namespace)
+	if err := errors.Join(getErr, listErr); err != nil || oneChanged() || allChanged() {
+		t.Fatalf("error %v; changed with no write: %t, %t", err, oneChanged(), allChanged())
+	}
+	server.Apply(t, namespace, configMap("b", "0"))
+	eventually(t, "the list has changed", allChanged)
+	if oneChanged() {
+		t.Error("another object's change counts as this one's")
+	}
+	server.Apply(t, namespace, configMap("a", "1"))
+	eventually(t, "the object has changed", oneChanged)
+}
+
+func TestWriteKeepsWhatTheCacheLeavesOut(t *testing.T) {
+	ctx, namespace, cache := t.Context(), server.Namespace(t), newCache(t, server.Config)
+	server.Apply(t, namespace, `{apiVersion: apps/v1, kind: Deployment, metadata: {name: a}, spec: {selector: {matchLabels: {app: a}},
+  template: {metadata: {labels: {app: a}}, spec: {containers: [{name: a, image: a}]}}}}`)
+	before, err := cache.Get(ctx, deploymentKind, namespace, "a")
+	if err != nil {
+		t.Fatal(err)
+	}
+	after := before.DeepCopy()
+	after.SetLabels(map[string]string{"idle": "true"})
+	stored, err := cache.Write(ctx, routing.Change{Before: before, After: after})
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, cached, _ := unstructured.NestedSlice(before.Object, "spec", "template", "spec", "containers")
+	_, kept, _ := unstructured.NestedSlice(stored.Object, "spec", "template", "spec", "containers")
+	if cached || !kept || stored.GetGeneration() != 1 {
+		t.Errorf("containers cached: %t, kept: %t; generation %d", cached, kept, stored.GetGeneration())
+	}
+}
+
+func TestWhatIsOutOfSightFailsAtOnce(t *testing.T) {
+	ctx, namespace := t.Context(), server.Namespace(t)
+	stranger := rest.CopyConfig(server.Config)
+	stranger.Impersonate.UserName = "stranger"
+	if _, err := newCache(t, stranger).List(ctx, configMapKind, namespace); !apierrors.IsForbidden(err) {
+		t.Errorf("without the right to list: %v", err)
+	}
+	if _, err := newCache(t, server.Config, namespace).List(ctx, configMapKind, "default"); !errors.Is(err, routing.ErrNotCovered) {
+		t.Errorf("in another namespace: %v", err)
+	}
+}
+
+func TestKindWorksOnceItIsInstalled(t *testing.T) {
+	ctx, cache := t.Context(), newCache(t, server.Config)
+	kind := schema.GroupVersionKind{Group: "example.com", Version: "v1", Kind: "Late"}
+	if _, err := cache.List(ctx, kind, "default"); !meta.IsNoMatchError(err) {
+		t.Fatalf("before the CRD: %v", err)
+	}
+	server.Apply(t, "", `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: lates.example.com},
+  spec: {group: example.com, scope: Namespaced, names: {kind: Late, plural: lates},
+    versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`)
+	eventually(t, "the kind can be listed", func() bool {
+		_, err := cache.List(ctx, kind, "default")
+		return err == nil
+	})
+}
