@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/gavel-judge/gavel/experiments/preflight"
+	"github.com/gavel-judge/gavel/internal/finding"
 	"github.com/gavel-judge/gavel/judge"
 	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/steps"
@@ -14,6 +15,8 @@ import (
 const (
 	// refusalPatience is how long Gavel tries to write an outcome to a route that its router refuses.
 	refusalPatience = 10 * time.Minute
+	// pinPatience is how long the route's own controller may take to follow a promotion, before that raises an alarm.
+	pinPatience = time.Minute
 	// A canary with more than this share and number of requests after a rollback raises an alarm.
 	leakShare    = 0.01
 	leakRequests = 5
@@ -37,6 +40,10 @@ func (w *work) finish(ctx, waiting context.Context) (Result, error) {
 	if err := w.applyShift(ctx, routing.Traffic{Weight: weight}); err != nil {
 		return w.cannotFinish(ctx, err)
 	}
+	pinning, err := w.pin(ctx)
+	if err != nil {
+		return w.cannotFinish(ctx, err)
+	}
 	if !wasApplied {
 		w.retime()
 	}
@@ -46,6 +53,9 @@ func (w *work) finish(ctx, waiting context.Context) (Result, error) {
 	if err := w.save(ctx); err != nil {
 		return Result{}, err
 	}
+	if pinning {
+		return Result{Next: w.Clock.Now().Add(retryAfter)}, nil
+	}
 	if w.State.Phase == steps.Promoted || w.experiment.DeletionTimestamp != nil || w.rules == nil {
 		return w.release(ctx)
 	}
@@ -53,6 +63,23 @@ func (w *work) finish(ctx, waiting context.Context) (Result, error) {
 		return Result{Next: w.Clock.Now().Add(min(w.rules.RollbackStep, run.Interval.Duration))}, nil
 	}
 	return w.confirmRollback(ctx, waiting)
+}
+
+// pin keeps a promoted canary's traffic from passing to the next version, and reports whether there is more to do.
+func (w *work) pin(ctx context.Context) (pinning bool, err error) {
+	router, err := w.router()
+	pinner, pins := router.(routing.Pinner)
+	if err != nil || !pins || w.State.Phase != steps.Promoted {
+		return false, err
+	}
+	changes, err := pinner.Pin(ctx, w.Objects)
+	shifts := w.status.Run.Shifts
+	if refusal, _ := preflight.Refusal(err); refusal.Severity == finding.Wait && w.Clock.Since(shifts[len(shifts)-1].Time.Time) < pinPatience {
+		return true, nil
+	} else if err != nil {
+		return false, err
+	}
+	return len(changes) > 0, routing.Apply(ctx, w.Objects, changes)
 }
 
 // finalWeight is 100 or 0, or a stage on the way back to a baseline that has shrunk.

@@ -117,9 +117,10 @@ func (w *work) applyShift(ctx context.Context, want routing.Traffic) error {
 		return err
 	}
 	if wrote && want.Weight > 0 {
-		if state, err := w.readRoute(ctx); err != nil {
+		// Not by its weight, which is only the nearest one where whole percentages are shared with a third version.
+		if left, err := w.changes(ctx, want); err != nil {
 			return err
-		} else if state.Weight != want.Weight {
+		} else if len(left) > 0 {
 			return errNotKept
 		}
 	}
