@@ -24,7 +24,9 @@ Exit status: 0 passed or promoted, 1 failed or rolled back, 2 bad input or an er
 	g.output.Bind(root)
 	g.kube.Bind(root)
 	root.AddCommand(
+		newCheck(g),
 		newController(g),
+		newPreview(g),
 		newReplay(g),
 		newStatus(g),
 		newWait(g),

@@ -71,6 +71,7 @@ func Refusal(err error) (routing.Finding, bool) {
 }
 
 // Router returns a run's router. It first fills in the versions that the spec leaves out.
+// If they turn out to be the same, it returns the router along with its refusal.
 func (c Checker) Router(ctx context.Context, namespace string, rules *spec.Rules, run *v1alpha1.Run) (routing.Router, error) {
 	build := func() (routing.Router, error) {
 		target := spec.Target(namespace, run)
@@ -87,18 +88,24 @@ func (c Checker) Router(ctx context.Context, namespace string, rules *spec.Rules
 	if err != nil {
 		return nil, err
 	}
-	if *baseline, *canary = cmp.Or(*baseline, serving), cmp.Or(*canary, latest); *baseline == *canary {
-		return nil, routing.Finding{
+	*baseline, *canary = cmp.Or(*baseline, serving), cmp.Or(*canary, latest)
+	if router, err = build(); err == nil && *baseline == *canary {
+		return router, routing.Finding{
 			Code: "SameVersion", Severity: finding.Error,
 			Message: fmt.Sprintf("%s is both the baseline and the canary; deploy a new revision with no traffic first", *canary),
 		}
 	}
-	return build()
+	return router, err
 }
 
 func (c Checker) checkRoute(ctx context.Context, namespace string, rules *spec.Rules, report *Report) error {
 	router, err := c.Router(ctx, namespace, rules, report.Run)
 	if err != nil {
+		if router != nil {
+			// A warning may say why the new version serves already. The refusal stands whatever else goes wrong.
+			findings, _ := router.Check(ctx, c.Objects)
+			report.add(slices.DeleteFunc(findings, func(f routing.Finding) bool { return f.Severity != finding.Warning })...)
+		}
 		return err
 	}
 	findings, err := router.Check(ctx, c.Objects)

@@ -1,0 +1,113 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/aymanbagabas/go-udiff"
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
+
+	"github.com/gavel-judge/gavel/cmd/internal/wire"
+	"github.com/gavel-judge/gavel/experiments/preflight"
+	"github.com/gavel-judge/gavel/experiments/spec"
+	"github.com/gavel-judge/gavel/internal/cli"
+	"github.com/gavel-judge/gavel/internal/offline"
+	"github.com/gavel-judge/gavel/internal/statusview"
+	"github.com/gavel-judge/gavel/routing"
+)
+
+type previewFlags struct {
+	objects      objectsFlag
+	weight, step int
+}
+
+// objectList is a Kubernetes List.
+type objectList struct {
+	APIVersion string                       `json:"apiVersion"`
+	Kind       string                       `json:"kind"`
+	Items      []*unstructured.Unstructured `json:"items"`
+}
+
+func newPreview(g *globals) *cobra.Command {
+	flags := &previewFlags{}
+	cmd := &cobra.Command{
+		Use:   "preview EXPERIMENT --weight N",
+		Short: "Show the routing objects as they would be at a weight",
+		Long: `Preview shows what Gavel would write to give the canary a weight, or a step's traffic, and changes nothing.
+It prints a diff, or with -o json a List of the whole objects that would change. It runs none of the checks.`,
+		Example: "  gavel preview examples/seldon-canary/experiment.yaml --weight 30 --objects examples/seldon-canary/mended.yaml",
+		Args:    cli.Args(1),
+		RunE:    func(cmd *cobra.Command, args []string) error { return runPreview(cmd, g, flags, args[0]) },
+	}
+	flags.objects.bind(cmd)
+	cmd.Flags().IntVar(&flags.weight, "weight", 0, "the canary's percentage, from 0 to 100")
+	cmd.Flags().IntVar(&flags.step, "step", 0, "in place of a weight, a step of the plan, counted from 1")
+	return cmd
+}
+
+func runPreview(cmd *cobra.Command, g *globals, flags *previewFlags, path string) error {
+	byStep := cmd.Flags().Changed("step")
+	switch {
+	case byStep == cmd.Flags().Changed("weight"):
+		return errors.New("pass either --weight or --step")
+	case flags.weight < 0 || flags.weight > 100:
+		return fmt.Errorf("--weight %d is not from 0 to 100", flags.weight)
+	}
+	s, err := flags.objects.open(cmd, g, path)
+	if err != nil {
+		return err
+	}
+	want := routing.Traffic{Weight: flags.weight}
+	if byStep {
+		if flags.step < 1 || flags.step > len(s.rules.Entries) {
+			return fmt.Errorf("--step %d is not one of the plan's %d steps", flags.step, len(s.rules.Entries))
+		}
+		want = s.rules.Entries[flags.step-1].Traffic
+	}
+	checker := preflight.Checker{Routers: wire.Router, Objects: s.objects}
+	router, err := checker.Router(cmd.Context(), s.experiment.Namespace, s.rules, spec.NewRun(s.experiment.Spec))
+	if err != nil {
+		return err
+	}
+	changes, err := offline.Preview(cmd.Context(), router, s.objects, want)
+	if err != nil {
+		return err
+	}
+	for _, change := range changes {
+		change.Before.SetManagedFields(nil)
+		change.After.SetManagedFields(nil)
+	}
+	if !g.output.JSON {
+		return printDiff(cmd.OutOrStdout(), changes)
+	}
+	list := objectList{APIVersion: "v1", Kind: "List", Items: []*unstructured.Unstructured{}}
+	for _, change := range changes {
+		list.Items = append(list.Items, change.After)
+	}
+	return cli.WriteJSON(cmd.OutOrStdout(), list)
+}
+
+func printDiff(w io.Writer, changes []routing.Change) error {
+	if len(changes) == 0 {
+		_, err := fmt.Fprintln(w, "Nothing would change.")
+		return err
+	}
+	for _, change := range changes {
+		before, err := yaml.Marshal(change.Before.Object)
+		if err != nil {
+			return err
+		}
+		after, err := yaml.Marshal(change.After.Object)
+		if err != nil {
+			return err
+		}
+		name := statusview.Clean(fmt.Sprintf("%s/%s/%s", change.After.GetKind(), change.After.GetNamespace(), change.After.GetName()))
+		if _, err := io.WriteString(w, udiff.Unified("a/"+name, "b/"+name, string(before), string(after))); err != nil {
+			return err
+		}
+	}
+	return nil
+}

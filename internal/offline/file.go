@@ -1,0 +1,95 @@
+// Package offline lets routers work on a file of objects, and on changes that are never written to a cluster.
+package offline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/gavel-judge/gavel/routing"
+)
+
+var pod = schema.GroupKind{Kind: "Pod"}
+
+// incidental are the kinds that a file of routing objects may hold some of, or none.
+var incidental = []schema.GroupKind{
+	{Kind: "Service"},
+	{Group: "apps", Kind: "Deployment"},
+	{Group: "serving.knative.dev", Kind: "Revision"},
+}
+
+// File is a routing.Reader of a file's objects. It takes the file to hold every routing object,
+// and every pod if it holds any. For the absence of other kinds it returns routing.ErrNotCovered.
+type File struct {
+	objects *routing.Memory
+	// HasPods says whether the file holds any pod.
+	HasPods bool
+}
+
+type objectKey struct {
+	kind            schema.GroupKind
+	namespace, name string
+}
+
+func keyOf(object *unstructured.Unstructured) objectKey {
+	return objectKey{object.GroupVersionKind().GroupKind(), object.GetNamespace(), object.GetName()}
+}
+
+// NewFile puts the objects that name no namespace in the given one.
+func NewFile(objects []*unstructured.Unstructured, namespace string) (*File, error) {
+	if len(objects) == 0 {
+		return nil, errors.New("the file holds no objects")
+	}
+	file, seen := &File{}, map[objectKey]bool{}
+	for i, object := range objects {
+		if object.GetNamespace() == "" {
+			object.SetNamespace(namespace)
+		}
+		key := keyOf(object)
+		switch {
+		case key.name == "" && object.GetGenerateName() == "":
+			return nil, fmt.Errorf("object %d, of kind %s, has no metadata.name", i+1, object.GetKind())
+		case key.name != "" && seen[key]:
+			return nil, fmt.Errorf("%s %s is in the file twice; keep one", object.GetKind(), key.name)
+		}
+		seen[key] = true
+		file.HasPods = file.HasPods || key.kind == pod
+	}
+	file.objects = routing.NewMemory(objects...)
+	return file, nil
+}
+
+// Namespace returns the one namespace that all the objects name, or nothing.
+func Namespace(objects []*unstructured.Unstructured) string {
+	if len(objects) == 0 || slices.ContainsFunc(objects, func(o *unstructured.Unstructured) bool { return o.GetNamespace() != objects[0].GetNamespace() }) {
+		return ""
+	}
+	return objects[0].GetNamespace()
+}
+
+func (f *File) covers(kind schema.GroupKind) bool {
+	return !slices.Contains(incidental, kind) && (kind != pod || f.HasPods)
+}
+
+// Get implements routing.Reader.
+func (f *File) Get(ctx context.Context, kind schema.GroupVersionKind, namespace, name string) (*unstructured.Unstructured, error) {
+	object, err := f.objects.Get(ctx, kind, namespace, name)
+	if apierrors.IsNotFound(err) && !f.covers(kind.GroupKind()) {
+		return nil, routing.ErrNotCovered
+	}
+	return object, err
+}
+
+// List implements routing.Reader.
+func (f *File) List(ctx context.Context, kind schema.GroupVersionKind, namespace string) ([]unstructured.Unstructured, error) {
+	objects, err := f.objects.List(ctx, kind, namespace)
+	if err == nil && !f.covers(kind.GroupKind()) {
+		err = routing.ErrNotCovered
+	}
+	return objects, err
+}
