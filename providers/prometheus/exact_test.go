@@ -78,6 +78,31 @@ func TestAnOutageOfPrometheusDoesNotReplayASeries(t *testing.T) {
 	}
 }
 
+func TestADeadReplicaAndSpansShorterThanAScrape(t *testing.T) {
+	onEach(t, "", func(f *fixture) {
+		f.add(requestsTotal, f.served("v1", "a", 200).With("replica", "0"), 50, 60, 20, 25, 31)
+		f.add(requestsTotal, f.served("v1", "a", 200).With("replica", "1"), 50, 60)
+		metrics, err := f.source().Read(f.Context(), at(4).Add(-time.Second), at(4))
+		if diff := cmp.Diff(list(rate("a", 0, 6)), metrics["errors"].Baseline); err != nil || diff != "" {
+			f.Errorf("%v (-want +got):\n%s", err, diff)
+		}
+	}, errorRate)
+}
+
+func TestManyRestartsAreReadInParts(t *testing.T) {
+	onEach(t, "", func(f *fixture) {
+		var want judge.Samples
+		for pod := range 10 {
+			for caller := range 10 {
+				f.add(requestsTotal, f.served("v1", fmt.Sprint(pod), 200).With("source_workload", fmt.Sprint(caller)), 90, 99, float64(1+pod))
+			}
+			want.Baseline = append(want.Baseline, rate(fmt.Sprint(pod), 0, float64(10+10*pod)))
+		}
+		f.config.MaxSeries = 30
+		f.expect(1, 2, "errors", want)
+	}, errorRate)
+}
+
 func TestHistograms(t *testing.T) {
 	for name, c := range map[string]struct {
 		add  func(f *fixture, l labels)

@@ -37,11 +37,13 @@ var namespaceLabels = []string{"namespace_name", "k8s_namespace_name", "exported
 func familiesOf(q providers.Query) (families []family, known bool) {
 	switch q.Telemetry.Preset {
 	case "traefik":
-		return []family{traefik(q)}, true
-	case "knative":
-		return []family{
-			knative("kn_serving_invocation_duration_seconds"), knative("kn_queueproxy_app_duration_seconds"), knativeOpenCensus(),
-		}, true
+		if q.Telemetry.VersionLabel != "" {
+			return []family{traefik(q, q.Telemetry.VersionLabel)}, true
+		}
+		// A ServiceMonitor puts its own service label on the series, and renames Traefik's.
+		return []family{traefik(q, "service"), traefik(q, "exported_service")}, true
+	case presetKnative:
+		return append(knativeOpenTelemetry(), knativeOpenCensus()), true
 	case "knative-opencensus":
 		return []family{knativeOpenCensus()}, true
 	case "seldon":
@@ -57,7 +59,7 @@ func byName(label string) func(providers.Version) promql.Matcher {
 }
 
 // traefik names a backend like shop-reviews-v2-http-80@kubernetesgateway.
-func traefik(q providers.Query) family {
+func traefik(q providers.Query, label string) family {
 	return family{
 		counter: "traefik_service_requests_total", histogram: "traefik_service_request_duration_seconds", unit: time.Second,
 		statusLabel: "code", format: httpOrGRPCNumber, fromProxy: true,
@@ -71,16 +73,20 @@ func traefik(q providers.Query) family {
 			if q.Telemetry.VersionLabel != "" {
 				pattern += "|" + regexp.QuoteMeta(v.Name)
 			}
-			return promql.Matcher{Label: "service", Operator: promql.Match, Value: pattern}
+			return promql.Matcher{Label: label, Operator: promql.Match, Value: pattern}
 		},
 	}
 }
 
-func knative(histogram string) family {
-	return family{
-		histogram: histogram, unit: time.Second,
-		statusLabel: "http_response_status_code", format: httpOnly, version: byName("kn_revision_name"),
+// knativeOpenTelemetry returns the families of Knative 1.21 and later, and of 1.19 and 1.20.
+func knativeOpenTelemetry() []family {
+	current := family{
+		histogram: "kn_serving_invocation_duration_seconds", unit: time.Second,
+		statusLabel: "http_response_status_code", format: httpOnly, version: byName(knativeRevisionLabel),
 	}
+	earlier := current
+	earlier.histogram = "kn_queueproxy_app_duration_seconds"
+	return []family{current, earlier}
 }
 
 func knativeOpenCensus() family {

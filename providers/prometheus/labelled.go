@@ -102,7 +102,7 @@ func (p *labelled) read(ctx context.Context, fetch fetcher, withLatency bool) (t
 			t.requests = append(t.requests, requests{side, instance, f.format.parse(row.Labels.Get(f.statusLabel)), row.Total})
 		}
 	})
-	if err != nil || !withLatency {
+	if err != nil || !withLatency || len(t.requests) == 0 {
 		return t, err
 	}
 	err = p.each(ctx, fetch, p.latency, func(f *boundFamily, side side, instance string, row counts.Row) {
@@ -117,8 +117,7 @@ func (p *labelled) each(ctx context.Context, fetch fetcher, a *ask, visit func(*
 	for i, rows := range tables {
 		f := &p.families[i]
 		for _, row := range rows {
-			// A series with no namespace is taken to be ours.
-			if cmp.Or(row.Labels.First(namespaceLabels), p.query.Namespace) != p.query.Namespace && !f.fromProxy {
+			if !f.fromProxy && !inNamespace(row.Labels, p.query.Namespace) {
 				continue
 			}
 			for _, side := range bothSides {
@@ -130,6 +129,11 @@ func (p *labelled) each(ctx context.Context, fetch fetcher, a *ask, visit func(*
 		}
 	}
 	return err
+}
+
+// inNamespace takes a series that names no namespace to be in any.
+func inNamespace(labels store.Labels, namespace string) bool {
+	return cmp.Or(labels.First(namespaceLabels), namespace) == namespace
 }
 
 func (p *labelled) selectors(kind judge.Kind, s side) []promql.Selector {

@@ -187,7 +187,7 @@ func (m *ownMetric) selectors(s side) [][]promql.Selector {
 		switch {
 		case m.Histogram != "" && member.Role != counts.Sum:
 			histogram = append(histogram, member.Selector)
-		case m.Histogram == "" && (member.Role != counts.Events || m.Better == judge.Higher):
+		case m.Histogram == "" && member.Role != counts.Events:
 			parts = append(parts, []promql.Selector{member.Selector})
 		}
 	}

@@ -14,6 +14,7 @@ import (
 const (
 	presetIstio    = "istio"
 	presetIstioTCP = "istio-tcp"
+	presetKnative  = "knative"
 )
 
 // preset reads a family of standard request metrics.
@@ -52,7 +53,11 @@ func newPreset(q providers.Query, notServed failures) (preset, error) {
 	case q.Telemetry.Reporter != "":
 		return nil, fmt.Errorf("reporter: only Istio's metrics have reporters, and the preset is %s", name)
 	}
-	return newLabelled(q, families, extra, notServed), nil
+	direct := newLabelled(q, families, extra, notServed)
+	if name == presetKnative && q.Telemetry.VersionLabel == "" {
+		return newKnativeTargets(direct, extra, notServed), nil
+	}
+	return direct, nil
 }
 
 func usesPreset(m providers.Metric) bool {

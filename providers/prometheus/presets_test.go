@@ -21,10 +21,10 @@ func (f *fixture) addOutcomes(counter, histogram, edge string, second float64, g
 	}
 }
 
-func traefik(protocol, good, bad string) emitter {
+func traefik(label, protocol, good, bad string) emitter {
 	return func(f *fixture, namespace string, v providers.Version, _ string) {
 		for i, service := range list(v.Service, v.Service+"-admin") {
-			l := labels{"service": fmt.Sprintf("%s-%s-%s-80@kubernetesgateway", namespace, service, protocol), "pod": fmt.Sprint("traefik-", i), "namespace": "edge"}
+			l := labels{label: fmt.Sprintf("%s-%s-%s-80@kubernetesgateway", namespace, service, protocol), "pod": fmt.Sprint("traefik-", i), "namespace": "edge"}
 			f.addOutcomes("traefik_service_requests_total", "traefik_service_request_duration_seconds", "0.025", 1, l.With("code", good), l.With("code", bad))
 		}
 	}
@@ -35,6 +35,14 @@ func knative(histogram string) emitter {
 		l := labels{"kn_revision_name": v.Name, "k8s_namespace_name": namespace, "k8s_pod_name": pod, "namespace": "collector"}
 		f.addOutcomes("", histogram, "0.025", 1, l.With("http_response_status_code", "200"), l.With("http_response_status_code", "502"))
 	}
+}
+
+// unpromoted leaves the revision and the namespace on target_info.
+func unpromoted(f *fixture, namespace string, v providers.Version, pod string) {
+	l := labels{"job": v.Name, "instance": namespace + pod, "k8s_pod_name": pod}
+	f.add("target_info", l.With("kn_revision_name", v.Name, "k8s_namespace_name", namespace), 1, 1)
+	f.addOutcomes("", "kn_serving_invocation_duration_seconds", "0.025", 1,
+		l.With("http_response_status_code", "200"), l.With("http_response_status_code", "502"))
 }
 
 func openCensus(f *fixture, namespace string, v providers.Version, pod string) {
@@ -67,9 +75,10 @@ func TestPresets(t *testing.T) {
 		baseline, canary emitter
 		fromProxy        bool
 	}{
-		"traefik":                  {"traefik", traefik("http", "200", "502"), traefik("http", "200", "500"), true},
-		"traefik with gRPC":        {"traefik", traefik("grpc", "0", "14"), traefik("grpc", "5", "13"), true},
+		"traefik":                  {"traefik", traefik("service", "http", "200", "502"), traefik("service", "http", "200", "500"), true},
+		"traefik with gRPC":        {"traefik", traefik("exported_service", "grpc", "0", "14"), traefik("exported_service", "grpc", "5", "13"), true},
 		"knative":                  {"knative", knative(current), knative(current), false},
+		"knative by target_info":   {"knative", unpromoted, unpromoted, false},
 		"knative 1.19":             {"knative", knative("kn_queueproxy_app_duration_seconds"), knative(current), false},
 		"knative amid an upgrade":  {"knative", openCensus, knative(current), false},
 		"knative with OpenCensus":  {"knative-opencensus", openCensus, openCensus, false},

@@ -22,6 +22,8 @@ type subject struct {
 	samples judge.Samples
 	// parts returns, for each part that must have series, where they may be.
 	parts func(side) [][]promql.Selector
+	// numerator is nil unless the user has named a counter of events, or a sum.
+	numerator func(side) promql.Selector
 	// refusal is the store's, if it will not answer the query.
 	refusal error
 }
@@ -58,7 +60,11 @@ func (s *source) subjects(ctx context.Context, span counts.Span) ([]subject, tra
 		if err != nil && !errors.Is(err, providers.ErrBadQuery) && !errors.Is(err, store.ErrTooLarge) {
 			return nil, t, fmt.Errorf("metric %s: %w", m.Name, err)
 		}
-		subjects = append(subjects, subject{[]providers.Metric{m.Metric}, samples, m.selectors, err})
+		own := subject{metrics: []providers.Metric{m.Metric}, samples: samples, parts: m.selectors, refusal: err}
+		if m.Events != "" || m.Sum != "" {
+			own.numerator = func(side side) promql.Selector { return m.tallies[side].Members[0].Selector }
+		}
+		subjects = append(subjects, own)
 	}
 	return subjects, t, nil
 }
@@ -109,7 +115,8 @@ func (s *source) scrapeInterval(ctx context.Context, in inspector) (time.Duratio
 func (s *source) findings(ctx context.Context, in inspector, subject subject) ([]providers.Finding, error) {
 	if subject.refusal != nil {
 		severity := finding.Error
-		if subject.metrics[0].Advisory {
+		// A survey reads a longer span than a look does, so an answer that is too large may not recur.
+		if subject.metrics[0].Advisory || errors.Is(subject.refusal, store.ErrTooLarge) {
 			severity = finding.Warning
 		}
 		return []providers.Finding{{Code: "QueryRefused", Severity: severity,
@@ -130,91 +137,4 @@ func (s *source) findings(ctx context.Context, in inspector, subject subject) ([
 		}
 	}
 	return findings, nil
-}
-
-// gap is why a version has no data. Its cause is empty if it has some.
-type gap struct{ code, cause, cure string }
-
-func (s *source) gap(ctx context.Context, in inspector, subject subject, side side) (gap, error) {
-	m, samples := subject.metrics[0], side.of(subject.samples)
-	// Accuracy with no successes at all may be a wrong selector of events, on which both versions would tie.
-	noSuccesses := m.Events != "" && m.Better == judge.Higher && !slices.ContainsFunc(samples, func(s judge.Sample) bool { return s.Events > 0 })
-	if len(samples) > 0 && !noSuccesses {
-		return gap{}, nil
-	}
-	const noSeries, cure = "NoSeries", "If it has served requests, correct the selector or the scrape configuration."
-	if m.Kind == judge.Gauge {
-		return gap{noSeries, "the query gives no number for " + side.version(s.query).Name, "Correct the query."}, nil
-	}
-	for _, part := range subject.parts(side) {
-		if cause, err := in.whyNoSeries(ctx, part); err != nil || cause != "" {
-			return gap{noSeries, cause, cure}, err
-		}
-	}
-	if m.Counter != "" {
-		counter := subject.parts(side)[0][0]
-		if classes, err := in.values(ctx, counter, m.ClassLabel); err != nil || slices.Equal(classes, []string{""}) {
-			return gap{noSeries, fmt.Sprintf("the series of %s have no label %s", counter, m.ClassLabel), "Correct classLabel."}, err
-		}
-	}
-	switch {
-	case len(samples) > 0:
-		return gap{}, nil
-	case usesPreset(m) && m.Kind == judge.Latency:
-		return gap{"NoTraffic", "its series exist, but show no traffic that succeeded", "Gavel will hold until there is some."}, nil
-	}
-	return gap{"NoTraffic", "its series exist, but show no traffic", "Gavel will hold until there is some."}, nil
-}
-
-// Explain says why metrics had no data in the last few scrapes before the given time.
-func (s *source) Explain(ctx context.Context, at time.Time) (string, error) {
-	in := inspector{s.provider.direct, at}
-	window, err := s.scrapeInterval(ctx, in)
-	if err != nil {
-		return "", err
-	}
-	if window *= 4; window == 0 {
-		window = recent
-	}
-	subjects, t, err := s.subjects(ctx, in.spanOf(window))
-	if err != nil {
-		return "", err
-	}
-	var reasons []string
-	for _, subject := range subjects {
-		reason, err := s.explain(ctx, in, subject)
-		if err != nil {
-			return "", err
-		}
-		if reason != "" {
-			reasons = append(reasons, reason)
-		}
-		// With no requests there is no latency either, which need not be said.
-		if reason != "" && usesPreset(subject.metrics[0]) && len(reasons) == 2 {
-			reasons = reasons[:1]
-		}
-	}
-	if p, ok := s.preset.(*istio); ok && len(reasons) > 0 {
-		causes, err := p.causes(ctx, in, in.spanOf(window), t)
-		if err != nil {
-			return "", err
-		}
-		reasons = append(reasons, causes...)
-	}
-	return strings.Join(reasons, "; "), nil
-}
-
-func (s *source) explain(ctx context.Context, in inspector, subject subject) (string, error) {
-	if subject.refusal != nil {
-		return fmt.Sprintf("%s cannot be read: %v", subject.names(), subject.refusal), nil
-	}
-	// A fault that hides the baseline is likely to hide the canary too, and is the one to mend first.
-	for _, side := range bothSides {
-		if len(side.of(subject.samples)) > 0 {
-			continue
-		}
-		gap, err := s.gap(ctx, in, subject, side)
-		return fmt.Sprintf("the %s has no data for %s: %s", side, subject.names(), gap.cause), err
-	}
-	return "", nil
 }

@@ -77,6 +77,18 @@ func TestSurveyFindings(t *testing.T) {
 			with(f, accuracy)
 			f.add("feedback_total", f.own("v1", "a").With("correct", "yes"), 1, 9)
 		}, list("Warning NoSeries", `whose correct is "yes"`)},
+		"failures that have not happened": {add: func(f *fixture) {
+			with(f, providers.Metric{Metric: ofKind(judge.ErrorRate), Events: selecting("calls_total", `ok="no"`), Total: selecting("calls_total")})
+			f.add("calls_total", f.own("v1", "a"), 1, 9)
+		}},
+		"a misspelt counter of failures": {func(f *fixture) {
+			with(f, providers.Metric{Metric: ofKind(judge.ErrorRate), Events: selecting("falures_total"), Total: selecting("calls_total")})
+			f.add("calls_total", f.own("v1", "a"), 1, 9)
+		}, list("Warning NoSeries", "the store has no metric named falures_total")},
+		"a misspelt sum": {func(f *fixture) {
+			with(f, providers.Metric{Metric: ofKind(judge.Mean), Sum: selecting("calls_sun"), Count: selecting("calls_total")})
+			f.add("calls_total", f.own("v1", "a"), 1, 9)
+		}, list("Warning NoSeries", "the store has no metric named calls_sun")},
 		"no such class label": {func(f *fixture) {
 			with(f, providers.Metric{Metric: ofKind(judge.Drift), Counter: selecting("predictions_total"), ClassLabel: "label"})
 			f.add("predictions_total", f.own("v1", "a").With("class", "cat"), 1, 9)

@@ -62,9 +62,13 @@ type writer struct {
 func (w writer) terms(t *table, m Member) []term {
 	by := promql.Labels(t.By...)
 	switch m.Role {
-	case Settled:
+	case Present, Settled:
+		least := 1
+		if m.Role == Settled {
+			least = settledSamples
+		}
 		return []term{{
-			fmt.Sprintf("count by %s (count_over_time(%s%s) >= %d)", by, m.Selector, w.whole, settledSamples),
+			fmt.Sprintf("count by %s (count_over_time(%s%s) >= %d)", by, m.Selector, w.whole, least),
 			func(labels store.Labels, value float64) { t.row(labels).Total += value },
 		}}
 	case Native:

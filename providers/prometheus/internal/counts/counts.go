@@ -35,7 +35,8 @@ const (
 	Sum                 // may fall without a reset, as a sum of rewards does
 	Buckets             // the _bucket series of a classic histogram
 	Native              // a native histogram; it fills Total, Sum and Buckets where the first member has no series
-	Settled             // no increase: Total is the number of series that have been scraped several times
+	Present             // no increase: Total is the number of series
+	Settled             // like Present, for the series that have been scraped several times
 )
 
 // Member is one selector of a tally.
@@ -95,10 +96,8 @@ func (r Reader) Read(ctx context.Context, span Span, tallies []Tally) ([][]Row, 
 	}
 	rows := make([][]Row, len(tables))
 	for i, t := range tables {
-		for _, native := range []bool{false, true} {
-			if err := r.readRaw(ctx, span, t, native); err != nil {
-				return nil, err
-			}
+		if err := r.readIrregular(ctx, span, t); err != nil {
+			return nil, err
 		}
 		rows[i] = t.finish()
 	}
@@ -152,12 +151,6 @@ func (t *table) row(labels store.Labels) *openRow {
 
 func (t *table) markIrregular(labels store.Labels, native bool) {
 	t.irregular[string(t.key(labels, t.By))] = group{slices.Clone(labels), native}
-}
-
-// isIrregular says whether the labels belong to a group that needs raw samples of the given kind.
-func (t *table) isIrregular(labels store.Labels, native bool) bool {
-	g, found := t.irregular[string(t.key(labels, t.By))]
-	return found && g.native == native
 }
 
 func (t *table) finish() []Row {

@@ -3,6 +3,7 @@ package counts
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -19,58 +20,76 @@ const (
 	maxMargin = 2 * time.Minute
 	// longLookback is how far back the value of a large series that seems new is sought.
 	longLookback = 24 * time.Hour
-	// carriedValue stands for the start of time, when the last value before the raw samples is collected.
-	carriedValue = math.MinInt64
 )
 
-// readRaw replaces the rows of a table's irregular groups of one kind with those that their samples give.
-func (r Reader) readRaw(ctx context.Context, span Span, t *table, native bool) error {
-	narrowing := t.narrowing(native)
-	if narrowing == nil {
-		return nil
-	}
-	c := collector{table: t, native: native, replicaLabels: r.ReplicaLabels, tracks: map[trackKey]*track{}}
-	margin := min(2*span.Length(), maxMargin)
-	from := time.UnixMilli(span.Start).Add(-margin)
-	for _, m := range t.Members {
-		if (m.Role == Native) != native {
+// readIrregular replaces the rows of a table's irregular groups with those that their samples give.
+func (r Reader) readIrregular(ctx context.Context, span Span, t *table) error {
+	maps.DeleteFunc(t.rows, func(_ string, row *openRow) bool {
+		_, irregular := t.irregular[string(t.key(row.Labels, t.By))]
+		return irregular
+	})
+	for _, native := range []bool{false, true} {
+		keys := slices.DeleteFunc(slices.Sorted(maps.Keys(t.irregular)), func(key string) bool { return t.irregular[key].native != native })
+		if len(keys) == 0 {
 			continue
 		}
-		selector, lookback := m.Selector, max(longLookback, r.Lookback)
-		if native {
-			// These are read for every span, not just now and then.
-			selector, lookback = m.native(), r.Lookback
-		}
-		selector = selector.With(narrowing...)
-		if err := r.Client.Query(ctx, selector.Last(lookback), from, c.collect(m, carriedValue)); err != nil {
-			return err
-		}
-		samples := fmt.Sprintf("%s[%s]", selector, promql.Duration(span.Length()+margin))
-		if err := r.Client.Query(ctx, samples, time.UnixMilli(span.End), c.collect(m, from.UnixMilli())); err != nil {
+		if err := r.readRaw(ctx, span, t, keys, native); err != nil {
 			return err
 		}
 	}
-	maps.DeleteFunc(t.rows, func(_ string, row *openRow) bool { return t.isIrregular(row.Labels, native) })
-	c.addTo(span)
 	return nil
 }
 
-// narrowing returns matchers that cover the irregular groups of one kind, or nil if there are none.
-func (t *table) narrowing(native bool) []promql.Matcher {
-	var groups []store.Labels
-	for _, g := range t.irregular {
-		if g.native == native {
-			groups = append(groups, g.labels)
+// readRaw reads the groups with the given sorted keys, in halves if they are too much for one answer.
+func (r Reader) readRaw(ctx context.Context, span Span, t *table, keys []string, native bool) error {
+	c := collector{table: t, groups: keys, native: native, replicaLabels: r.ReplicaLabels, tracks: map[trackKey]*track{}}
+	err := r.collect(ctx, span, &c)
+	if half := len(keys) / 2; half > 0 && errors.Is(err, store.ErrTooLarge) {
+		if err := r.readRaw(ctx, span, t, keys[:half], native); err != nil {
+			return err
+		}
+		return r.readRaw(ctx, span, t, keys[half:], native)
+	}
+	if err == nil {
+		c.addTo(span)
+	}
+	return err
+}
+
+// collect fetches the samples of the span and a margin before it, and each series' last value before that.
+func (r Reader) collect(ctx context.Context, span Span, c *collector) error {
+	window := span.Length() + min(2*span.Length(), maxMargin)
+	end, from := time.UnixMilli(span.End), span.End-window.Milliseconds()
+	sameSeries := promql.Labels(append(slices.Clip(r.ReplicaLabels), bucketLabel)...)
+	for _, m := range c.table.Members {
+		if (m.Role == Native) != c.native {
+			continue
+		}
+		selector, lookback := m.Selector, max(longLookback, r.Lookback)
+		if c.native {
+			// These are read for every span, not just now and then.
+			selector, lookback = m.native(), r.Lookback
+		}
+		selector = selector.With(c.narrowing()...)
+		carried := fmt.Sprintf("last_over_time(%s[%s] offset %s) and ignoring %s %s",
+			selector, promql.Duration(lookback), promql.Duration(window), sameSeries, selector.Last(window))
+		if err := r.Client.Query(ctx, carried, end, c.collect(m, from, true)); err != nil {
+			return err
+		}
+		if err := r.Client.Query(ctx, fmt.Sprintf("%s[%s]", selector, promql.Duration(window)), end, c.collect(m, from, false)); err != nil {
+			return err
 		}
 	}
-	if groups == nil {
-		return nil
-	}
-	matchers := make([]promql.Matcher, len(t.By))
-	for i, name := range t.By {
-		values := make([]string, len(groups))
-		for j, labels := range groups {
-			values[j] = labels.Get(name)
+	return nil
+}
+
+// narrowing returns matchers that cover the collector's groups, and perhaps a few more.
+func (c *collector) narrowing() []promql.Matcher {
+	matchers := make([]promql.Matcher, len(c.table.By))
+	for i, name := range c.table.By {
+		values := make([]string, len(c.groups))
+		for j, key := range c.groups {
+			values[j] = c.table.irregular[key].labels.Get(name)
 		}
 		matchers[i] = promql.OneOf(name, values...)
 	}
@@ -80,6 +99,7 @@ func (t *table) narrowing(native bool) []promql.Matcher {
 // collector sorts raw series into tracks.
 type collector struct {
 	table         *table
+	groups        []string
 	native        bool
 	replicaLabels []string
 	tracks        map[trackKey]*track
@@ -92,11 +112,11 @@ type trackKey struct {
 	upper  float64
 }
 
-// collect keeps a member's samples that are later than the given time.
-func (c *collector) collect(m Member, after int64) func(store.Series) {
+// collect keeps a member's samples that are later than from, or the values that are carried up to it.
+func (c *collector) collect(m Member, from int64, carried bool) func(store.Series) {
 	return func(s store.Series) {
 		upper, ok := m.upperEdge(s.Labels)
-		if !ok || !c.table.isIrregular(s.Labels, c.native) {
+		if _, wanted := slices.BinarySearch(c.groups, string(c.table.key(s.Labels, c.table.By))); !ok || !wanted {
 			return
 		}
 		var family, replica []string
@@ -113,10 +133,13 @@ func (c *collector) collect(m Member, after int64) func(store.Series) {
 		if c.tracks[key] == nil {
 			c.tracks[key] = &track{trackKey: key, labels: slices.Clone(s.Labels)}
 		}
-		t, from := c.tracks[key], strings.Join(replica, "\xff")
+		t, origin := c.tracks[key], strings.Join(replica, "\xff")
 		for _, p := range s.Points {
-			if p.Time > after && (p.Histogram != nil) == c.native && (m.Role == Sum || !math.IsNaN(p.Value)) {
-				t.samples = append(t.samples, sample{p, from, after == carriedValue})
+			if carried {
+				p.Time = from
+			}
+			if (carried || p.Time > from) && (p.Histogram != nil) == c.native && (m.Role == Sum || !math.IsNaN(p.Value)) {
+				t.samples = append(t.samples, sample{p, origin, carried})
 			}
 		}
 	}

@@ -31,17 +31,26 @@ func (t *track) mergeReplicas() {
 		return cmp.Or(cmp.Compare(a.Time, b.Time), cmp.Compare(b.Value, a.Value), cmp.Compare(a.replica, b.replica))
 	})
 	merged := t.samples[:0]
-	own := map[string]float64{}
+	latest := map[string]sample{}
 	for _, s := range t.samples {
-		fellItself := s.Value < own[s.replica]
-		own[s.replica] = s.Value
-		if len(merged) > 0 {
-			last := merged[len(merged)-1]
-			overtaken := !last.carried && s.replica != last.replica && s.Time-last.Time <= maxSkewMillis && s.Value < last.Value
-			// A replica's own fall is news only if it ends far below the other's value.
-			if s.Time == last.Time || t.role != Sum && overtaken && (!fellItself || s.Value > last.Value/2) {
-				continue
+		own, seen := latest[s.replica]
+		latest[s.replica] = s
+		if len(merged) == 0 {
+			merged = append(merged, s)
+			continue
+		}
+		last := &merged[len(merged)-1]
+		behind, fellItself := t.role != Sum && s.replica != last.replica && s.Value < last.Value, s.Value < own.Value
+		switch {
+		case s.Time == last.Time:
+			continue
+		case behind && last.carried:
+			// The other replica's value may be from before a reset that this one saw long ago.
+			if seen && !fellItself {
+				*last = own
 			}
+		case behind && s.Time-last.Time <= maxSkewMillis && (!fellItself || s.Value > last.Value/2):
+			continue
 		}
 		merged = append(merged, s)
 	}

@@ -50,8 +50,10 @@ func (c *Client) interpret(response *http.Response, body []byte, each func(Serie
 }
 
 func (e envelope) failure(status int) error {
+	pastLimit := strings.Contains(e.message, "too many samples") ||
+		strings.Contains(e.message, "exceed") && strings.Contains(e.message, "limit")
 	switch {
-	case strings.Contains(e.message, "too many samples"), strings.Contains(e.message, "exceed") && strings.Contains(e.message, "limit"):
+	case pastLimit && status != http.StatusTooManyRequests:
 		return fmt.Errorf("%w: %s", ErrTooLarge, e.message)
 	case e.errorType == "bad_data", status == http.StatusBadRequest:
 		return fmt.Errorf("%w: %s", providers.ErrBadQuery, e.message)

@@ -63,6 +63,7 @@ var badReplies = map[string]struct {
 	"a syntax error":      {400, failure("bad_data", "parse error near "+secret), "", providers.ErrBadQuery, "near <secret>"},
 	"a store that's down": {422, failure("execution", "receive series: unavailable"), "", nil, "unavailable"},
 	"too many samples":    {422, failure("execution", "query processing would load too many samples"), "", ErrTooLarge, "samples"},
+	"a rate limit":        {429, failure("too_many_requests", "request rate limit exceeded"), "", nil, "429"},
 	"a long complaint":    {500, failure("internal", strings.Repeat("é", 2000)), "", nil, "é…"},
 	"a gateway's page":    {502, "<html>Bad Gateway</html>", "", nil, "502 Bad Gateway"},
 	"a wrong path":        {404, "404 page not found", "", nil, "check the URL's path"},
