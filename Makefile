@@ -27,8 +27,12 @@ $(TOOLS)/controller-gen: internal/tools/codegen/go.mod
 	go build -C internal/tools/codegen -o "$@" sigs.k8s.io/controller-tools/cmd/controller-gen
 
 .PHONY: generate
-generate: $(TOOLS)/controller-gen ## Regenerate the CRDs and the deep-copy code
+generate: $(TOOLS)/controller-gen manifests ## Regenerate the CRDs, the deep-copy code and the manifests
 	"$<" object crd:allowDangerousTypes=true paths=./experiments/api/... output:crd:dir=deploy/crds
+
+.PHONY: manifests
+manifests: ## Render deploy/manifests/gavel.yaml from the chart
+	PATH="$$PATH:$(TOOLS)" go test ./deploy -run TestManifestsFollowTheChart -update
 
 .PHONY: bench
 bench: ## Run the benchmarks, which report ratios within one run

@@ -1,0 +1,55 @@
+{{/* What the controller may do where it watches. It creates and deletes no route, and lists no Secret. */}}
+{{- define "gavel.controllerRules" -}}
+{{- $rbac := .Values.rbac -}}
+# AutoPromotions create Experiments, and delete old ones.
+- {apiGroups: [gavel.dev], resources: [experiments], verbs: [get, list, watch, patch, create, delete]}
+- {apiGroups: [gavel.dev], resources: [autopromotions], verbs: [get, list, watch, patch]}
+- {apiGroups: [gavel.dev], resources: [experiments/status, autopromotions/status], verbs: [update]}
+- {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
+- {apiGroups: [""], resources: [pods, services], verbs: [get, list, watch]}
+- {apiGroups: [apps], resources: [deployments], verbs: [get, list, watch]}
+{{- if $rbac.secrets }}
+- {apiGroups: [""], resources: [secrets], verbs: [get]{{ with $rbac.secretNames }}, resourceNames: {{ toJson . }}{{ end }}}
+{{- end }}
+{{- if has "istio" $rbac.routers }}
+- {apiGroups: [networking.istio.io], resources: [virtualservices, destinationrules], verbs: [get, list, watch, patch]}
+- {apiGroups: [networking.istio.io], resources: [gateways], verbs: [get, list, watch]}
+{{- end }}
+{{- if has "gatewayAPI" $rbac.routers }}
+- {apiGroups: [gateway.networking.k8s.io], resources: [httproutes, grpcroutes], verbs: [get, list, watch, patch]}
+- {apiGroups: [gateway.networking.k8s.io], resources: [gateways], verbs: [get, list, watch]}
+{{- end }}
+{{- if has "knative" $rbac.routers }}
+- {apiGroups: [serving.knative.dev], resources: [services], verbs: [get, list, watch, patch]}
+{{- end }}
+{{- if or (has "knative" $rbac.routers) (has "kserve" $rbac.routers) }}
+- {apiGroups: [serving.knative.dev], resources: [revisions], verbs: [get, list, watch]}
+{{- end }}
+{{- if has "kserve" $rbac.routers }}
+- {apiGroups: [serving.kserve.io], resources: [inferenceservices], verbs: [get, list, watch, patch]}
+# KServe keeps the revision that serves in the status alone.
+- {apiGroups: [serving.kserve.io], resources: [inferenceservices/status], verbs: [patch]}
+{{- end }}
+{{- if has "seldon" $rbac.routers }}
+- {apiGroups: [machinelearning.seldon.io], resources: [seldondeployments], verbs: [get, list, watch, patch]}
+{{- end }}
+{{- if has "emissary" $rbac.routers }}
+- {apiGroups: [getambassador.io], resources: [mappings], verbs: [get, list, watch, patch]}
+{{- else if has "istio" $rbac.routers }}
+# The checks look for an edge proxy that bypasses the VirtualService.
+- {apiGroups: [getambassador.io], resources: [mappings], verbs: [get, list, watch]}
+{{- end }}
+{{- end }}
+
+{{- define "gavel.viewRules" -}}
+- {apiGroups: [gavel.dev], resources: [experiments, autopromotions], verbs: [get, list, watch]}
+{{- end }}
+
+{{- define "gavel.steerRules" -}}
+{{ include "gavel.viewRules" . }}
+- {apiGroups: [gavel.dev], resources: [experiments], verbs: [patch]}
+{{- end }}
+
+{{- define "gavel.editRules" -}}
+- {apiGroups: [gavel.dev], resources: [experiments, autopromotions], verbs: [get, list, watch, create, update, patch, delete]}
+{{- end }}

@@ -1,0 +1,91 @@
+image:
+  # No image is published: build the Dockerfile, and push it to a registry of yours.
+  repository: ""
+  # The default is the chart's appVersion. A digest, sha256:..., replaces the tag.
+  tag: ""
+  digest: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+prometheus:
+  # Base URL of the Prometheus API. Required, here or in config.
+  url: ""
+  # The file of --prometheus-config: the kind of store, a tenant, authentication, TLS.
+  config: {}
+  # A Secret whose keys config can name as the files /etc/gavel/prometheus/KEY.
+  secretName: ""
+
+# Namespaces to watch. With none, Gavel watches the cluster and gets a ClusterRole.
+namespaces: []
+# Each shard gets a Deployment and a Lease, and runs what has its name in the label gavel.dev/shard.
+# One more Deployment always runs what has no such label.
+shards: []
+# For each shard. One leads and the others stand by.
+replicas: 2
+leaseDuration: 15s
+
+rbac:
+  create: true
+  # The routers whose objects Gavel may read and patch.
+  routers: [istio, gatewayAPI, knative, kserve, seldon, emissary]
+  # Whether Gavel may get the Secrets that Experiments name, and if names are listed, only those.
+  secrets: true
+  secretNames: []
+  # Roles for people: RELEASE-view, RELEASE-steer and RELEASE-edit.
+  userRoles: true
+
+serviceAccount:
+  create: true
+  # The default is the release's name.
+  name: ""
+  annotations: {}
+
+webhooks:
+  # Hosts, *.domains and CIDR ranges that Experiments' gates and notifications may call.
+  allow: []
+  # Send them through HTTPS_PROXY and HTTP_PROXY, which go in env.
+  useProxy: false
+
+notifications:
+  # Told of every Experiment, and written as in an Experiment's spec. Their Secrets are in the release's namespace.
+  shared: []
+  # What messages link to. {namespace} and {name} stand for the Experiment's.
+  link: ""
+
+monitoring:
+  # These two need the Prometheus Operator.
+  podMonitor: false
+  prometheusRule: false
+  # A ConfigMap for Grafana's dashboard sidecar.
+  grafanaDashboard: false
+  # Added to all three, for selectors.
+  labels: {}
+
+log:
+  level: info
+  format: json
+
+resources:
+  requests: {cpu: 100m, memory: 128Mi}
+  limits: {memory: 1Gi}
+
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile: {type: RuntimeDefault}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+
+podLabels: {}
+podAnnotations: {}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+# The default keeps a shard's replicas on different nodes where it can.
+affinity: {}
+
+args: []
+env: []
+volumes: []
+volumeMounts: []
