@@ -13,7 +13,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
-	"github.com/gavel-judge/gavel/routing"
 )
 
 func TestAScheduleStartsTheNewestVersionOnTime(t *testing.T) {
@@ -261,40 +260,13 @@ func TestACrashAtAnyWriteNeitherLosesNorDoublesARun(t *testing.T) {
 	}
 }
 
-type revisions struct {
-	routing.Router
-	serving, latest *string
-}
-
-func (r revisions) Versions(context.Context, routing.Reader) (string, string, error) {
-	return *r.serving, *r.latest, nil
-}
-
-func (revisions) Read(context.Context, routing.Reader) (routing.State, error) {
-	return routing.State{}, nil
-}
-
-func TestARouterThatFindsTheVersionsItself(t *testing.T) {
-	f := newFixture(t, "template: {spec: {service: model, routing: {knative: {}}}}")
-	serving, latest := "r1", "r1"
-	f.Routers = func(v1alpha1.Routing, routing.Target) (routing.Router, error) {
-		return revisions{serving: &serving, latest: &latest}, nil
-	}
-	f.want("NoCandidate", "")
-	latest = "r2"
-	f.want("Running", "1:r1>r2")
-	f.setStatus("model-1", v1alpha1.ExperimentStatus{Phase: v1alpha1.RolledBack})
-	f.want("NoCandidate", "1:r1>r2")
-	latest = "r3"
-	f.want("Running", "1:r1>r2 2:r1>r3")
-}
-
 func TestAnInvalidSpecNamesItsField(t *testing.T) {
 	const route = "service: model, routing: {istio: {virtualService: model}}"
 	f := newFixture(t, "")
 	f.deploy("v2", 1)
 	for fields, want := range map[string]string{
-		`schedule: "0 0 30 2 *",`:                                              `spec.schedule: "0 0 30 2 *" never fires`,
+		`schedule: "0 0 30 2 *",`: `spec.schedule: "0 0 30 2 *" never fires`,
+		"template: {spec: {service: model, routing: {emissary: {mapping: m}}}}": "routing.emissary: leave out",
 		`schedule: "TZ=UTC",`:                                                  "spec.schedule: ",
 		`schedule: "@daily", timeZone: Berlin,`:                                "spec.timeZone: ",
 		"template: {spec: {" + route + "}}":                                    "spec.candidates.deployments: required",

@@ -96,7 +96,11 @@ func (f *fixture) route(http string) {
 
 func (f *fixture) deploy(version string, ready int) {
 	f.t.Helper()
-	f.apply(fmt.Sprintf(`
+	f.apply(deploymentText(version, ready))
+}
+
+func deploymentText(version string, ready int) string {
+	return fmt.Sprintf(`
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: model-%[1]s, labels: {app: model}}
@@ -104,7 +108,7 @@ spec:
   replicas: 1
   selector: {matchLabels: {app: model, version: %[1]s}}
   template: {metadata: {labels: {app: model, version: %[1]s}}, spec: {containers: [{name: c, image: i}]}}
-status: {replicas: 1, readyReplicas: %[2]d}`, version, ready))
+status: {replicas: 1, readyReplicas: %[2]d}`, version, ready)
 }
 
 func (f *fixture) auto() *v1alpha1.AutoPromotion {

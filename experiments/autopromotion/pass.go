@@ -9,6 +9,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/experiments/preflight"
+	"github.com/gavel-judge/gavel/internal/finding"
 )
 
 const calendarLayout = "2006-01-02 15:04 MST"
@@ -113,7 +115,9 @@ func (p *pass) step(ctx context.Context) state {
 		return healthy("Waiting", "Waiting for Experiment %s, which is shifting the same service.", other)
 	}
 	serving, candidate, err := p.survey(ctx)
-	if err != nil {
+	if refusal, refused := preflight.Refusal(err); refused && refusal.Severity == finding.Wait {
+		return healthy("Waiting", "Waiting: %s.", refusal.Message)
+	} else if err != nil {
 		return stalled("VersionsUnclear", err)
 	}
 	p.status.Serving = serving

@@ -51,7 +51,14 @@ func (p *pass) retire(ctx context.Context, serving string) (draining string, err
 }
 
 func (p *pass) retireOne(ctx context.Context, serving string, r *v1alpha1.Retirement) (done bool, err error) {
-	state, err := p.read(ctx, serving, r.Version)
+	router, err := p.router(serving, r.Version)
+	if err != nil {
+		return false, err
+	}
+	if _, adds := router.(routing.Retirer); !adds && p.auto.Spec.ScaleDown == nil {
+		return true, nil
+	}
+	state, err := router.Read(ctx, p.Objects)
 	switch {
 	case hasCode(err, baselineNotFound) && p.status.Active != nil:
 		return false, nil // the running canary has all the traffic
@@ -67,7 +74,7 @@ func (p *pass) retireOne(ctx context.Context, serving string, r *v1alpha1.Retire
 		r.IdleSince = &metav1.MicroTime{Time: p.now}
 	}
 	if !r.Unrouted {
-		if err := p.unroute(ctx, serving, r); err != nil || !r.Unrouted {
+		if err := p.unroute(ctx, router, r); err != nil || !r.Unrouted {
 			return false, err
 		}
 	}
@@ -86,7 +93,7 @@ func (p *pass) retireOne(ctx context.Context, serving string, r *v1alpha1.Retire
 }
 
 // unroute makes the router's next removal, once the proxies have had time to learn of the last change.
-func (p *pass) unroute(ctx context.Context, serving string, r *v1alpha1.Retirement) error {
+func (p *pass) unroute(ctx context.Context, router routing.Router, r *v1alpha1.Retirement) error {
 	last := r.IdleSince
 	if r.ChangedAt != nil {
 		last = r.ChangedAt
@@ -94,12 +101,9 @@ func (p *pass) unroute(ctx context.Context, serving string, r *v1alpha1.Retireme
 	if !p.waited(last.Time, p.settle) {
 		return nil
 	}
-	router, err := p.router(serving, r.Version)
-	if err != nil {
-		return err
-	}
 	var changes []routing.Change
 	if retirer, ok := router.(routing.Retirer); ok {
+		var err error
 		if changes, err = retirer.Retire(ctx, p.Objects, r.Version); err != nil {
 			return err
 		}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/experiments/preflight"
 	"github.com/gavel-judge/gavel/experiments/spec"
 	"github.com/gavel-judge/gavel/routing"
 )
@@ -23,8 +24,8 @@ const (
 )
 
 func hasCode(err error, code string) bool {
-	var refusal routing.Finding
-	return errors.As(err, &refusal) && refusal.Code == code
+	refusal, refused := preflight.Refusal(err)
+	return refused && refusal.Code == code
 }
 
 // survey finds the version that serves and the one to try, which is "" if there is none.

@@ -38,6 +38,12 @@ func compile(s v1alpha1.AutoPromotionSpec) (settings, error) {
 		return c, fmt.Errorf("spec.template.%w", err)
 	}
 	c.settle = rules.Plan.Settle
+	switch routing := s.Template.Spec.Routing; {
+	case routing.Emissary != nil && *routing.Emissary != v1alpha1.EmissaryRouting{}:
+		return c, errors.New("spec.template.spec.routing.emissary: leave out mapping and canaryMapping, which change with each version")
+	case routing.Seldon != nil && s.ScaleDown != nil:
+		return c, errors.New("spec.scaleDown: Seldon's operator would scale its Deployments up again; remove the predictor instead")
+	}
 	if s.Schedule != "" {
 		times, err := schedule.Parse(s.Schedule, s.TimeZone)
 		if err != nil {

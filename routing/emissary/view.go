@@ -131,6 +131,9 @@ func (v *view) noPair() error {
 			return v.services.Untold(m.service(), object.Name(m.raw))
 		}
 	}
+	if len(baseline) > 0 && !slices.ContainsFunc(baseline, func(g *group) bool { return g.split.Sum(split.Baseline) > 0 }) {
+		return fault.Errorf(fault.BaselineNotFound, "Mapping %s of %s has no traffic; name the serving version in baseline.version", baseline[0].of(split.Baseline).raw.GetName(), v.target.Baseline.Name)
+	}
 	if len(baseline) > 0 {
 		return fault.Errorf(fault.CanaryNotFound, "no Mapping leads to a Service that selects %s=%s; copy Mapping %s with the canary's Service and weight 0, or set routing.emissary.canaryMapping",
 			workload.Label(v.target), v.target.Canary.Name, baseline[0].of(split.Baseline).raw.GetName())
