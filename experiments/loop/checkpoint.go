@@ -118,7 +118,7 @@ func (w *work) save(ctx context.Context) error {
 		return fmt.Errorf("storing the status: %w", err)
 	}
 	*w.experiment = *updated
-	w.stored, w.savedAt, w.unsaved = checkpoint, w.Clock.Now(), false
+	w.stored, w.savedAt, w.unsaved, w.savedInTick = checkpoint, w.Clock.Now(), false, true
 	return nil
 }
 

@@ -92,7 +92,7 @@ func (r *Rollout) Tick(ctx context.Context, e *v1alpha1.Experiment) (Result, err
 		r.work = restore(r.loop, e)
 	}
 	w := r.work
-	w.experiment = e
+	w.experiment, w.savedInTick = e, false
 	result, err := w.tick(ctx, waiting)
 	if !w.unsaved && w.Notifier != nil {
 		var notifyErr error
@@ -127,6 +127,8 @@ type work struct {
 	unsaved bool
 	stored  *v1alpha1.Checkpoint
 	savedAt time.Time
+	// savedInTick shows that nobody else has stored a decision before this tick's.
+	savedInTick bool
 
 	// rules is nil when the spec is invalid, and invalid says why.
 	rules      *spec.Rules

@@ -71,8 +71,20 @@ func (w *work) enforce(ctx context.Context, want routing.Traffic) (wrote bool, e
 	if err != nil || len(changes) == 0 {
 		return false, err
 	}
-	err = routing.Apply(ctx, w.Objects, changes)
+	err = w.write(ctx, want, changes)
 	return err == nil, err
+}
+
+// write gives the canary traffic only in a tick that has stored the status. That fails
+// for a controller from which another has taken over, such as while it waited for Prometheus.
+func (w *work) write(ctx context.Context, want routing.Traffic, changes []routing.Change) error {
+	if gives := want.Weight > 0 || want.Mirror > 0 || len(want.Match) > 0; gives && !w.savedInTick {
+		w.unsaved = true
+		if err := w.save(ctx); err != nil {
+			return err
+		}
+	}
+	return routing.Apply(ctx, w.Objects, changes)
 }
 
 // planShift adds the traffic that the state asks for to the run's shifts, unless it is the last one already.
@@ -184,7 +196,7 @@ func (w *work) defend(ctx context.Context, want routing.Traffic) error {
 			return nil
 		}
 	}
-	if err := routing.Apply(ctx, w.Objects, changes); err != nil {
+	if err := w.write(ctx, want, changes); err != nil {
 		return err
 	}
 	w.Reverts++

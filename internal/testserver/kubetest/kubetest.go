@@ -56,6 +56,10 @@ func Start(options Options) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{env: env}
+	if s.dir, err = os.MkdirTemp("", "kubetest"); err != nil {
+		return nil, err
+	}
+	env.ControlPlane.GetAPIServer().CertDir = s.dir // so that its certificates outlast Halt
 	if s.Config, err = env.Start(); err != nil {
 		return nil, errors.Join(fmt.Errorf("starting kube-apiserver: %w", err), s.Stop())
 	}
@@ -69,6 +73,12 @@ func Start(options Options) (*Server, error) {
 func (s *Server) Stop() error {
 	return errors.Join(s.env.Stop(), os.RemoveAll(s.dir))
 }
+
+// Halt stops the API server, and leaves etcd running.
+func (s *Server) Halt() error { return s.env.ControlPlane.GetAPIServer().Stop() }
+
+// Resume starts a halted API server at the same address.
+func (s *Server) Resume() error { return s.env.ControlPlane.GetAPIServer().Start() }
 
 func environment(options Options) (*envtest.Environment, error) {
 	root, err := moduleDir("github.com/gavel-judge/gavel")
@@ -97,6 +107,7 @@ func environment(options Options) (*envtest.Environment, error) {
 	api.Configure().
 		Set("advertise-address", "127.0.0.1").
 		Set("endpoint-reconciler-type", "none").
+		Set("shutdown-watch-termination-grace-period", "1s").
 		Set("service-cluster-ip-range", "127.96.0.0/16")
 	return env, nil
 }
@@ -108,9 +119,6 @@ func (s *Server) connect() error {
 		return err
 	}
 	if s.Client, err = client.New(s.Config, client.Options{Scheme: scheme}); err != nil {
-		return err
-	}
-	if s.dir, err = os.MkdirTemp("", "kubetest"); err != nil {
 		return err
 	}
 	s.Kubeconfig = filepath.Join(s.dir, "kubeconfig")
