@@ -12,7 +12,7 @@ import (
 
 const (
 	// maxInFlight bounds the load's memory and sockets when the servers or the machine are slow.
-	maxInFlight = 128
+	maxInFlight = 256
 	// pace is the time between batches. Batches cost far fewer wake-ups than single requests.
 	pace = 20 * time.Millisecond
 )
