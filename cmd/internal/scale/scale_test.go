@@ -1,0 +1,106 @@
+package scale
+
+import (
+	"flag"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+)
+
+var (
+	window       = flag.Duration("window", 3*time.Minute, "how long to measure each steady state")
+	perNamespace = flag.Int("per-namespace", 100, "services in each namespace")
+)
+
+const (
+	// delay is the read delay that a scrape every 15 s gives by default.
+	delay = 20 * time.Second
+	// sampleEvery is how often the controller is scraped, which counts toward its cost.
+	sampleEvery = 15 * time.Second
+	mebibyte    = 1 << 20
+)
+
+// BenchmarkScale starts the experiments, measures them while they are judged, and then crashes every canary at once.
+func BenchmarkScale(b *testing.B) {
+	binary, fleet := build(b), newFleet(b)
+	for _, c := range []struct {
+		name        string
+		open        func(*testing.B, *traffic) *store
+		experiments int
+		interval    time.Duration
+	}{
+		{"prometheus", realStore, 100, 15 * time.Second},
+		{"synthetic", syntheticStore, 100, 15 * time.Second},
+		{"synthetic", syntheticStore, 1000, 15 * time.Second},
+		{"synthetic", syntheticStore, 1000, time.Minute},
+	} {
+		b.Run(fmt.Sprintf("%s-%d-%.0fs", c.name, c.experiments, c.interval.Seconds()), func(b *testing.B) {
+			if b.N > 1 {
+				b.Fatal("run this with -benchtime 1x")
+			}
+			fleet.deploy(b, c.experiments)
+			load := &traffic{services: c.experiments}
+			metrics := c.open(b, load)
+			fleet.submit(b, c.experiments, c.interval)
+			gavel := startController(b, binary, fleet.server.Kubeconfig, metrics.url)
+
+			b.ReportMetric(fleet.waitForWeight(b, c.experiments, 10).Seconds(), "s-to-start-all")
+			time.Sleep(c.interval + delay + sampleEvery)
+			measure(b, gavel, metrics, float64(c.experiments), c.interval)
+
+			if rolledBack := gavel.sample(b).ended; rolledBack > 0 {
+				b.Fatalf("%.0f healthy rollouts have ended", rolledBack)
+			}
+			load.crash(time.Now())
+			took := fleet.waitForWeight(b, c.experiments, 0)
+			b.ReportMetric(took.Seconds(), "s-to-roll-back-all")
+			b.ReportMetric(took.Seconds()/(3*c.interval+delay).Seconds(), "of-3-intervals+delay")
+			b.ReportMetric(0, "ns/op")
+		})
+	}
+}
+
+func measure(b *testing.B, gavel *controller, metrics *store, experiments float64, interval time.Duration) {
+	samples, queries := []sample{gavel.sample(b)}, metrics.queries.Load()
+	for range *window / sampleEvery {
+		time.Sleep(sampleEvery)
+		samples = append(samples, gavel.sample(b))
+	}
+	queries = metrics.queries.Load() - queries
+	first, last := samples[0], samples[len(samples)-1]
+	elapsed := last.time.Sub(first.time)
+	minutes, due := elapsed.Minutes(), experiments*elapsed.Seconds()/interval.Seconds()
+	looks := last.looks - first.looks
+
+	b.ReportMetric(looks/due, "looks/due")
+	b.ReportMetric(100*(last.looksWithin[interval.Seconds()]-first.looksWithin[interval.Seconds()])/looks, "%-looks-under-an-interval-late")
+	b.ReportMetric((last.lag-first.lag)/looks, "s-mean-lag")
+	b.ReportMetric((last.cpu-first.cpu)/minutes, "CPU-s/min")
+	b.ReportMetric((last.reads-first.reads)/minutes, "API-reads/min")
+	b.ReportMetric((last.writes-first.writes)/minutes/experiments, "writes/experiment/min")
+	b.ReportMetric(float64(queries)/due, "queries/experiment/interval")
+
+	var resident []float64
+	for _, s := range samples {
+		resident = append(resident, s.resident/mebibyte)
+	}
+	half := len(resident) / 2
+	b.ReportMetric(mean(resident), "MiB-mean")
+	b.ReportMetric(slices.Max(resident), "MiB-max")
+	b.ReportMetric(mean(resident[half:])/mean(resident[:half]), "memory-late/early")
+}
+
+func mean(values []float64) (sum float64) {
+	for _, value := range values {
+		sum += value
+	}
+	return sum / float64(len(values))
+}
+
+func noError(b *testing.B, err error) {
+	b.Helper()
+	if err != nil {
+		b.Fatal(err)
+	}
+}
