@@ -32,6 +32,7 @@ Exit status: 0 passed or promoted, 1 failed or rolled back, 2 bad input or an er
 		newWait(g),
 		newVersion(g),
 		newRecord(g),
+		newPlan(g),
 	)
 	root.AddCommand(newSteering(g)...)
 	return root

@@ -1,0 +1,184 @@
+package forecast
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat/distuv"
+
+	"github.com/gavel-judge/gavel/judge"
+)
+
+// matchedShare stands for the share of requests that match a header or cookie, which no history tells.
+const matchedShare = 0.05
+
+// flow is what the canary gets in one interval: a share of the requests, and copies of another.
+type flow struct{ share, copies float64 }
+
+// dealer makes an interval of two versions from one of the baseline.
+type dealer struct {
+	*past
+	random *rand.Rand
+	// start is where in the history the rollout begins.
+	start int
+	// cast says which instances play the canary. Without it, requests are dealt at random.
+	cast map[string]bool
+}
+
+func (d *dealer) deal(m judge.Metric, look int, f flow) judge.Samples {
+	from := d.at(d.start + look).Metrics[m.Name]
+	dealt := judge.Samples{Bounds: from.Bounds, Classes: from.Classes, Unattributed: from.Unattributed}
+	cutter := cutter{kind: m.Kind, bounds: from.Bounds, variance: d.variances[m.Name], random: d.random}
+	if d.cast != nil && d.casts(m) {
+		d.byInstance(&dealt, from.Baseline, f, cutter)
+		return dealt
+	}
+	for i, s := range from.Baseline {
+		canary, baseline := cutter.cut(s, f.share)
+		if f.copies > 0 {
+			canary = cutter.copy(s, f.copies)
+		}
+		if f.share < 1 {
+			dealt.Baseline = append(dealt.Baseline, baseline)
+		}
+		switch {
+		case f == flow{}:
+		case i < d.canaryInstances:
+			canary.Instance = "canary-" + strconv.Itoa(i)
+			dealt.Canary = append(dealt.Canary, canary)
+		case m.Kind != judge.Gauge:
+			merge(&dealt.Canary[i%d.canaryInstances], canary)
+		}
+	}
+	return dealt
+}
+
+// casts reports whether a metric comes from the instances that have been cast, and not from elsewhere.
+func (d *dealer) casts(m judge.Metric) bool {
+	return slices.ContainsFunc(d.intervals[d.start:min(len(d.intervals), d.start+leastLooks)], func(o judge.Observation) bool {
+		return slices.ContainsFunc(o.Metrics[m.Name].Baseline, func(s judge.Sample) bool { return d.cast[s.Instance] })
+	})
+}
+
+// byInstance keeps each instance's requests its own, and drops some on the side that has more than its weight.
+func (d *dealer) byInstance(dealt *judge.Samples, samples []judge.Sample, f flow, c cutter) {
+	players := 0.0
+	for _, plays := range d.cast {
+		if plays {
+			players++
+		}
+	}
+	own := players / float64(len(d.cast))
+	canary, baseline := (f.share+f.copies)/own, (1-f.share)/(1-own)
+	most := max(canary, baseline)
+	for _, s := range samples {
+		side, kept := &dealt.Baseline, baseline/most
+		if d.cast[s.Instance] {
+			side, kept = &dealt.Canary, canary/most
+		}
+		// Failures that only a caller saw belong to no instance, and would count against the baseline alone.
+		if kept == 0 || s.Instance == "" {
+			continue
+		}
+		if c.kind != judge.Gauge {
+			s, _ = c.cut(s, kept)
+		}
+		*side = append(*side, s)
+	}
+}
+
+func merge(into *judge.Sample, s judge.Sample) {
+	into.Events, into.Total, into.Sum = into.Events+s.Events, into.Total+s.Total, into.Sum+s.Sum
+	if len(into.Counts) == 0 {
+		into.Counts = s.Counts
+	} else if len(s.Counts) > 0 {
+		floats.Add(into.Counts, s.Counts)
+	}
+}
+
+// cutter draws requests from one metric's samples.
+type cutter struct {
+	kind     judge.Kind
+	bounds   []float64
+	variance float64
+	random   *rand.Rand
+}
+
+// cut puts each request into the part with the chance given, as a router would.
+func (c cutter) cut(s judge.Sample, chance float64) (part, rest judge.Sample) {
+	part = c.draw(s, 1-chance, func(n float64) float64 {
+		if n < 1 || chance == 0 || chance == 1 {
+			return n * chance
+		}
+		return distuv.Binomial{N: math.Floor(n), P: chance, Src: c.random}.Rand()
+	})
+	rest = judge.Sample{Instance: s.Instance, Events: s.Events - part.Events, Total: s.Total - part.Total, Sum: s.Sum - part.Sum, Value: s.Value}
+	if rest.Total = max(0, rest.Total); c.kind == judge.ErrorRate {
+		rest.Events = min(rest.Events, rest.Total)
+	} else if c.kind == judge.Latency {
+		rest.Sum = max(0, rest.Sum)
+	}
+	if len(s.Counts) > 0 {
+		rest.Counts = floats.SubTo(make([]float64, len(s.Counts)), s.Counts, part.Counts)
+	}
+	return part, rest
+}
+
+// copy draws requests like the sample's, since a mirrored request has an outcome of its own.
+func (c cutter) copy(s judge.Sample, share float64) judge.Sample {
+	return c.draw(s, 1, func(n float64) float64 {
+		if n == 0 {
+			return 0
+		}
+		return distuv.Poisson{Lambda: n * share, Src: c.random}.Rand()
+	})
+}
+
+// draw takes some of each count, and a sum to go with them. That sum's variance is scaled by unshared.
+func (c cutter) draw(s judge.Sample, unshared float64, some func(n float64) float64) judge.Sample {
+	part := judge.Sample{Instance: s.Instance, Events: some(s.Events)}
+	part.Total = min(part.Events, s.Total) + some(max(0, s.Total-s.Events))
+	if len(s.Counts) > 0 {
+		part.Counts = make([]float64, len(s.Counts))
+		for i, n := range s.Counts {
+			part.Counts[i] = some(n)
+		}
+	}
+	switch size := sizeOf(c.kind, part); {
+	case size == 0:
+	case c.kind == judge.Gauge:
+		part.Value = s.Value + math.Sqrt(2*c.variance)*c.random.NormFloat64()
+	case c.kind == judge.Latency:
+		part.Sum = c.latencySum(s, part.Counts, unshared)
+	case size == sizeOf(c.kind, s) && unshared < 1:
+		part.Sum = s.Sum
+	case c.kind == judge.Mean:
+		part.Sum = size*s.Sum/sizeOf(c.kind, s) + math.Sqrt(size*unshared*c.variance)*c.random.NormFloat64()
+	}
+	return part
+}
+
+// latencySum spreads requests evenly in their buckets, scaled to give the whole sample its true sum.
+func (c cutter) latencySum(whole judge.Sample, counts []float64, unshared float64) float64 {
+	var all, sum, variance float64
+	for i, n := range counts {
+		low, high := 0.0, 1.0
+		if i > 0 {
+			low = max(0, c.bounds[i-1])
+			high = 2 * low
+		}
+		if i < len(c.bounds) {
+			high = max(0, c.bounds[i])
+		}
+		all += whole.Counts[i] * (low + high) / 2
+		sum += n * (low + high) / 2
+		variance += n * unshared * (high - low) * (high - low) / 12
+	}
+	if all == 0 {
+		return 0
+	}
+	return max(0, sum+math.Sqrt(variance)*c.random.NormFloat64()) * whole.Sum / all
+}

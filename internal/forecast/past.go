@@ -1,0 +1,127 @@
+package forecast
+
+import (
+	"cmp"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/gavel-judge/gavel/judge"
+)
+
+// past is the baseline's history, from its first sample to its last.
+type past struct {
+	intervals []judge.Observation
+	// metrics are the deciding ones that have samples.
+	metrics []judge.Metric
+	samples map[string]float64
+	// variances are those of one value of a Mean or a Gauge.
+	variances map[string]float64
+	// instances is the baseline's usual number.
+	instances, canaryInstances int
+	// shared says that the canary had samples too.
+	shared bool
+}
+
+func newPast(in Input) *past {
+	p := &past{samples: map[string]float64{}, variances: map[string]float64{}}
+	first, last := len(in.History), -1
+	for _, m := range in.Judge.Metrics {
+		if m.Advisory {
+			continue
+		}
+		for i, o := range in.History {
+			p.shared = p.shared || len(o.Metrics[m.Name].Canary) > 0
+			if n := sizeOf(m.Kind, o.Metrics[m.Name].Baseline...); n > 0 {
+				p.samples[m.Name] += n
+				first, last = min(first, i), max(last, i)
+			}
+		}
+		if p.samples[m.Name] > 0 {
+			p.metrics = append(p.metrics, m)
+			p.variances[m.Name] = variance(m, in.History)
+		}
+	}
+	if last < 0 {
+		return p
+	}
+	p.intervals = in.History[first : last+1]
+	var counts []int
+	for i := 0; i < len(p.intervals); i += leastLooks {
+		counts = append(counts, len(p.instancesFrom(i)))
+	}
+	p.instances = quantile(counts, 0.5)
+	p.canaryInstances = cmp.Or(in.CanaryInstances, max(1, p.instances))
+	return p
+}
+
+// instancesFrom names the instances that report in a few intervals, since a quiet one is missing from some.
+// It goes by the metric that sees the most, because another may come from other pods.
+func (p *past) instancesFrom(start int) (most []string) {
+	for _, m := range p.metrics {
+		var names []string
+		for _, o := range p.intervals[start:min(len(p.intervals), start+leastLooks)] {
+			for _, s := range o.Metrics[m.Name].Baseline {
+				if s.Instance != "" {
+					names = append(names, s.Instance)
+				}
+			}
+		}
+		slices.Sort(names)
+		if names = slices.Compact(names); len(names) > len(most) {
+			most = names
+		}
+	}
+	return most
+}
+
+// at goes back and forth through the history, so that a long rollout meets no jump that the service never made.
+func (p *past) at(i int) judge.Observation {
+	n := len(p.intervals)
+	if i %= 2 * n; i >= n {
+		i = 2*n - 1 - i
+	}
+	return p.intervals[i]
+}
+
+func sizeOf(kind judge.Kind, samples ...judge.Sample) (n float64) {
+	for _, s := range samples {
+		if kind == judge.Gauge {
+			n++
+		} else {
+			n += cmp.Or(s.Total, floats.Sum(s.Counts))
+		}
+	}
+	return n
+}
+
+// variance estimates that of one value from how each instance's mean moves between intervals, since a sum carries none.
+func variance(m judge.Metric, history []judge.Observation) float64 {
+	if m.Kind != judge.Mean && m.Kind != judge.Gauge {
+		return 0
+	}
+	type level struct{ mean, size float64 }
+	last := map[string]level{}
+	var squares, moves float64
+	for _, o := range history {
+		for _, s := range o.Metrics[m.Name].Baseline {
+			size := sizeOf(m.Kind, s)
+			if size == 0 {
+				continue
+			}
+			now := level{(s.Sum + s.Value) / size, size}
+			if was, seen := last[s.Instance]; seen {
+				squares += (now.mean - was.mean) * (now.mean - was.mean) / (1/now.size + 1/was.size)
+				moves++
+			}
+			last[s.Instance] = now
+		}
+	}
+	return squares / max(1, moves)
+}
+
+// quantile returns the least of the values that covers a share of them. It sorts them.
+func quantile[T cmp.Ordered](values []T, share float64) T {
+	slices.Sort(values)
+	return values[max(0, int(share*float64(len(values))+0.999)-1)]
+}

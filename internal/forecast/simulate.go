@@ -1,0 +1,164 @@
+package forecast
+
+import (
+	"context"
+	"math/rand/v2"
+	"runtime"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/gavel-judge/gavel/internal/replay"
+	"github.com/gavel-judge/gavel/judge"
+	"github.com/gavel-judge/gavel/steps"
+)
+
+// referenceLooks come before the first step, as they do in the controller.
+const referenceLooks = 3
+
+// simulation runs rollouts with the controller's timing.
+type simulation struct {
+	config          judge.Config
+	plan            steps.Plan
+	interval, delay time.Duration
+}
+
+// outcome is how one simulated rollout went.
+type outcome struct {
+	state steps.State
+	// spent is the time at each step, and waits the looks for which each metric held that step.
+	spent []time.Duration
+	waits [][]int
+}
+
+func (o outcome) total() Duration {
+	if o.state.Phase != steps.Promoted {
+		return Never
+	}
+	var total time.Duration
+	for _, spent := range o.spent {
+		total += spent
+	}
+	return Duration(total)
+}
+
+// shift is a change of the canary's traffic.
+type shift struct {
+	time time.Time
+	steps.Traffic
+}
+
+func (s shift) flow() flow {
+	if s.Matched {
+		return flow{share: matchedShare}
+	}
+	return flow{float64(s.Weight) / 100, float64(s.Mirror) / 100}
+}
+
+// run plays a rollout until it ends, pauses, or has had the most looks.
+func (s simulation) run(ctx context.Context, d *dealer, mostLooks int) (outcome, error) {
+	rollout, err := replay.New(s.config, s.plan)
+	if err != nil {
+		return outcome{}, err
+	}
+	out := outcome{state: steps.State{Step: 1}, spent: make([]time.Duration, len(s.plan.Steps))}
+	for range s.plan.Steps {
+		out.waits = append(out.waits, make([]int, len(s.config.Metrics)))
+	}
+	epoch := time.Unix(0, 0)
+	current, due := shift{}, []shift{{epoch.Add(referenceLooks*s.interval + s.delay), s.plan.Steps[0].Traffic}}
+	for i := 0; i < mostLooks && !out.state.Phase.Ended() && !out.state.Suspended && ctx.Err() == nil; i++ {
+		o := judge.Observation{Start: epoch.Add(time.Duration(i) * s.interval), Metrics: map[string]judge.Samples{}}
+		o.End = o.Start.Add(s.interval)
+		f := current.flow()
+		for ; len(due) > 0 && due[0].time.Before(o.End); due = due[1:] {
+			after, from, to := o.End.Sub(due[0].time).Seconds()/s.interval.Seconds(), current.flow(), due[0].flow()
+			f = flow{f.share + after*(to.share-from.share), f.copies + after*(to.copies-from.copies)}
+			current, o.Shifted = due[0], due[0].time
+		}
+		f.share, f.copies = min(1, max(0, f.share)), max(0, f.copies)
+		o.Weight, o.Mirror, o.Matched = current.Weight, current.Mirror, current.Matched
+		for _, m := range s.config.Metrics {
+			o.Metrics[m.Name] = d.deal(m, i, f)
+		}
+		look, err := rollout.Next(o)
+		if err != nil {
+			return outcome{}, err
+		}
+		if i >= referenceLooks {
+			s.account(&out, o, look)
+		}
+		if look.State.Step != out.state.Step {
+			// The controller reads behind the present, so the traffic moves that much after the interval's end.
+			due = append(due, shift{o.End.Add(s.delay), s.plan.Traffic(look.State)})
+		}
+		out.state = look.State
+	}
+	return out, ctx.Err()
+}
+
+func (s simulation) account(out *outcome, o judge.Observation, look steps.Look) {
+	step := out.state.Step - 1
+	out.spent[step] += s.interval
+	if look.State.Seen != out.state.Step || o.End.Sub(look.State.SeenSince) < s.plan.Steps[step].MinDuration {
+		return
+	}
+	for i, m := range look.Verdict.Metrics {
+		if m.Outcome == judge.Undecided && look.Verdict.Outcome == judge.Undecided {
+			out.waits[step][i]++
+		}
+	}
+}
+
+// each runs numbered rollouts side by side. Each has random numbers of its own, so their order changes nothing.
+func each(ctx context.Context, count int, run func(context.Context, *rand.Rand) (outcome, error)) ([]outcome, error) {
+	outcomes := make([]outcome, count)
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i := range outcomes {
+		group.Go(func() (err error) {
+			outcomes[i], err = run(ctx, rand.New(rand.NewPCG(uint64(i), 1)))
+			return err
+		})
+	}
+	return outcomes, group.Wait()
+}
+
+// identical runs rollouts whose canary gets a random share of the baseline's requests.
+func (s simulation) identical(ctx context.Context, p *past, count, mostLooks int) ([]outcome, error) {
+	return each(ctx, count, func(ctx context.Context, random *rand.Rand) (outcome, error) {
+		return s.run(ctx, &dealer{past: p, random: random, start: random.IntN(2 * len(p.intervals))}, mostLooks)
+	})
+}
+
+// replayInstances runs A/A rollouts. They stop where the history does, since data used twice would be false evidence.
+func (s simulation) replayInstances(ctx context.Context, p *past) (*Replays, error) {
+	const replays = 200
+	if p.instances < 2 {
+		return nil, nil
+	}
+	outcomes, err := each(ctx, replays, func(ctx context.Context, random *rand.Rand) (outcome, error) {
+		d := &dealer{past: p, random: random, start: random.IntN(len(p.intervals) / 2), cast: map[string]bool{}}
+		names := p.instancesFrom(d.start)
+		if len(names) < 2 {
+			return outcome{}, nil
+		}
+		for i, pick := range random.Perm(len(names)) {
+			d.cast[names[pick]] = i < min(p.canaryInstances, len(names)/2)
+		}
+		return s.run(ctx, d, len(p.intervals)-d.start)
+	})
+	r := &Replays{}
+	for _, o := range slices.DeleteFunc(outcomes, func(o outcome) bool { return o.spent == nil }) {
+		switch r.Total++; o.state.Phase {
+		case steps.Promoted:
+			r.Promoted++
+		case steps.RolledBack:
+			r.RolledBack, r.Example = r.RolledBack+1, o.state.Message
+		default:
+			r.Undecided++
+		}
+	}
+	return r, err
+}
