@@ -34,6 +34,10 @@ generate: $(TOOLS)/controller-gen manifests ## Regenerate the CRDs, the deep-cop
 manifests: ## Render deploy/manifests/gavel.yaml from the chart
 	PATH="$$PATH:$(TOOLS)" go test ./deploy -run TestManifestsFollowTheChart -update
 
+.PHONY: calibrate
+calibrate: ## Check the judge's promises on 2,000 simulated rollouts a case, beside two simpler rules
+	go test ./judge -v -timeout 60m -run 'Calibration|FalseRollbackRate|IntervalsHold' -args -rollouts 2000 -peers
+
 .PHONY: bench
 bench: ## Run the benchmarks, which report ratios within one run
 	go test -p 1 -run '^$$' -bench . ./stats/... ./judge/... ./internal/replay/... ./providers/...

@@ -3,7 +3,6 @@ package judge_test
 import (
 	"flag"
 	"fmt"
-	"math"
 	"os"
 	"slices"
 	"testing"
@@ -152,7 +151,7 @@ func TestIntervalsHoldAtEveryLook(t *testing.T) {
 			}
 		}
 		if *peers {
-			fmt.Printf("%s: the interval ever missed the truth in %.1f%% of rollouts\n", s.name, math.Round(1000*float64(missed)/float64(*rollouts))/10)
+			fmt.Printf("%s: the interval ever missed the truth in %.1f%% of rollouts\n", s.name, 100*float64(missed)/float64(*rollouts))
 		}
 		trial{name: "interval", most: 0.05}.check(t, s, missed)
 	}

@@ -115,9 +115,13 @@ func (m *mean) variance() (variance float64, known bool) {
 	return variance * (1 + ratio(6, freedom)), freedom >= leastFreedom
 }
 
-// read gives no reading while the variance is unknown. A constant is still taken to vary a little.
+// read gives no reading while the variance is unknown. A constant is still taken to vary a little,
+// and a Mean's values by two tolerances, so that a handful that happen to agree decide nothing.
 func (m *mean) read(difference, baseline, tolerance float64) (reading, bool) {
 	variance, known := m.variance()
+	if m.Kind == Mean {
+		variance = max(variance, square(2*tolerance))
+	}
 	return normalReading(difference, max(square(tolerance/100), variance*(1/m.canary.num+ratio(1, baseline)))), known
 }
 

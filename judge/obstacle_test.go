@@ -2,6 +2,7 @@ package judge_test
 
 import (
 	"math"
+	"math/rand/v2"
 	"testing"
 
 	"github.com/gavel-judge/gavel/judge"
@@ -102,7 +103,11 @@ func TestAPassDoesNotOutliveItsData(t *testing.T) {
 }
 
 func TestAFewRequestsPassNothing(t *testing.T) {
-	for _, s := range []signal{errorSignal, medianSignal, tailSignal, accuracySignal, classSignal} {
+	constant := tokenSignal
+	constant.draw = func(_ *rand.Rand, c condition) judge.Sample {
+		return judge.Sample{Sum: 7 * c.requests, Total: c.requests}
+	}
+	for _, s := range []signal{errorSignal, medianSignal, tailSignal, accuracySignal, classSignal, constant} {
 		world := newService(1, 0, s)
 		world.requests = 1
 		if v, _ := hold(world, gavel(t, s), 70, lastPartial, 30); v.Outcome != judge.Undecided {

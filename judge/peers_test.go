@@ -1,11 +1,10 @@
 package judge_test
 
 import (
-	"math"
-
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/gavel-judge/gavel/judge"
+	"github.com/gavel-judge/gavel/stats"
 )
 
 // dashboardValue is a version's value in one interval, as a Prometheus query would give it, signed so that more is worse.
@@ -85,24 +84,10 @@ func repeatedMannWhitney(s signal) rule {
 		if value, ok := dashboardValue(s, o.Metrics[s.metric.Name].Canary); ok {
 			canary = append(canary, value)
 		}
-		if len(baseline) > 0 && len(canary) > 0 && canaryIsLarger(canary, baseline) {
+		// The test refuses an empty sample, which rejects nothing.
+		if test, err := stats.NewMannWhitney(canary, baseline); err == nil && test.PValue(stats.Greater, stats.Corrected) < 0.01 {
 			return judge.Verdict{Outcome: judge.Fail}
 		}
 		return judge.Verdict{Outcome: judge.Pass}
 	}
-}
-
-func canaryIsLarger(x, y []float64) bool {
-	u := 0.0
-	for _, a := range x {
-		for _, b := range y {
-			if a > b {
-				u++
-			} else if a == b {
-				u += .5
-			}
-		}
-	}
-	m, n := float64(len(x)), float64(len(y))
-	return (u-m*n/2-.5)/math.Sqrt(m*n*(m+n+1)/12) > 2.326
 }
