@@ -78,6 +78,8 @@ type State struct {
 	Writer string
 	// Routes identify what a shift changes. Two experiments with one in common cannot run at once.
 	Routes []string
+	// Connections says that the routes divide TCP or TLS connections, and see no requests.
+	Connections bool
 	// Baseline and Canary are where the versions' requests go.
 	Baseline, Canary Backend
 }

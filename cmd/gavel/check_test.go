@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -75,7 +77,7 @@ var diagnoses = []struct {
 	{"kserve-blue-green", "experiment", 1, "Error SplitInverted"},
 	{"internal-subsets", "experiment", 1, "Error SameVersion, Warning MeshNotCovered"},
 	{"knative-revisions", "experiment", 1, "Error SameVersion, Warning FollowsLatest"},
-	{"knative-revisions", "refused", 1, "Error BaselineNotFound, Error RouteOwned, Error GatewayMissing, Warning MeshNotCovered"},
+	{"knative-revisions", "refused", 1, "Error RouteOwned, Error BaselineNotFound, Error GatewayMissing, Warning MeshNotCovered"},
 	{"seldon-canary", "experiment", 1, "Error CanaryNotFound"},
 	{"kserve-standard", "refused", 1, "Error SplitIgnored"},
 }
@@ -131,6 +133,25 @@ func TestCheckFindsFaultsInTheExperiment(t *testing.T) {
 	check("edge-proxy", "version: v2", "version: v1").expectFindings(t, 1, "Error SameVersion")
 	check("seldon-canary", "reward_total{", "reward_total{{").expectFindings(t, 1, "Error InvalidSpec")
 	check("emissary-weights", "  routing:", "  steps: [{mirror: 10}, {weight: 50}, {weight: 100}]\n  routing:").expectFindings(t, 1, "Error StepUnsupported")
+}
+
+func TestCheckRefusesRequestMetricsForConnections(t *testing.T) {
+	objects := filepath.Join(t.TempDir(), "tcp.yaml")
+	if err := os.WriteFile(objects, []byte(strings.Replace(splitBetween("reviews-v1", "reviews-v2"), "http:", "tcp:", 1)), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	experiment := exampleText(t, "edge-proxy", "experiment")
+	ask(t, experiment, "check", "-", "--objects", objects, "-o", "json").expectFindings(t, 1, "Error ConnectionsOnly")
+	ask(t, experiment+"  telemetry: {preset: istio-tcp}\n", "check", "-", "--objects", objects, "-o", "json").expectFindings(t, 0, "")
+}
+
+func TestCheckAsksThePrometheusThatAFlagNames(t *testing.T) {
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "sign in", http.StatusForbidden) }))
+	defer proxy.Close()
+	got := ask(t, splitBetween("reviews-v1", "reviews-v2"), "check", leastExperiment, "--objects", "-", "--prometheus-url", proxy.URL, "-o", "json")
+	if notChecked := got.expectFindings(t, 3, "Wait AuthenticationFailed"); slices.Contains(notChecked, "metrics") {
+		t.Errorf("not checked: %v", notChecked)
+	}
 }
 
 func TestCheckPrintsCauseAndCure(t *testing.T) {

@@ -16,6 +16,7 @@ import (
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
 	"github.com/gavel-judge/gavel/experiments/spec"
 	"github.com/gavel-judge/gavel/internal/finding"
+	"github.com/gavel-judge/gavel/judge"
 	"github.com/gavel-judge/gavel/providers"
 	"github.com/gavel-judge/gavel/routing"
 )
@@ -120,6 +121,12 @@ func (c Checker) checkRoute(ctx context.Context, namespace string, rules *spec.R
 	report.Weight, report.Run.Routes = state.Weight, state.Routes
 	setBackend(&report.Run.Baseline, state.Baseline)
 	setBackend(&report.Run.Canary, state.Canary)
+	if state.Connections && readsRequests(rules) {
+		report.add(routing.Finding{
+			Code: "ConnectionsOnly", Severity: finding.Error,
+			Message: "the route carries TCP or TLS connections, for which Istio has no request metrics; set telemetry.preset to istio-tcp, or name metrics of the service's own",
+		})
+	}
 	if state.Weight == 100 {
 		// Starting would send everything back to a baseline that may be gone.
 		report.add(routing.Finding{
@@ -128,6 +135,14 @@ func (c Checker) checkRoute(ctx context.Context, namespace string, rules *spec.R
 		})
 	}
 	return c.checkSteps(ctx, router, rules, report)
+}
+
+// readsRequests reports whether a metric comes from what the callers' proxies see of HTTP requests.
+// A server's own proxy may see requests inside the connections.
+func readsRequests(rules *spec.Rules) bool {
+	return rules.Telemetry.Preset == "istio" && rules.Telemetry.Reporter != "destination" && slices.ContainsFunc(rules.Metrics, func(m providers.Metric) bool {
+		return (m.Kind == judge.ErrorRate || m.Kind == judge.Latency) && m.Events == "" && m.Histogram == ""
+	})
 }
 
 // checkSteps works out every kind of step, so that no refusal comes in mid-rollout.

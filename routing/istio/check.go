@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/routing/internal/fault"
 	"github.com/gavel-judge/gavel/routing/internal/object"
@@ -25,10 +27,12 @@ func (r router) Check(ctx context.Context, objects routing.Reader) ([]routing.Fi
 	}
 	var report fault.Report
 	shifts, err := v.shifts(ctx, objects)
-	if report.Failed(err) {
+	if err != nil {
+		// An owner comes first, as it is the likelier reason for a shape that Gavel cannot shift.
 		for _, root := range v.roots {
 			report.Add(object.CheckOwners(root.raw)...)
 		}
+		report.Failed(err)
 	} else {
 		v.checkShifts(ctx, objects, shifts, &report)
 		v.checkCoverage(ctx, objects, shifts, &report)
@@ -48,6 +52,7 @@ func (v *view) checkShifts(ctx context.Context, objects routing.Reader, shifts [
 		report.Add(object.CheckOwners(s.document.raw)...)
 		report.Add(v.services.Check(s.baseline.host.Local(v.target.Namespace), s.canary.host.Local(v.target.Namespace))...)
 		v.checkSubsets(ctx, objects, s, report)
+		v.checkService(s, report)
 		v.checkDistinct(s, report)
 		report.Add(pods.CheckLabels(v.target, v.selectors(s))...)
 		report.Add(pods.CheckReady(v.target, v.selectors(s))...)
@@ -94,6 +99,17 @@ func (v *view) definedElsewhere(ctx context.Context, objects routing.Reader, d d
 		}
 	}
 	return false, nil
+}
+
+// checkService reports a subset that its Service's own selector leaves empty.
+func (v *view) checkService(s shift, report *fault.Report) {
+	check := func(d destination, version string) {
+		if selector := v.services.Selector(d.host.Local(v.target.Namespace)); labels.Conflicts(selector, v.selector(d, version)) {
+			report.Add(fault.Errorf(fault.SubsetEmpty, "Service %s selects only %s, so subset %s can have no pods and its requests would get 503; make the Service select both versions", d.host.Name, selector, d.subset))
+		}
+	}
+	check(s.baseline, v.target.Baseline.Name)
+	check(s.canary, v.target.Canary.Name)
 }
 
 // checkDistinct reports destinations that lead to the same pods, or each to the other's.

@@ -20,6 +20,10 @@ type shift struct {
 	baseline, canary destination
 }
 
+func connectionsOnly(shifts []shift) bool {
+	return !slices.ContainsFunc(shifts, func(s shift) bool { return s.http != nil })
+}
+
 // shifts returns the routes that shift, at least one, or the reason why none can do so safely.
 func (v *view) shifts(ctx context.Context, objects routing.Reader) ([]shift, error) {
 	if len(v.faults) > 0 {

@@ -51,6 +51,7 @@ func (r router) Read(ctx context.Context, objects routing.Reader) (routing.State
 		return routing.State{}, err
 	}
 	state := routing.State{Baseline: shifts[0].baseline.backend(), Canary: shifts[0].canary.backend()}
+	state.Connections = connectionsOnly(shifts)
 	var written []*unstructured.Unstructured
 	for _, s := range shifts {
 		state.Weight = max(state.Weight, s.split.Percent())

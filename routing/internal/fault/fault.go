@@ -38,8 +38,9 @@ const (
 	ServiceMissing       = "ServiceMissing"
 	SplitIgnored         = "SplitIgnored"
 	SplitInverted        = "SplitInverted"
-	SubsetMissing        = "SubsetMissing"
 	StepUnsupported      = "StepUnsupported"
+	SubsetEmpty          = "SubsetEmpty"
+	SubsetMissing        = "SubsetMissing"
 	VersionLabelMissing  = "VersionLabelMissing"
 )
 
