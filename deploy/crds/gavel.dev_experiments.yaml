@@ -181,6 +181,10 @@ spec:
                       rule: self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$')
                         && duration(self) >= duration('1s')
                 type: object
+                x-kubernetes-validations:
+                - message: maxStepDuration must not be shorter than minStepDuration
+                  rule: '!has(self.minStepDuration) || !has(self.maxStepDuration)
+                    || duration(self.minStepDuration) <= duration(self.maxStepDuration)'
               baseline:
                 description: Baseline is the version that serves now.
                 properties:
@@ -1007,6 +1011,12 @@ spec:
                 maxItems: 32
                 minItems: 2
                 type: array
+                x-kubernetes-validations:
+                - message: the weights must rise
+                  rule: self.filter(s, has(s.weight)).map(s, s.weight).isSorted()
+                - message: the last step must have weight 100
+                  rule: size(self) == 0 || has(self[size(self) - 1].weight) && self[size(self)
+                    - 1].weight == 100
               telemetry:
                 description: Telemetry adjusts the request metrics that come with
                   the router.

@@ -56,6 +56,8 @@ type RolloutSpec struct {
 	// Steps is the plan. Weights rise and end at 100. The default is 10, 30, 70, 100.
 	// +kubebuilder:validation:MinItems=2
 	// +kubebuilder:validation:MaxItems=32
+	// +kubebuilder:validation:XValidation:rule="self.filter(s, has(s.weight)).map(s, s.weight).isSorted()",message="the weights must rise"
+	// +kubebuilder:validation:XValidation:rule="size(self) == 0 || has(self[size(self) - 1].weight) && self[size(self) - 1].weight == 100",message="the last step must have weight 100"
 	Steps []Step `json:"steps,omitempty"`
 	// Analysis sets the timing and the error rates.
 	// +optional

@@ -40,6 +40,7 @@ type Match struct {
 }
 
 // Analysis sets the timing and the error rates of a rollout.
+// +kubebuilder:validation:XValidation:rule="!has(self.minStepDuration) || !has(self.maxStepDuration) || duration(self.minStepDuration) <= duration(self.maxStepDuration)",message="maxStepDuration must not be shorter than minStepDuration"
 type Analysis struct {
 	// Interval is the time between looks. The default is the larger of 15s and the scrape interval.
 	Interval Duration `json:"interval,omitempty"`
