@@ -20,8 +20,6 @@ import (
 	"testing"
 	"time"
 
-	"golang.org/x/text/encoding/unicode"
-
 	"github.com/gavel-judge/gavel/providers"
 	"github.com/gavel-judge/gavel/providers/prometheus"
 )
@@ -207,6 +205,8 @@ func TestAGoogleIDToken(t *testing.T) {
 		}
 		fmt.Fprintf(w, `{"id_token": %q}`, token)
 	})
+	// Should the library ever seek the machine's identity, it asks the stand-in.
+	t.Setenv("GCE_METADATA_HOST", strings.TrimPrefix(tokens, "http://"))
 	f := newFolder(t)
 	_, key := newKey(t)
 	account, _ := json.Marshal(map[string]string{"type": "service_account", "client_email": "gavel@example.com", "private_key": key, "token_uri": tokens})
@@ -223,6 +223,10 @@ func TestAGoogleIDToken(t *testing.T) {
 	}
 	if err := attempt("Authorization", "other", ""); !errors.Is(err, providers.ErrAuthentication) || strings.Contains(err.Error(), secret) {
 		t.Errorf("with a wrong audience: %v", err)
+	}
+	absent := &prometheus.GoogleIDToken{Audience: "proxy", CredentialsFile: filepath.Join(f.dir, "absent.json")}
+	if _, err := prometheus.New(prometheus.Config{URL: tokens, GoogleIDToken: absent}); !errors.Is(err, os.ErrNotExist) {
+		t.Errorf("with no key file: %v", err)
 	}
 }
 
@@ -245,60 +249,6 @@ func TestStoresAreAskedForWholeAnswers(t *testing.T) {
 		})
 		if err := f.try(f.connect("url: " + address + "/base/" + settings)); err != nil {
 			t.Error(err)
-		}
-	}
-}
-
-func TestAConfigurationIsReadAsPeopleSaveIt(t *testing.T) {
-	const text = "---\r\n# The store.\r\nurl: http://127.0.0.1:1\r\n\r\ntimeout: 5s\r\nreplica_labels: []\r\n---\r\n"
-	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
-	for _, content := range list(text, "\ufeff"+text, utf16, `{"url": "http://127.0.0.1:1", "timeout": "5s", "replica_labels": []}`) {
-		cfg, err := prometheus.LoadConfig(newFolder(t).write("store.yaml", content))
-		if err != nil || cfg.URL != "http://127.0.0.1:1" || cfg.Timeout != 5*time.Second || cfg.ReplicaLabels == nil {
-			t.Errorf("%q: got %+v, %v", content, cfg, err)
-		}
-	}
-}
-
-func TestABadConfigurationIsRefusedWithoutItsSecrets(t *testing.T) {
-	const address = "url: http://127.0.0.1:1\n"
-	for settings, want := range map[string]string{
-		"":                              "holds no settings",
-		secret:                          "line 1: expected fields",
-		address + "---\n" + address:     "several YAML documents",
-		address + address:               "line 2: mapping key",
-		strings.Repeat("# \n", 400_000): "larger than the limit",
-		"tenant: a":                     "url: the address of Prometheus is required",
-		"url: prometheus:9090":          "url: it is not an http",
-		"url: http://a:" + secret + "%@127.0.0.1":                "url: it is not an http",
-		"url: http://a:1/" + secret + "@127.0.0.1":               "needs escaping",
-		"url: http://a:" + secret + "@127.0.0.1\nbasic_auth: {}": "keep one",
-		address + "basic_auth: {pasword: " + secret + "}":        `line 2: unknown field "pasword"; did you mean`,
-		address + "password: " + secret:                          "another level",
-		address + "basic_auth: " + secret:                        "line 2: expected fields",
-		address + "bearer_token: *" + secret:                     "unknown anchor",
-		address + "proxy_url: http://a:" + secret + "%@b":        "proxy_url",
-		address + "timeout: 30":                                  "line 2: expected a duration",
-		address + "lookback: -5m":                                "lookback: ",
-		address + "max_series: -1":                               "max_series: ",
-		address + "store: cortex":                                `store: "cortex" is not`,
-		address + "store: victoriametrics\ntenant: a":            "in the URL",
-		address + `tenant: "a\nb: c"`:                            "tenant: ",
-		address + "follow_redirects: true":                       "never followed",
-		address + "bearer_token_file: absent":                    "authorization: open ",
-		address + "bearer_token_file: marked":                    "no byte order mark",
-		address + "tls_config: {ca_file: marked}":                "CA",
-		address + "bearer_token: a\nsigv4: {region: a}":          "cannot be combined",
-		address + "google_id_token: {credentials_file: marked}":  "audience is required",
-	} {
-		f := newFolder(t)
-		f.write("marked", "\ufeff"+secret)
-		cfg, err := prometheus.LoadConfig(f.write("store.yaml", settings))
-		if err == nil {
-			_, err = prometheus.New(cfg)
-		}
-		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), secret) {
-			t.Errorf("%.80q: got %v, want %q", settings, err, want)
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"cloud.google.com/go/auth"
+	"cloud.google.com/go/auth/credentials"
 	"cloud.google.com/go/auth/credentials/idtoken"
 	"github.com/prometheus/common/config"
 	"github.com/prometheus/sigv4"
@@ -77,16 +78,7 @@ func (g GoogleIDToken) transport(next http.RoundTripper, authorized bool) (http.
 	if g.Audience == "" {
 		return nil, errors.New("audience is required: the OAuth client ID of the proxy")
 	}
-	options := idtoken.Options{Audience: g.Audience}
-	if g.CredentialsFile != "" {
-		// Given a file that it cannot read, the library would quietly use the machine's own identity.
-		key, err := readCredential(g.CredentialsFile)
-		if err != nil {
-			return nil, err
-		}
-		options.CredentialsJSON = []byte(key)
-	}
-	credentials, err := idtoken.NewCredentials(&options)
+	identity, err := g.identity()
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +87,7 @@ func (g GoogleIDToken) transport(next http.RoundTripper, authorized bool) (http.
 		header = "Proxy-Authorization"
 	}
 	return headerTransport{next, func(r *http.Request) error {
-		token, err := credentials.Token(r.Context())
+		token, err := identity.Token(r.Context())
 		if refusal := new(auth.Error); errors.As(err, &refusal) && refusal.Response != nil {
 			// Its own text holds the token server's whole reply.
 			return fmt.Errorf("%w: the request for a Google ID token got status %d", providers.ErrAuthentication, refusal.Response.StatusCode)
@@ -106,6 +98,19 @@ func (g GoogleIDToken) transport(next http.RoundTripper, authorized bool) (http.
 		r.Header.Set(header, "Bearer "+token.Value)
 		return nil
 	}}, nil
+}
+
+func (g GoogleIDToken) identity() (*auth.Credentials, error) {
+	options := &idtoken.Options{Audience: g.Audience}
+	if g.CredentialsFile == "" {
+		return idtoken.NewCredentials(options)
+	}
+	// Given a file that it cannot read, NewCredentials would quietly use the machine's own identity.
+	key, err := readCredential(g.CredentialsFile)
+	if err != nil {
+		return nil, err
+	}
+	return idtoken.NewCredentialsFromJSON(credentials.ServiceAccount, []byte(key), options)
 }
 
 // headerTransport sets headers on a copy of each request.

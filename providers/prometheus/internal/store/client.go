@@ -69,16 +69,16 @@ func (c *Client) Query(ctx context.Context, query string, at time.Time, each fun
 		"time":  {strconv.FormatFloat(float64(at.UnixMilli())/1000, 'f', 3, 64)},
 	}
 	maps.Copy(form, c.options.Parameters)
-	response, body, err := c.send(limited, http.MethodPost, form)
-	if err == nil && refusesPost(response.StatusCode) {
+	response, err := c.send(limited, http.MethodPost, form)
+	if err == nil && refusesPost(response.status) {
 		// A long query may not fit in a URL, and then the first refusal is the one to report.
-		if again, answer, err := c.send(limited, http.MethodGet, form); err == nil && reachedAPI(again.StatusCode) {
-			response, body = again, answer
+		if again, err := c.send(limited, http.MethodGet, form); err == nil && reachedAPI(again.status) {
+			response = again
 		}
 	}
 	switch {
 	case err == nil:
-		err = c.interpret(response, body, each)
+		err = c.interpret(response, each)
 	case ctx.Err() == nil && limited.Err() != nil:
 		err = fmt.Errorf("no answer from %s within %s: %w", c.options.URL, c.options.Timeout, limited.Err())
 	}
@@ -93,7 +93,14 @@ func reachedAPI(status int) bool {
 	return status == http.StatusOK || status == http.StatusBadRequest || status == http.StatusUnprocessableEntity
 }
 
-func (c *Client) send(ctx context.Context, method string, form url.Values) (*http.Response, []byte, error) {
+// response is what a server sent, read to its end.
+type response struct {
+	status   int
+	location *url.URL
+	body     []byte
+}
+
+func (c *Client) send(ctx context.Context, method string, form url.Values) (response, error) {
 	address := c.api.URL("/api/v1/query", nil)
 	var content io.Reader
 	if method == http.MethodPost {
@@ -103,19 +110,20 @@ func (c *Client) send(ctx context.Context, method string, form url.Values) (*htt
 	}
 	request, err := http.NewRequestWithContext(ctx, method, address.String(), content)
 	if err != nil {
-		return nil, nil, err
+		return response{}, err
 	}
 	if content != nil {
 		request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	}
-	response, body, err := c.api.Do(ctx, request)
+	head, body, err := c.api.Do(ctx, request) //nolint:bodyclose // Do has read and closed it.
 	if tooLong := new(http.MaxBytesError); errors.As(err, &tooLong) {
-		return nil, nil, fmt.Errorf("%w: more than %d bytes; narrow the selector or raise max_reply_bytes", ErrTooLarge, tooLong.Limit)
+		return response{}, fmt.Errorf("%w: more than %d bytes; narrow the selector or raise max_reply_bytes", ErrTooLarge, tooLong.Limit)
 	}
 	if err != nil {
-		return nil, nil, transportError(c.options.URL, err)
+		return response{}, transportError(c.options.URL, err)
 	}
-	return response, body, nil
+	location, _ := head.Location() // most responses have none
+	return response{head.StatusCode, location, body}, nil
 }
 
 // limitedTransport bounds a reply's size.

@@ -20,13 +20,13 @@ var ErrTooLarge = errors.New("answer too large")
 const maxErrorLength = 600
 
 // interpret decodes an answer, or says why the response is none.
-func (c *Client) interpret(response *http.Response, body []byte, each func(Series)) error {
-	address, status := c.options.URL, response.StatusCode
+func (c *Client) interpret(r response, each func(Series)) error {
+	address, status, body := c.options.URL, r.status, r.body
 	switch {
 	case status == http.StatusUnauthorized, status == http.StatusForbidden, status == http.StatusProxyAuthRequired:
 		return fmt.Errorf("%w: %s answered %s; check the credentials and the tenant", providers.ErrAuthentication, address, statusText(status))
-	case status/100 == 3:
-		return redirectError(address, response)
+	case status/100 == 3 && r.location != nil:
+		return redirectError(address, r.location)
 	case status == http.StatusOK && bytes.HasPrefix(bytes.TrimLeft(body, "\ufeff \t\r\n"), []byte("<")):
 		return fmt.Errorf("%w: %s answered with a web page, such as a login page; check the credentials and the URL",
 			providers.ErrAuthentication, address)
@@ -76,11 +76,7 @@ func (e envelope) completeness() error {
 }
 
 // redirectError leaves out the target's parameters, which may hold a token.
-func redirectError(address string, response *http.Response) error {
-	target, err := response.Location()
-	if err != nil {
-		return fmt.Errorf("%s answered %s", address, statusText(response.StatusCode))
-	}
+func redirectError(address string, target *url.URL) error {
 	if base, moved := strings.CutSuffix(target.Path, "/api/v1/query"); moved {
 		return fmt.Errorf("%s has moved to %s://%s%s; redirects are not followed, so set that as the URL",
 			address, target.Scheme, target.Host, base)
