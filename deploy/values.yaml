@@ -31,6 +31,8 @@ rbac:
   # Whether Gavel may get the Secrets that Experiments name, and if names are listed, only those.
   secrets: true
   secretNames: []
+  # Whether Gavel may scale Deployments, for an AutoPromotion's scaleDown.
+  scaleDown: true
   # Roles for people: RELEASE-view, RELEASE-steer and RELEASE-edit.
   userRoles: true
 

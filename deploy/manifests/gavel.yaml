@@ -41,6 +41,7 @@ rules:
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
   - {apiGroups: [""], resources: [pods, services], verbs: [get, list, watch]}
   - {apiGroups: [apps], resources: [deployments], verbs: [get, list, watch]}
+  - {apiGroups: [apps], resources: [deployments/scale], verbs: [patch]}
   - {apiGroups: [""], resources: [secrets], verbs: [get]}
   - {apiGroups: [networking.istio.io], resources: [virtualservices, destinationrules], verbs: [get, list, watch, patch]}
   - {apiGroups: [networking.istio.io], resources: [gateways], verbs: [get, list, watch]}

@@ -8,6 +8,9 @@
 - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
 - {apiGroups: [""], resources: [pods, services], verbs: [get, list, watch]}
 - {apiGroups: [apps], resources: [deployments], verbs: [get, list, watch]}
+{{- if $rbac.scaleDown }}
+- {apiGroups: [apps], resources: [deployments/scale], verbs: [patch]}
+{{- end }}
 {{- if $rbac.secrets }}
 - {apiGroups: [""], resources: [secrets], verbs: [get]{{ with $rbac.secretNames }}, resourceNames: {{ toJson . }}{{ end }}}
 {{- end }}

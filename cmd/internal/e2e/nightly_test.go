@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -73,12 +74,13 @@ func TestFourNights(t *testing.T) {
 	n.awaitRunning("classifier-v4")
 
 	for answer := range load.Answers() {
-		if answer.Version == "" {
-			t.Errorf("some requests reached no pod: %v", load.Answers())
+		if answer == (mesh.Answer{Code: http.StatusServiceUnavailable}) {
+			t.Errorf("some requests were routed to a subset that was not defined: %v", load.Answers())
 		}
 	}
 	for _, e := range runs {
-		slack.awaitText(strings.Split(e.Status.Message, ":")[0])
+		outcome := map[v1alpha1.Phase]string{v1alpha1.Promoted: "Promoted", v1alpha1.RolledBack: "Rolled back"}[e.Status.Phase]
+		slack.awaitText(fmt.Sprintf("%s: %s/%s, %s against", outcome, n.namespace, e.Name, e.Spec.Canary.Version))
 	}
 }
 

@@ -130,13 +130,14 @@ func TestAHangingReceiverDelaysNoRollbackAndARestartLosesNothing(t *testing.T) {
 	first.kill()
 	stuck.hanging.Store(false)
 	startController()
-	want := eventNames(r.awaitDeliveries(3).Status)
+	status := r.awaitDeliveries(3).Status
 	for name, got := range map[string][]string{"prompt": prompt.events(), "stuck": stuck.events()} {
-		if diff := cmp.Diff(want, got); diff != "" {
+		if diff := cmp.Diff(eventNames(status), got); diff != "" {
 			t.Errorf("the %s receiver:\n%s", name, diff)
 		}
 	}
-	if got := onCall.received(); len(got) != 1 || !strings.Contains(got[0], "errors: Fail") || !strings.Contains(got[0], "https://example.com/model") {
+	grave := slices.DeleteFunc(slices.Clone(status.Timeline), func(e v1alpha1.Event) bool { return e.Severity != v1alpha1.SeverityError })
+	if got := onCall.received(); len(got) != len(grave) || !strings.Contains(got[0], "errors: Fail") || !strings.Contains(got[0], "https://example.com/model") {
 		t.Errorf("the controller's own destination got %v", got)
 	}
 }
