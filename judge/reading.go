@@ -66,9 +66,7 @@ func (a *average) add(difference, variance, tolerance float64) {
 	a.Precision += precision
 }
 
-func (a average) mean() float64 { return ratio(a.Sum, a.Precision) }
-
-// z is the mean in standard errors.
+// z is the average in standard errors.
 func (a average) z() float64 { return ratio(a.Sum, math.Sqrt(a.Precision)) }
 
 // lasting is the part of a reading's spread that a test must allow for. While the average is
