@@ -43,6 +43,18 @@ type Source interface {
 	Explain(ctx context.Context, at time.Time) (string, error)
 }
 
+// Describer is a Source that can show people where its data comes from.
+type Describer interface {
+	// Describe is keyed by the metric's name, and does no I/O.
+	Describe() map[string]Selection
+}
+
+// Selection is what one metric reads for each version, in the store's own query language.
+type Selection struct {
+	Baseline []string `json:"baseline"`
+	Canary   []string `json:"canary"`
+}
+
 // Survey is what the store shows before a rollout.
 type Survey struct {
 	// ScrapeInterval is the longest among the metrics' series, or zero when there are none.

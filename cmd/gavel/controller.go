@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/go-logr/logr"
@@ -22,6 +23,7 @@ import (
 type controllerFlags struct {
 	prometheus prometheusFlags
 	webhooks   webhookFlags
+	dashboard  dashboardFlags
 	service    service.Flags
 	logLevel   string
 }
@@ -38,6 +40,7 @@ Its CRDs are in deploy/crds/. With -o json it logs JSON.`,
 	}
 	flags.prometheus.bind(cmd)
 	flags.webhooks.bind(cmd)
+	flags.dashboard.bind(cmd)
 	flags.service.Bind(cmd.Flags())
 	cmd.Flags().StringVar(&flags.logLevel, "log-level", "info", "debug, info, warn or error")
 	return cmd
@@ -56,6 +59,9 @@ func runController(cmd *cobra.Command, g *globals, flags *controllerFlags) error
 	if err != nil {
 		return err
 	}
+	if err := flags.dashboard.check(); err != nil {
+		return err
+	}
 	mgr, err := service.Open(cmd.Context(), g.kube, &flags.service, logger)
 	if err != nil {
 		return err
@@ -66,6 +72,10 @@ func runController(cmd *cobra.Command, g *globals, flags *controllerFlags) error
 	}
 	options := controller.Options{Routers: wire.Router, Objects: objects, Provider: provider, Shard: flags.service.Shard, Metrics: metrics.Registry}
 	options.Gates, options.Notify = hooks.options(mgr.GetAPIReader())
+	options.Notify.Link = cmp.Or(options.Notify.Link, flags.dashboard.link())
+	if err := flags.dashboard.addTo(mgr, &flags.prometheus); err != nil {
+		return err
+	}
 	if err := controller.Add(cmd.Context(), mgr, options); err != nil {
 		return err
 	}

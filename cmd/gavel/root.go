@@ -26,8 +26,10 @@ Exit status: 0 passed or promoted, 1 failed or rolled back, 2 bad input or an er
 	root.AddCommand(
 		newCheck(g),
 		newController(g),
+		newDashboard(g),
 		newPreview(g),
 		newReplay(g),
+		newReport(g),
 		newStatus(g),
 		newWait(g),
 		newVersion(g),

@@ -1,6 +1,7 @@
 package loop
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -28,6 +29,11 @@ var severities = map[steps.EventName]v1alpha1.Severity{
 	steps.EventFailed:     v1alpha1.SeverityError,
 }
 
+// Severity ranks one of the plan's events.
+func Severity(name steps.EventName) v1alpha1.Severity {
+	return cmp.Or(severities[name], v1alpha1.SeverityInfo)
+}
+
 // NewEvents returns the events that a save adds to the timeline.
 func NewEvents(stored, updated *v1alpha1.Experiment) []v1alpha1.Event {
 	last := lastSequence(stored.Status.Timeline)
@@ -38,11 +44,7 @@ func NewEvents(stored, updated *v1alpha1.Experiment) []v1alpha1.Event {
 func (w *work) take(state steps.State, events []steps.Event) {
 	w.State = state
 	for _, event := range events {
-		severity, ranked := severities[event.Name]
-		if !ranked {
-			severity = v1alpha1.SeverityInfo
-		}
-		w.record(string(event.Name), severity, event.Message, event.Next)
+		w.record(string(event.Name), Severity(event.Name), event.Message, event.Next)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"context"
 	_ "embed"
 	"errors"
+	"math"
 	"strings"
 	"sync"
 	"time"
@@ -16,6 +17,7 @@ import (
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
 	"github.com/gavel-judge/gavel/experiments/loop"
 	"github.com/gavel-judge/gavel/experiments/preflight"
+	"github.com/gavel-judge/gavel/internal/evidence"
 	"github.com/gavel-judge/gavel/internal/manifest"
 	"github.com/gavel-judge/gavel/internal/mesh"
 	"github.com/gavel-judge/gavel/providers/prometheus"
@@ -44,6 +46,8 @@ type Options struct {
 	Routers  preflight.Routers
 	// Show is given the Experiment whenever its status changes.
 	Show func(*v1alpha1.Experiment) error
+	// Publish is given it too, with the history of its evidence.
+	Publish func(*v1alpha1.Experiment, evidence.History)
 }
 
 // Run rolls out a scenario's canary, until the outcome is in the route or a person would have to decide.
@@ -86,9 +90,18 @@ func Run(ctx context.Context, o Options) (_ *v1alpha1.Experiment, err error) {
 	}
 	l := &loop.Loop{
 		Routers: o.Routers, Objects: objects, Provider: provider, Clock: clock.RealClock{}, SaveEveryLook: true,
-		Save: func(_ context.Context, _, updated *v1alpha1.Experiment) error { return o.Show(updated) },
+		Save: o.save(&evidence.Reader{Provider: provider}),
 	}
 	return experiment, follow(ctx, l.NewRollout(), experiment)
+}
+
+// save shows a status where the controller would store it. The history is read at once, since the store ends with the rollout.
+func (o Options) save(reader *evidence.Reader) func(context.Context, *v1alpha1.Experiment, *v1alpha1.Experiment) error {
+	return func(ctx context.Context, _, updated *v1alpha1.Experiment) error {
+		history, _ := reader.Read(ctx, updated, math.MaxInt) // The history says what it lacks.
+		o.Publish(updated, history)
+		return o.Show(updated)
+	}
 }
 
 // startService starts both versions, and sends load through a proxy that follows the objects that it returns.

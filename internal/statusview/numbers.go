@@ -74,24 +74,29 @@ func signed(x float64) string {
 	return text
 }
 
-func value(m v1alpha1.MetricStatus, x float64) string {
+// Value writes one of a metric's values in the unit that people read.
+func Value(m v1alpha1.MetricStatus, x float64) string {
 	u := unitOf(m, x)
 	return digits(x*u.scale, 3) + u.suffix
 }
 
-// change is the effect with its interval, such as "+35% (+27 to +44)".
-func change(m v1alpha1.MetricStatus) string {
+// Change is the effect with its interval, such as "+35% (+27 to +44)".
+func Change(m v1alpha1.MetricStatus) string {
 	e, u := m.Effect, effectUnit(m)
 	return fmt.Sprintf("%s%s (%s to %s)", signed(e.Estimate*u.scale), u.suffix, signed(e.Low*u.scale), signed(e.High*u.scale))
 }
 
-// tolerance has the sign of the side on which harm lies.
-func tolerance(m v1alpha1.MetricStatus) string {
+// Tolerance has the sign of the side on which harm lies.
+func Tolerance(m v1alpha1.MetricStatus) string { return Amount(m, HarmSign(m)*m.Effect.Tolerance) }
+
+// Amount writes a number that is on the scale of the metric's effect.
+func Amount(m v1alpha1.MetricStatus, x float64) string {
 	u := effectUnit(m)
-	return signed(harmSign(m)*m.Effect.Tolerance*u.scale) + u.suffix
+	return signed(x*u.scale) + u.suffix
 }
 
-func harmSign(m v1alpha1.MetricStatus) float64 {
+// HarmSign is that of a change for the worse.
+func HarmSign(m v1alpha1.MetricStatus) float64 {
 	if judge.Direction(m.Better) == judge.Higher {
 		return -1
 	}

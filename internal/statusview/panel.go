@@ -72,7 +72,7 @@ func steps(exp *v1alpha1.Experiment, width int) []line {
 	rows := []line{{{fit("steps", labelWidth), faint}}}
 	for i, step := range spec.Steps(exp.Spec.RolloutSpec) {
 		s := stepMark(int32(i+1), exp.Status)
-		s.text += " " + stepName(step)
+		s.text += " " + StepName(step)
 		if i > 0 && rows[len(rows)-1].columns()+columns(s.text) > width {
 			rows = append(rows, line{{fit("", labelWidth), normal}})
 		}
@@ -93,7 +93,8 @@ func stepMark(step int32, status v1alpha1.ExperimentStatus) span {
 	return span{"▸", bold}
 }
 
-func stepName(step v1alpha1.Step) string {
+// StepName says in a word or two what traffic a step gives.
+func StepName(step v1alpha1.Step) string {
 	switch {
 	case step.Mirror > 0:
 		return fmt.Sprintf("mirror %d%%", step.Mirror)
@@ -132,7 +133,7 @@ func passNote(exp *v1alpha1.Experiment) string {
 	if step < 1 || step >= len(plan) || plan[step].Weight == 0 {
 		return ""
 	}
-	return "for " + stepName(plan[step])
+	return "for " + StepName(plan[step])
 }
 
 // metrics gives each metric two rows: its values and the drawn interval, and then the same in figures.
@@ -141,7 +142,7 @@ func metrics(all []v1alpha1.MetricStatus, passNote string, width int) []line {
 	for _, m := range all {
 		names = min(max(names, columns(Clean(m.Name))+2), longestLabel)
 		if m.Effect != nil {
-			figures = max(figures, columns(change(m))+1)
+			figures = max(figures, columns(Change(m))+1)
 		}
 	}
 	a := newAxis(width - names - figures - verdictWidth)
@@ -149,7 +150,7 @@ func metrics(all []v1alpha1.MetricStatus, passNote string, width int) []line {
 	for _, m := range all {
 		values, detail := "no comparison yet", fmt.Sprintf("%d and %d samples", m.BaselineSamples, m.CanarySamples)
 		if m.Effect != nil {
-			values, detail = value(m, m.Baseline)+" → "+value(m, m.Canary), change(m)
+			values, detail = Value(m, m.Baseline)+" → "+Value(m, m.Canary), Change(m)
 		}
 		legend := a.legend(m)
 		if m.Advisory {

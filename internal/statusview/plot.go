@@ -57,7 +57,7 @@ func (a axis) interval(m v1alpha1.MetricStatus) string {
 	if e == nil || e.Tolerance <= 0 {
 		return string(cells)
 	}
-	at := func(x float64) int { return a.column(harmSign(m) * x / e.Tolerance) }
+	at := func(x float64) int { return a.column(HarmSign(m) * x / e.Tolerance) }
 	inside := func(column int) int { return min(max(column, 0), a.width-1) }
 	from, to := min(at(e.Low), at(e.High)), max(at(e.Low), at(e.High))
 	for i := inside(from); i <= inside(to); i++ {
@@ -85,7 +85,7 @@ func (a axis) interval(m v1alpha1.MetricStatus) string {
 func (a axis) legend(m v1alpha1.MetricStatus) string {
 	text := strings.TrimRight(string(a.rules()), " ")
 	if m.Effect != nil {
-		text += " " + tolerance(m)
+		text += " " + Tolerance(m)
 	}
 	return text
 }

@@ -129,7 +129,7 @@ func (v *View) writeChanges(b *strings.Builder, exp *v1alpha1.Experiment) {
 	for _, m := range status.Metrics {
 		if m.Effect != nil {
 			fmt.Fprintf(b, "%s  %s: %s against %s, %s, tolerance %s: %s\n", eventIndent, Clean(m.Name),
-				value(m, m.Canary), value(m, m.Baseline), change(m), tolerance(m), verdict(m))
+				Value(m, m.Canary), Value(m, m.Baseline), Change(m), Tolerance(m), verdict(m))
 		}
 	}
 }

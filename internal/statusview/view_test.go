@@ -192,7 +192,7 @@ func TestIntervalIsDrawnOnItsSideOfTheTolerance(t *testing.T) {
 		cells := []rune(a.interval(m))
 		within := strings.ContainsAny(string(cells[:a.tolerance]), "<[●]>")
 		beyond := strings.ContainsAny(string(cells[a.tolerance+1:]), "<[●]>")
-		if harm := harmSign(m) * estimate; within != (harm-radius < 1) || beyond != (harm+radius > 1) {
+		if harm := HarmSign(m) * estimate; within != (harm-radius < 1) || beyond != (harm+radius > 1) {
 			t.Fatalf("%s is better, %+v: drawn as %q", m.Better, *m.Effect, string(cells))
 		}
 	}
@@ -209,7 +209,7 @@ func TestValues(t *testing.T) {
 		{"Mean", -1234.4, "-1234"}, {"Mean", 3e-7, "3e-07"}, {"Gauge", 536870912, "537M"},
 	} {
 		t.Run(fmt.Sprint(c.kind, c.x), func(t *testing.T) {
-			if got := value(v1alpha1.MetricStatus{Type: c.kind}, c.x); got != c.want {
+			if got := Value(v1alpha1.MetricStatus{Type: c.kind}, c.x); got != c.want {
 				t.Errorf("got %q, want %q", got, c.want)
 			}
 		})

@@ -1,0 +1,173 @@
+package main
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gavel-judge/gavel/internal/cli"
+	"github.com/gavel-judge/gavel/internal/dashboard"
+	"github.com/gavel-judge/gavel/internal/evidence"
+	"github.com/gavel-judge/gavel/internal/history"
+	"github.com/gavel-judge/gavel/internal/manifest"
+	"github.com/gavel-judge/gavel/internal/replay"
+	"github.com/gavel-judge/gavel/internal/textfile"
+)
+
+type reportFlags struct {
+	store             prometheusFlags
+	file, format, run string
+}
+
+func newReport(g *globals) *cobra.Command {
+	flags := &reportFlags{}
+	cmd := &cobra.Command{
+		Use:   "report (NAME | EXPERIMENT RECORDING)",
+		Short: "Write a rollout's evidence as one HTML page, or as Markdown",
+		Long: `Report writes the dashboard's page as one file that needs nothing else: for an Experiment
+in the cluster, or for the replay of a recording. Markdown holds the tables without the charts.
+
+It exits 0 whatever the verdict.`,
+		Example: `  gavel report reviews --prometheus-url http://localhost:9090 > reviews.html
+  gavel report reviews --format markdown
+  gavel report experiment.yaml reviews.jsonl --file reviews.html`,
+		ValidArgsFunction: func(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+			names, _ := g.completeExperiment(cmd, args, typed)
+			return names, cobra.ShellCompDirectiveDefault
+		},
+		RunE: func(cmd *cobra.Command, args []string) error { return runReport(cmd, g, flags, args) },
+	}
+	flags.store.bind(cmd)
+	cmd.Flags().StringVar(&flags.file, "file", "", "`file` to write (default standard output)")
+	cmd.Flags().StringVar(&flags.format, "format", "", "html or markdown (default markdown for a --file that ends in .md, else html)")
+	cmd.Flags().StringVar(&flags.run, "run", "", "the run to replay, of a recording that holds several")
+	return cmd
+}
+
+func runReport(cmd *cobra.Command, g *globals, flags *reportFlags, args []string) error {
+	format, err := flags.chosenFormat(g.output)
+	if err != nil {
+		return err
+	}
+	var report dashboard.Report
+	switch {
+	case format == "html" && flags.file == "" && cli.IsTerminal(cmd.OutOrStdout()):
+		return errors.New("a page of HTML is no use on a terminal; pass --file report.html, or --format markdown")
+	case len(args) == 1 && flags.run != "":
+		return errors.New("--run is for a recording")
+	case len(args) == 1:
+		report, err = liveReport(cmd, g, &flags.store, args[0], format != "markdown")
+	case len(args) == 2:
+		report, err = replayReport(cmd, args[0], args[1], flags.run)
+	default:
+		return fmt.Errorf("got %d arguments; usage: %s", len(args), cmd.UseLine())
+	}
+	// A failure leaves an earlier report as it was.
+	var text bytes.Buffer
+	if err == nil {
+		err = writeReport(&text, report, format)
+	}
+	if err != nil {
+		return err
+	}
+	if flags.file != "" && flags.file != "-" {
+		return os.WriteFile(flags.file, text.Bytes(), 0o666)
+	}
+	_, err = text.WriteTo(cmd.OutOrStdout())
+	return err
+}
+
+func (f *reportFlags) chosenFormat(output cli.Output) (string, error) {
+	switch format, extension := strings.ToLower(f.format), strings.ToLower(filepath.Ext(f.file)); {
+	case output.JSON && format != "":
+		return "", errors.New("give either --format or -o json")
+	case output.JSON:
+		return "json", nil
+	case format == "markdown" || format == "md" || format == "" && (extension == ".md" || extension == ".markdown"):
+		return "markdown", nil
+	case format == "html" || format == "":
+		return "html", nil
+	}
+	return "", fmt.Errorf("--format: %q is not html or markdown", f.format)
+}
+
+func writeReport(w io.Writer, report dashboard.Report, format string) error {
+	switch format {
+	case "markdown":
+		return report.WriteMarkdown(w)
+	case "json":
+		return cli.WriteJSON(w, struct {
+			experimentStatus
+			History evidence.History `json:"history"`
+		}{statusOf(report.Experiment), report.History})
+	}
+	return report.WriteHTML(w)
+}
+
+func liveReport(cmd *cobra.Command, g *globals, store *prometheusFlags, name string, withHistory bool) (dashboard.Report, error) {
+	if extension := strings.ToLower(filepath.Ext(name)); extension == ".yaml" || extension == ".yml" || extension == ".jsonl" {
+		return dashboard.Report{}, errors.New("a report of a replay needs two files: gavel report EXPERIMENT RECORDING")
+	}
+	follower, err := g.follow(cmd, name)
+	if err != nil {
+		return dashboard.Report{}, err
+	}
+	report := dashboard.Report{Experiment: follower.Latest, History: evidence.NoStore, Origin: "Report of " + time.Now().UTC().Format("2006-01-02 15:04 UTC")}
+	if withHistory && store.given() {
+		if report.History, err = readHistory(cmd, store, report); err != nil {
+			return report, fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	if withHistory && report.History.Missing != "" {
+		remark(cmd, report.History.Missing)
+	}
+	return report, nil
+}
+
+func readHistory(cmd *cobra.Command, store *prometheusFlags, report dashboard.Report) (evidence.History, error) {
+	provider, err := store.open()
+	if err != nil {
+		return evidence.History{}, err
+	}
+	reader := evidence.Reader{Provider: provider}
+	if run, err := history.Open(provider, report.Experiment); err == nil {
+		progress := cli.NewProgress(cmd.ErrOrStderr(), "Reading intervals", run.Span.Len())
+		defer progress.Done()
+		reader.Step = progress.Step
+	}
+	return reader.Read(cmd.Context(), report.Experiment, math.MaxInt)
+}
+
+func replayReport(cmd *cobra.Command, experimentPath, recordingPath, run string) (report dashboard.Report, err error) {
+	if experimentPath == "-" && recordingPath == "-" {
+		return report, errors.New("only one of the two files can be standard input")
+	}
+	experiment, rules, err := manifest.Experiment(experimentPath, cmd.InOrStdin())
+	if err != nil {
+		return report, err
+	}
+	file, err := textfile.Open(recordingPath, cmd.InOrStdin())
+	if err != nil {
+		return report, err
+	}
+	defer file.Close()
+	player := &replay.Player{Rules: rules, DefaultMetrics: len(experiment.Spec.Metrics) == 0, Note: func(message string) {
+		remark(cmd, file.Name+": "+message)
+	}}
+	report.Origin = "Replay of " + filepath.Base(file.Name)
+	if report.Experiment, report.History, err = evidence.Replay(experiment, player, file, run); errors.Is(err, evidence.ErrSeveralRuns) {
+		err = fmt.Errorf("%w; choose one with --run", err)
+	}
+	if err != nil {
+		return report, fmt.Errorf("%s: %w", file.Name, err)
+	}
+	return report, nil
+}

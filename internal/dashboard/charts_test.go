@@ -1,0 +1,80 @@
+package dashboard
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/internal/statusview"
+)
+
+func TestAxisCoversAnyRangeWithDistinctLabels(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 6))
+	for i := range 5000 {
+		size := math.Pow(10, -3+12*random.Float64())
+		low := size * random.NormFloat64()
+		high := low + float64(i%3)*size*math.Pow(10, -4*random.Float64())
+		y, ticks := vertical(low, high, func(x float64) string { return statusview.Value(v1alpha1.MetricStatus{Type: "Mean"}, x) })
+		distinct := slices.CompactFunc(slices.Clone(ticks), func(a, b tick) bool { return a.Label == b.Label })
+		if y.at(high) < -1e-3 || y.at(low) > 100+1e-3 || len(ticks) < 2 || len(ticks) > 5 || len(distinct) != len(ticks) && math.Abs(high) > 1e-4 {
+			t.Fatalf("%g to %g has the axis %v with %v", low, high, y, ticks)
+		}
+	}
+}
+
+func TestTimeAxisHasAFewLabels(t *testing.T) {
+	for length := 4 * time.Second; length < 400*24*time.Hour; length = length * 5 / 4 {
+		if ticks := (period{from: began, to: began.Add(length)}).chart("").XTicks; len(ticks) < 1 || len(ticks) > 4 {
+			t.Errorf("%s has the ticks %v", length, ticks)
+		}
+	}
+}
+
+func TestWorseIsToTheRightOfTheGauge(t *testing.T) {
+	effect := &v1alpha1.Effect{Estimate: -0.02, Low: -0.05, High: -0.01, Tolerance: 0.01}
+	for better, want := range map[string]*gauge{
+		"Higher": {From: "60.00%", Estimate: "80.00%", To: "100.00%", OpenRight: true},
+		"Lower":  {From: "0.00%", Estimate: "0.00%", To: "20.00%", OpenLeft: true},
+	} {
+		if diff := cmp.Diff(want, gaugeOf(v1alpha1.MetricStatus{Better: better, Effect: effect})); diff != "" {
+			t.Errorf("%s is better:\n%s", better, diff)
+		}
+	}
+}
+
+func TestStepsShowWhatAPromotionSkipped(t *testing.T) {
+	e := simulated(t, 12, 1).Experiment
+	s := &e.Status
+	s.Phase, s.Reason, s.Step, s.Run.Shifts = v1alpha1.Promoted, "PromotedByHand", 4, append(s.Run.Shifts, v1alpha1.Shift{Step: 4, Weight: 100})
+	var states []string
+	for _, step := range stepsOf(e) {
+		states = append(states, step.State)
+	}
+	if diff := cmp.Diff([]string{"done", "done", "skipped", "done"}, states); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestMarkdownKeepsTextAsText(t *testing.T) {
+	r := simulated(t, 200, 1.6)
+	r.Experiment.Status.Run.Canary.Version.Version = "@team #1 <b>\n| [a](https://a.example) **b**"
+	var text strings.Builder
+	noError(t, r.WriteMarkdown(&text))
+	for _, want := range []string{
+		"## classifier: Rolled back\n\n> Rolled back at 70%: p99 latency",
+		"Canary **@\u2060team \\#\u20601 &lt;b&gt; \\| \\[a\\](https:\u2060//a.example) \\*\\*b\\*\\*** against",
+		"Steps: 10% (done) → 30% (done) → 70% (rolled back) → 100% (not reached)\n",
+		"|---|\n| p99 (p99 latency) | ",
+		"| +25% | **Fail** |\n",
+	} {
+		if !strings.Contains(text.String(), want) {
+			t.Errorf("no %q in:\n%s", want, &text)
+		}
+	}
+}

@@ -1,0 +1,30 @@
+package dashboard
+
+import (
+	"io"
+	"strings"
+	"text/template"
+
+	"github.com/gavel-judge/gavel/internal/statusview"
+)
+
+var markdown = template.Must(template.New("report.md").
+	Funcs(template.FuncMap{"text": markdownText, "when": when}).ParseFS(files, "templates/report.md"))
+
+// markdownEscapes keeps text from becoming markup. A word joiner breaks what GitHub and GitLab
+// would turn into a mention, a reference or a link even when it is escaped.
+var markdownEscapes = strings.NewReplacer(
+	`\`, `\\`, "`", "\\`", "*", `\*`, "_", `\_`, "~", `\~`, "[", `\[`, "]", `\]`, "|", `\|`, "$", `\$`,
+	"&", "&amp;", "<", "&lt;", ">", "&gt;",
+	"@", "@\u2060", "#", "\\#\u2060", "://", ":\u2060//", "www.", "www\u2060.",
+)
+
+func markdownText(text string) string { return markdownEscapes.Replace(statusview.Clean(text)) }
+
+// WriteMarkdown writes the verdict, the metrics and the timeline, for a pull request.
+func (r Report) WriteMarkdown(w io.Writer) error {
+	return markdown.Execute(w, struct {
+		*experimentView
+		Origin string
+	}{viewOf(r.Experiment, r.History), r.Origin})
+}

@@ -1,0 +1,88 @@
+// Package dashboard shows rollouts and their evidence: as live, read-only web pages, and as reports in one file.
+// The pages are rendered here, with their charts as inline SVG, and load nothing from elsewhere.
+package dashboard
+
+import (
+	"crypto/sha256"
+	"embed"
+	"encoding/base64"
+	"html/template"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/internal/evidence"
+)
+
+//go:embed templates assets
+var files embed.FS
+
+//go:embed assets/style.css
+var stylesheet string
+
+var pages = template.Must(template.New("").Funcs(template.FuncMap{
+	"badgeOf": func(s v1alpha1.Severity) badge { return badgeOf(string(s)) },
+	"pieces":  pieces,
+	"when":    when,
+}).ParseFS(files, "templates/*.html"))
+
+// page has one of Experiment, Overview and Problem.
+type page struct {
+	Title string
+	// Root leads from the page to the dashboard's own, so that links hold behind a proxy that adds a path.
+	Root       string
+	Experiment *experimentView
+	Overview   *overview
+	Problem    string
+	// Report is set for a page that stands alone.
+	Report *standalone
+}
+
+type standalone struct {
+	Origin string
+	Style  template.CSS
+	Policy string
+}
+
+// Report is a rollout's evidence as a document.
+type Report struct {
+	Experiment *v1alpha1.Experiment
+	History    evidence.History
+	// Origin says in a few words where the data is from.
+	Origin string
+}
+
+// WriteHTML writes the Experiment's page as one file, with no script.
+func (r Report) WriteHTML(w io.Writer) error {
+	sum := sha256.Sum256([]byte(stylesheet))
+	policy := "default-src 'none'; style-src 'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'; img-src data:; base-uri 'none'; form-action 'none'"
+	p := experimentPage(r.Experiment, r.History)
+	p.Report = &standalone{r.Origin, template.CSS(stylesheet), policy}
+	return pages.ExecuteTemplate(w, "page", p)
+}
+
+func experimentPage(e *v1alpha1.Experiment, h evidence.History) page {
+	view := viewOf(e, h)
+	return page{Title: view.Name + ": " + view.Phase.Text, Root: "../../", Experiment: view}
+}
+
+type piece struct {
+	Text string
+	Code bool
+}
+
+// pieces finds the commands that Gavel's sentences set between backticks.
+func pieces(sentence string) []piece {
+	parts := strings.Split(sentence, "`")
+	if len(parts)%2 == 0 {
+		return []piece{{Text: sentence}}
+	}
+	all := make([]piece, len(parts))
+	for i, text := range parts {
+		all[i] = piece{text, i%2 == 1}
+	}
+	return all
+}
+
+func when(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05") }

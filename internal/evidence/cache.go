@@ -1,0 +1,100 @@
+package evidence
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"k8s.io/utils/lru"
+
+	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/providers"
+)
+
+const (
+	// maxRuns is the number of histories that are kept.
+	maxRuns = 32
+	// batch is the number of intervals that one view asks for. A history is read only while its page keeps asking.
+	batch = 256
+	// patience is how long a view waits for its batch before it shows what there is.
+	patience     = 750 * time.Millisecond
+	batchTimeout = 2 * time.Minute
+	retryAfter   = 5 * time.Second
+)
+
+// Cache keeps the histories that people are looking at. It is safe for concurrent use.
+type Cache struct {
+	provider providers.Provider
+	// turn lets one batch read at a time, so that viewers cannot crowd the rollouts out of the store.
+	turn chan struct{}
+
+	mu   sync.Mutex
+	runs *lru.Cache
+}
+
+// entry's reader belongs to the goroutine that will close reading. The cache's lock guards the rest.
+type entry struct {
+	reader   Reader
+	reading  chan struct{}
+	history  History
+	failedAt time.Time
+}
+
+// NewCache returns an empty cache.
+func NewCache(provider providers.Provider) *Cache {
+	return &Cache{provider: provider, turn: make(chan struct{}, 1), runs: lru.New(maxRuns)}
+}
+
+// History returns as much of an Experiment's history as can be had in a moment. The next call goes on from there.
+func (c *Cache) History(ctx context.Context, e *v1alpha1.Experiment) History {
+	if e.Status.Run == nil {
+		return History{}
+	}
+	en, reading := c.readOn(context.WithoutCancel(ctx), e)
+	if reading != nil {
+		select {
+		case <-reading:
+		case <-ctx.Done():
+		case <-time.After(patience):
+		}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return en.history
+}
+
+func (c *Cache) readOn(ctx context.Context, e *v1alpha1.Experiment) (*entry, <-chan struct{}) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	key := string(e.UID) + " " + e.Status.Run.ID
+	cached, _ := c.runs.Get(key)
+	en, ok := cached.(*entry)
+	if !ok {
+		en = &entry{reader: Reader{Provider: c.provider}, history: History{Missing: "Reading the history from Prometheus."}}
+		c.runs.Add(key, en)
+	}
+	if en.reading == nil && time.Since(en.failedAt) > retryAfter {
+		en.reading = make(chan struct{})
+		go c.readBatch(ctx, en, e.DeepCopy())
+	}
+	return en, en.reading
+}
+
+func (c *Cache) readBatch(ctx context.Context, en *entry, e *v1alpha1.Experiment) {
+	ctx, cancel := context.WithTimeout(ctx, batchTimeout)
+	defer cancel()
+	select {
+	case c.turn <- struct{}{}:
+		defer func() { <-c.turn }()
+	case <-ctx.Done():
+	}
+	history, err := en.reader.Read(ctx, e, batch)
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if en.history = history; err != nil {
+		en.failedAt = time.Now()
+	}
+	close(en.reading)
+	en.reading = nil
+}

@@ -1,0 +1,92 @@
+package evidence
+
+import (
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/gavel-judge/gavel/judge"
+)
+
+// measure is one version's value in one interval. A Drift has none, since it is a distance between the two.
+func measure(m judge.Metric, bounds []float64, samples []judge.Sample) Average {
+	n := size(m, samples)
+	if n <= 0 || m.Kind == judge.Drift {
+		return Average{}
+	}
+	if m.Kind == judge.Latency {
+		if len(bounds) == 0 {
+			return Average{}
+		}
+		return Average{quantile(m.Quantile, bounds, counts(samples)), n}
+	}
+	sum := 0.0
+	for _, s := range samples {
+		switch m.Kind {
+		case judge.Mean:
+			sum += s.Sum
+		case judge.Gauge:
+			sum += s.Value
+		default:
+			sum += s.Events
+		}
+	}
+	return Average{sum / n, n}
+}
+
+func size(m judge.Metric, samples []judge.Sample) (n float64) {
+	for _, s := range samples {
+		switch {
+		case m.Kind == judge.Gauge:
+			n++
+		case m.Kind == judge.Latency || s.Total == 0:
+			n += floats.Sum(s.Counts)
+		default:
+			n += s.Total
+		}
+	}
+	return n
+}
+
+// counts adds up the instances' buckets or classes.
+func counts(samples []judge.Sample) []float64 {
+	var sums []float64
+	for _, s := range samples {
+		if sums == nil && len(s.Counts) > 0 {
+			sums = make([]float64, len(s.Counts))
+		}
+		if len(s.Counts) > 0 {
+			floats.Add(sums, s.Counts)
+		}
+	}
+	return sums
+}
+
+// quantile interpolates within a bucket as Prometheus's histogram_quantile does, so that the chart matches the user's own.
+func quantile(q float64, bounds, counts []float64) float64 {
+	rank, lower := q*floats.Sum(counts), min(0, bounds[0])
+	for i, upper := range bounds {
+		if rank <= counts[i] && counts[i] > 0 {
+			return lower + (upper-lower)*rank/counts[i]
+		}
+		rank, lower = rank-counts[i], upper
+	}
+	return lower
+}
+
+// share counts by an error rate if there is one, since latency leaves out the failures.
+func share(metrics []judge.Metric, o judge.Observation) Average {
+	for _, kind := range []judge.Kind{judge.ErrorRate, judge.Latency} {
+		for _, m := range metrics {
+			if m.Kind != kind {
+				continue
+			}
+			canary, baseline := size(m, o.Metrics[m.Name].Canary), size(m, o.Metrics[m.Name].Baseline)
+			if o.Mirror > 0 {
+				canary = 0 // nobody gets the answers to copies
+			}
+			if all := canary + baseline; all > 0 {
+				return Average{canary / all, all}
+			}
+		}
+	}
+	return Average{}
+}
