@@ -39,7 +39,8 @@ type Source interface {
 	// Survey looks at the recent data before the given time.
 	Survey(ctx context.Context, at time.Time) (Survey, error)
 	// Explain says why metrics have no data at the given time, though the canary has weight:
-	// no traffic, no such metric, or which matcher emptied it. It is empty when all have data.
+	// no traffic, no such metric, or which matcher emptied it. It also names callers that bypass the route.
+	// It is empty when all is well.
 	Explain(ctx context.Context, at time.Time) (string, error)
 }
 

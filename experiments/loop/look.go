@@ -88,7 +88,7 @@ func (w *work) judgeInterval(waiting context.Context, o judge.Observation) {
 	lag := w.Clock.Since(o.End.Add(w.status.Run.Delay.Duration))
 	var j steps.Judge = w.judge
 	if lag < w.status.Run.Interval.Duration && w.State.Seen == w.State.Step && o.End.After(w.State.SettledAt) {
-		j = explainer{w.judge, func() string { return w.explained.at(waiting, w.source, o.End) }}
+		j = explainer{w.judge, func(obstacle judge.Obstacle) string { return w.explained.at(waiting, w.source, obstacle, o.End) }}
 	}
 	look, err := w.plan().Look(w.State, j, o)
 	if err != nil {
@@ -106,16 +106,16 @@ func (w *work) judgeInterval(waiting context.Context, o judge.Observation) {
 	}
 }
 
-// explainer adds to a verdict why data is missing, which only the metrics store can tell.
+// explainer adds to a verdict why data is missing or the split is off, which only the metrics store can tell.
 type explainer struct {
 	*judge.Judge
-	why func() string
+	why func(judge.Obstacle) string
 }
 
 func (e explainer) Verdict() judge.Verdict {
 	v := e.Judge.Verdict()
-	if v.Obstacle == judge.NoData || v.Obstacle == judge.SplitAbsent {
-		if why := e.why(); why != "" {
+	if v.Obstacle == judge.NoData || v.Obstacle == judge.SplitAbsent || v.Obstacle == judge.SplitOff {
+		if why := e.why(v.Obstacle); why != "" {
 			v.Reason += "; " + why
 		}
 	}
@@ -124,18 +124,19 @@ func (e explainer) Verdict() judge.Verdict {
 
 // explanation is kept for a while, because finding it takes several queries.
 type explanation struct {
-	text    string
-	expires time.Time
+	obstacle judge.Obstacle
+	text     string
+	expires  time.Time
 }
 
-func (e *explanation) at(waiting context.Context, source providers.Source, at time.Time) string {
-	if at.Before(e.expires) {
+func (e *explanation) at(waiting context.Context, source providers.Source, obstacle judge.Obstacle, at time.Time) string {
+	if obstacle == e.obstacle && at.Before(e.expires) {
 		return e.text
 	}
 	ctx, cancel := context.WithTimeout(waiting, 5*time.Second)
 	defer cancel()
 	// The verdict stands without an explanation.
 	e.text, _ = source.Explain(ctx, at)
-	e.expires = at.Add(time.Minute)
+	e.obstacle, e.expires = obstacle, at.Add(time.Minute)
 	return e.text
 }

@@ -14,7 +14,8 @@ import (
 // scrapesExplained is how many scrape intervals Explain looks back.
 const scrapesExplained = 4
 
-// Explain says why metrics had no data in the last few scrapes before the given time.
+// Explain says why metrics had no data in the last few scrapes before the given time,
+// and what in the mesh kept requests from following the weights.
 func (s *source) Explain(ctx context.Context, at time.Time) (string, error) {
 	in := inspector{s.provider.direct, at}
 	window, err := s.scrapeInterval(ctx, in)
@@ -42,7 +43,7 @@ func (s *source) Explain(ctx context.Context, at time.Time) (string, error) {
 			reasons = append(reasons, reason)
 		}
 	}
-	if p, ok := s.preset.(*istio); ok && len(reasons) > 0 {
+	if p, ok := s.preset.(*istio); ok {
 		causes, err := p.causes(ctx, in, in.spanOf(window), t)
 		if err != nil {
 			return "", err

@@ -143,6 +143,8 @@ func TestExplain(t *testing.T) {
 			list(`destination_version="v2" matches none`, `whose destination_version is "V2", "v1"`)},
 		"an edge proxy": {func(f *fixture) { f.serve(f.served("v1", "a", 200).With("source_workload", "unknown")) },
 			list("the canary has no data", "callers outside the mesh")},
+		"an edge proxy that reaches both": {func(f *fixture) { f.serve(f.served("v2", "b", 200).With("source_workload", "unknown")) },
+			list("50% of the requests came from callers outside the mesh")},
 	} {
 		onEach(t, name, func(f *fixture) {
 			f.serve(f.served("v1", "a", 200))
