@@ -78,6 +78,12 @@ func (a axis) interval(m v1alpha1.MetricStatus) string {
 	if to >= a.width {
 		cells[a.width-1] = '>'
 	}
+	// An interval that lies wholly off the axis must not be the easiest to overlook.
+	if to < 0 {
+		copy(cells, []rune("<<<"))
+	} else if from >= a.width {
+		copy(cells[a.width-3:], []rune(">>>"))
+	}
 	return string(cells)
 }
 
