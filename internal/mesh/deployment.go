@@ -14,12 +14,16 @@ import (
 // Workload describes the pods of one version. They have the labels app and version.
 type Workload struct {
 	App, Version string
+	// Labels are further ones.
+	Labels map[string]string
 	// Services are those that select the pods. The default is App, and App-Version.
 	Services []string
 	Pods     int
 	// NoSidecar leaves out the destination's proxy, and so its reports.
 	NoSidecar bool
 	Behavior  Behavior
+	// Served, if set, is told of each answer, for a model server's own request metrics.
+	Served func(pod string, code int, took time.Duration)
 }
 
 // Deployment is a running workload.
@@ -27,6 +31,7 @@ type Deployment struct {
 	Workload
 	mesh     *Mesh
 	pods     []*Pod
+	random   *rand.Rand
 	behavior atomic.Pointer[Behavior]
 	requests atomic.Int64
 }
@@ -41,7 +46,7 @@ type Pod struct {
 
 // Deploy starts a workload's servers.
 func (m *Mesh) Deploy(w Workload) (*Deployment, error) {
-	d := &Deployment{Workload: w, mesh: m}
+	d := &Deployment{Workload: w, mesh: m, random: m.NewRandom()}
 	if d.Services == nil {
 		d.Services = []string{w.App, d.Name()}
 	}
@@ -72,6 +77,9 @@ func (d *Deployment) Requests() int64 { return d.requests.Load() }
 // Endpoints returns the pods.
 func (d *Deployment) Endpoints() []*Pod { return d.pods }
 
+// Any returns one of the pods.
+func (d *Deployment) Any() *Pod { return d.pods[d.random.IntN(len(d.pods))] }
+
 // Address is the host and port at which callers try to reach the pod.
 func (p *Pod) Address() string {
 	if p.deployment.behavior.Load().Refusing {
@@ -95,11 +103,21 @@ func (m *Mesh) endpoints(service string, labels map[string]string) []*Pod {
 
 func (d *Deployment) hasLabels(labels map[string]string) bool {
 	for name, value := range labels {
-		if (name != "app" || value != d.App) && (name != "version" || value != d.Version) {
+		if value != d.label(name) {
 			return false
 		}
 	}
 	return true
+}
+
+func (d *Deployment) label(name string) string {
+	switch name {
+	case "app":
+		return d.App
+	case "version":
+		return d.Version
+	}
+	return d.Labels[name]
 }
 
 // serve is the pod's sidecar, in front of its model.
@@ -107,6 +125,9 @@ func (p *Pod) serve(w http.ResponseWriter, r *http.Request) {
 	start, d := time.Now(), p.deployment
 	d.requests.Add(1)
 	code := p.predict(w, r)
+	if d.Served != nil {
+		d.Served(p.Name, code, time.Since(start))
+	}
 	if d.NoSidecar {
 		return
 	}

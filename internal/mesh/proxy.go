@@ -33,6 +33,8 @@ type Caller struct {
 	Service string
 	// Gateway makes the proxy an ingress gateway of this name. The default is a caller's sidecar.
 	Gateway string
+	// LocalGateway names a Service that hands each request on to the Service in its Host, as Knative's does.
+	LocalGateway string
 	// Objects holds the VirtualService and the DestinationRules.
 	Objects routing.Reader
 }
@@ -117,8 +119,12 @@ func (p *proxy) dispatch(w http.ResponseWriter, r *http.Request, body []byte, se
 	setHeaders(r, route.Headers)
 	setHeaders(r, target.Headers)
 	seen.service = serviceOf(target.Destination.GetHost())
+	destination := target.Destination
+	if seen.service == p.LocalGateway {
+		destination = &istio.Destination{Host: r.Host}
+	}
 	var pod *Pod
-	if pod, seen.flags = p.choose(t, target.Destination); pod == nil {
+	if pod, seen.flags = p.choose(t, destination); pod == nil {
 		return http.StatusServiceUnavailable
 	}
 	seen.chosen = pod.deployment

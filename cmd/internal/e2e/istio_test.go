@@ -47,6 +47,7 @@ func TestGoodCanaryIsPromoted(t *testing.T) {
 }
 
 func TestBadCanaryIsRolledBack(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		canary mesh.Behavior
 		metric string
@@ -134,7 +135,7 @@ func canaryWeights(t *testing.T, versions ...*unstructured.Unstructured) []int64
 // resourceVersions are those of the usual service's objects that a rollout must not touch.
 func (w *world) resourceVersions() []string {
 	return []string{
-		w.get(virtualServiceKind.GroupVersion().WithKind("DestinationRule"), app).GetResourceVersion(),
+		w.get(destinationRuleKind, app).GetResourceVersion(),
 		w.get(corev1.SchemeGroupVersion.WithKind("Service"), app).GetResourceVersion(),
 		w.get(deploymentKind, app+"-v1").GetResourceVersion(),
 		w.get(deploymentKind, app+"-v2").GetResourceVersion(),

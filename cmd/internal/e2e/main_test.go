@@ -3,10 +3,13 @@ package e2e
 import (
 	"flag"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -64,6 +67,18 @@ func runTests(m *testing.M) error {
 	}
 	return nil
 }
+
+// dependOnSources lists the repository's folders from inside a test. That tells
+// go test, which knows nothing of the built program, when a cached result is stale.
+var dependOnSources = sync.OnceValue(func() error {
+	const root = "../../.."
+	return filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() && path != root && strings.HasPrefix(entry.Name(), ".") {
+			return fs.SkipDir
+		}
+		return err
+	})
+})
 
 // eventually polls until check returns no error, and fails the test with the last one.
 func eventually(t *testing.T, check func() error) {

@@ -53,6 +53,7 @@ func TestEveryTypeOfMetricPassesAnEqualModel(t *testing.T) {
 }
 
 func TestEveryTypeOfMetricCatchesItsHarm(t *testing.T) {
+	t.Parallel()
 	for _, m := range modelMetrics {
 		t.Run(m.Name, func(t *testing.T) {
 			w := shared.newWorld(t)

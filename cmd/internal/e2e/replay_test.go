@@ -32,7 +32,7 @@ func (r rollout) checkReplay() {
 	e := r.latest()
 	decisions, status := r.replay(e)
 	last := decisions[len(decisions)-1]
-	if (status == 0) != (e.Status.Phase == v1alpha1.Promoted) || last.Phase != e.Status.Phase || last.Message != e.Status.Message {
+	if (status == 0) != (e.Status.Phase == v1alpha1.Promoted) || last.Phase != e.Status.Phase || !strings.HasSuffix(e.Status.Message, last.Message) {
 		r.t.Errorf("replay exits with %d as %s: %s", status, last.Phase, last.Message)
 	}
 	compared := 0

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -116,6 +117,10 @@ func (w *world) start(e *v1alpha1.Experiment) rollout {
 		}
 		if w.t.Failed() {
 			_ = statusview.Print(w.t.Output(), r.latest())
+		}
+		// A rollout that is left running would keep the shared controller and Prometheus busy.
+		if w.stack == shared {
+			noError(w.t, client.IgnoreNotFound(w.client.Delete(context.WithoutCancel(w.t.Context()), e)))
 		}
 	})
 	return r

@@ -17,6 +17,7 @@ import (
 
 // Traefik is the real data plane here: it reads the HTTPRoute, writes its status, and emits the metrics.
 func TestTraefik(t *testing.T) {
+	t.Parallel()
 	flawless := mesh.Behavior{Latency: healthy.Latency}
 	t.Run("good", func(t *testing.T) {
 		w := shared.newWorld(t)

@@ -27,8 +27,9 @@ const (
 )
 
 var (
-	virtualServiceKind = schema.GroupVersionKind{Group: "networking.istio.io", Version: "v1", Kind: "VirtualService"}
-	deploymentKind     = schema.GroupVersionKind{Group: "apps", Version: "v1", Kind: "Deployment"}
+	virtualServiceKind  = schema.GroupVersionKind{Group: "networking.istio.io", Version: "v1", Kind: "VirtualService"}
+	destinationRuleKind = virtualServiceKind.GroupVersion().WithKind("DestinationRule")
+	deploymentKind      = schema.GroupVersionKind{Group: "apps", Version: "v1", Kind: "Deployment"}
 )
 
 // healthy is how every baseline behaves. It is slow enough that the delays of a busy machine are small beside its own.
@@ -60,6 +61,7 @@ func (s *stack) newWorld(t *testing.T) *world {
 	if s == shared {
 		t.Parallel()
 	}
+	noError(t, dependOnSources())
 	w := &world{stack: s, t: t, target: <-s.idle}
 	t.Cleanup(func() {
 		w.target.metrics.Store(nil)
@@ -132,6 +134,14 @@ func (w *world) load(l mesh.Load) *mesh.Generator {
 	return generator
 }
 
+// steadyLoad starts the usual load, and waits until Prometheus has a few seconds of it.
+func (w *world) steadyLoad(url string) *mesh.Generator {
+	w.t.Helper()
+	load := w.load(mesh.Load{URL: url, Rate: rate})
+	w.awaitSeries(`count({namespace=%q} offset 2s)`)
+	return load
+}
+
 // service is two versions under load.
 type service struct {
 	baseline, canary *mesh.Deployment
@@ -149,13 +159,20 @@ func (w *world) istioService(canary mesh.Behavior) service {
 	objects, err := mesh.Objects(s.baseline, s.canary)
 	noError(w.t, err)
 	w.apply(objects)
-	w.awaitCached(virtualServiceKind.GroupVersion().WithKind("DestinationRule"), app)
-	w.awaitCached(virtualServiceKind, app)
-	s.url, err = w.mesh.StartProxy(w.t.Context(), mesh.Caller{Service: app, Objects: w.objects})
-	noError(w.t, err)
-	s.load = w.load(mesh.Load{URL: s.url, Rate: rate})
-	w.awaitSeries(`count_over_time(istio_requests_total{namespace=%q}[1m]) >= 3`)
+	w.awaitCached(destinationRuleKind, app)
+	s.url = w.istioProxy(mesh.Caller{Service: app})
+	s.load = w.steadyLoad(s.url)
 	return s
+}
+
+// istioProxy starts a proxy that follows the VirtualService named after the service, and returns its URL.
+func (w *world) istioProxy(c mesh.Caller) string {
+	w.t.Helper()
+	w.awaitCached(virtualServiceKind, c.Service)
+	c.Objects = w.objects
+	url, err := w.mesh.StartProxy(w.t.Context(), c)
+	noError(w.t, err)
+	return url
 }
 
 // gavel runs the built program in this namespace, and returns its standard output and its exit status.

@@ -1,0 +1,131 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/internal/mesh"
+)
+
+const firstRevision, secondRevision = "classifier-00001", "classifier-00002"
+
+func (w *world) revisions(second mesh.Behavior, report reporter) map[string]*mesh.Deployment {
+	return map[string]*mesh.Deployment{
+		firstRevision:  w.modelServer(firstRevision, healthy, report),
+		secondRevision: w.modelServer(secondRevision, second, report),
+	}
+}
+
+func (w *world) revisionsExperiment() *v1alpha1.Experiment {
+	e := w.exampleExperiment("knative-revisions")
+	e.Spec.Routing.Settle = "4s" // A shift passes through another controller on its way to the requests.
+	return e
+}
+
+func TestKnativeExample(t *testing.T) {
+	w := shared.newWorld(t)
+	w.applyExample("knative-revisions/mended.yaml")
+	before := w.get(knativeKind, "classifier")
+	w.operate(knativeKind, "classifier", func(service *unstructured.Unstructured) string {
+		traffic, _, _ := unstructured.NestedSlice(service.Object, "spec", "traffic")
+		text, _ := json.Marshal(traffic) // It came from JSON.
+		return fmt.Sprintf(`{"observedGeneration": %d, "traffic": %s}`, service.GetGeneration(), text)
+	})
+	url := w.split(splitter{kind: knativeKind, shares: listed("revisionName", "percent", "status", "traffic"), backends: w.revisions(healthy, w.queueProxy())})
+	w.promotes(w.revisionsExperiment(), url, secondRevision)
+
+	template := func(service *unstructured.Unstructured) map[string]any {
+		fields, _, _ := unstructured.NestedMap(service.Object, "spec", "template")
+		return fields
+	}
+	if diff := cmp.Diff(template(before), template(w.get(knativeKind, "classifier"))); diff != "" {
+		t.Errorf("the template changed, which makes a new revision:\n%s", diff)
+	}
+}
+
+const inferenceService = `
+apiVersion: serving.kserve.io/v1beta1
+kind: InferenceService
+metadata: {name: classifier}
+spec:
+  predictor:
+    canaryTrafficPercent: 0
+    model: {modelFormat: {name: sklearn}, storageUri: "s3://models/classifier/2"}
+status:
+  components:
+    predictor: {latestCreatedRevision: classifier-00002, latestReadyRevision: classifier-00002, latestRolledoutRevision: classifier-00001}
+`
+
+func TestKServeRollsBackOnOlderKnativesMetrics(t *testing.T) {
+	w := shared.newWorld(t)
+	w.apply(inferenceService)
+	w.operate(inferenceKind, "classifier", func(service *unstructured.Unstructured) string {
+		percent, set, _ := unstructured.NestedInt64(service.Object, "spec", "predictor", "canaryTrafficPercent")
+		if !set {
+			percent = 100
+		}
+		return fmt.Sprintf(`{"components": {"predictor": {"traffic": [{"revisionName": %q, "percent": %d}, {"revisionName": %q, "percent": %d}]}}}`,
+			firstRevision, 100-percent, secondRevision, percent)
+	})
+	shares := listed("revisionName", "percent", "status", "components", "predictor", "traffic")
+	load := w.steadyLoad(w.split(splitter{kind: inferenceKind, shares: shares, backends: w.revisions(failing, w.openCensusQueueProxy())}))
+	e := w.revisionsExperiment()
+	e.Spec.Routing.Knative, e.Spec.Routing.KServe = nil, &v1alpha1.KServeRouting{}
+	r := w.start(e)
+	if got := failedMetrics(r.endsAs(v1alpha1.RolledBack)); !slices.Equal(got, []string{"errors"}) {
+		t.Errorf("the metrics %v failed", got)
+	}
+	w.awaitOnly(load, firstRevision)
+	r.checkReplay()
+}
+
+func TestSeldonExample(t *testing.T) {
+	t.Parallel()
+	// The example's selectors name no namespace, so each test names its deployment after its own.
+	start := func(w *world, candidateAccuracy float64) (*v1alpha1.Experiment, string) {
+		name := w.namespace
+		w.applyExample("seldon-canary/mended.yaml", "metadata: {name: classifier}", "metadata: {name: "+name+"}")
+		w.patchStatus(w.get(seldonKind, name), `{"state": "Available"}`)
+		w.awaitCached(seldonKind, name)
+		report := w.seldonExecutor(name, map[string]float64{"main": healthy.Accuracy, "candidate": candidateAccuracy})
+		backends := map[string]*mesh.Deployment{"main": w.modelServer("main", healthy, report), "candidate": w.modelServer("candidate", healthy, report)}
+		e := w.exampleExperiment("seldon-canary")
+		e.Spec.Service = v1alpha1.Name(name)
+		return e, w.split(splitter{kind: seldonKind, shares: listed("name", "traffic", "spec", "predictors"), backends: backends})
+	}
+	t.Run("mended", func(t *testing.T) {
+		w := shared.newWorld(t)
+		e, url := start(w, healthy.Accuracy)
+		stored := w.record(w.get(seldonKind, w.namespace))
+		w.promotes(e, url, "candidate")
+		versions := stored.all()
+		for _, version := range versions[1:] {
+			if diff := cmp.Diff(withoutTraffic(versions[0]), withoutTraffic(version)); diff != "" {
+				t.Errorf("more than the traffic changed, which restarts a predictor:\n%s", diff)
+			}
+		}
+	})
+	t.Run("less accurate", func(t *testing.T) {
+		w := shared.newWorld(t)
+		e, url := start(w, 0.5)
+		load := w.steadyLoad(url)
+		if got := failedMetrics(w.start(e).endsAs(v1alpha1.RolledBack)); !slices.Equal(got, []string{"accuracy"}) {
+			t.Errorf("the metrics %v failed", got)
+		}
+		w.awaitOnly(load, "main")
+	})
+}
+
+func withoutTraffic(deployment *unstructured.Unstructured) []any {
+	predictors, _, _ := unstructured.NestedSlice(deployment.Object, "spec", "predictors")
+	for _, predictor := range predictors {
+		delete(predictor.(map[string]any), "traffic")
+	}
+	return predictors
+}
