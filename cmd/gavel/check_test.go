@@ -173,6 +173,9 @@ func TestCheckAndPreviewRefuseBadInput(t *testing.T) {
 		{"a: b", "check LEAST --objects -", "line 1: not a Kubernetes object"},
 		{route + "\n---\n" + route, "check LEAST --objects -", "in the file twice"},
 		{"{apiVersion: v1, kind: Service}", "check LEAST --objects -", "no metadata.name"},
+		{strings.Replace(route, "VirtualService", "Virtualservice", 1), "check LEAST --objects -", "spelling and case"},
+		{strings.Replace(route, "VirtualService", "''", 1), "check LEAST --objects -", "spelling and case"},
+		{strings.Replace(route, "100", "'100'", 1), "preview LEAST --objects - --weight 5", "in quotes"},
 		{"", "check - --objects -", "only one"},
 		{"", "check LEAST --objects=", "needs the name of a file"},
 		{"", "check LEAST", "--objects"},
@@ -194,7 +197,11 @@ func TestCheckAndPreviewOnACluster(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer server.Stop()
+	t.Cleanup(func() {
+		if err := server.Stop(); err != nil {
+			t.Error(err)
+		}
+	})
 	for _, d := range diagnoses {
 		if d.experiment == "refused" && d.folder != "kserve-standard" {
 			continue

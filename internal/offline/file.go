@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -52,6 +54,8 @@ func NewFile(objects []*unstructured.Unstructured, namespace string) (*File, err
 		}
 		key := keyOf(object)
 		switch {
+		case misspelt(key.kind.Kind):
+			return nil, fmt.Errorf("object %d has the kind %q, which no cluster would know; check its spelling and case", i+1, key.kind.Kind)
 		case key.name == "" && object.GetGenerateName() == "":
 			return nil, fmt.Errorf("object %d, of kind %s, has no metadata.name", i+1, object.GetKind())
 		case key.name != "" && seen[key]:
@@ -62,6 +66,20 @@ func NewFile(objects []*unstructured.Unstructured, namespace string) (*File, err
 	}
 	file.objects = routing.NewMemory(objects...)
 	return file, nil
+}
+
+var (
+	kindPattern = regexp.MustCompile(`^[A-Z][A-Za-z0-9]*$`)
+	// kindsRead are those that routers look for. A near miss would pass for a missing object.
+	kindsRead = []string{
+		"VirtualService", "DestinationRule", "Gateway", "HTTPRoute", "GRPCRoute", "InferenceService",
+		"SeldonDeployment", "Mapping", "Revision", "Service", "Deployment", "Pod",
+	}
+)
+
+func misspelt(kind string) bool {
+	return !kindPattern.MatchString(kind) ||
+		slices.ContainsFunc(kindsRead, func(read string) bool { return read != kind && strings.EqualFold(read, kind) })
 }
 
 // Namespace returns the one namespace that all the objects name, or nothing.

@@ -110,7 +110,7 @@ func (v *view) validate(g *group) error {
 		return fault.Errorf(fault.AmbiguousDestination, "the group of Mapping %s has more than one Mapping each for %s and %s; name the two in routing.emissary", name, v.target.Baseline.Name, v.target.Canary.Name)
 	}
 	if g.split.Negative() || g.split.Total() > 100 || g.split.Sum(split.Other) >= 100 {
-		return fault.Errorf(fault.InvalidWeights, "the weights in the group of Mapping %s are negative, exceed 100, or leave the two versions nothing; correct them", name)
+		return fault.Errorf(fault.InvalidWeights, "the weights in the group of Mapping %s are negative or in quotes, exceed 100, or leave the two versions nothing; correct them", name)
 	}
 	for i, m := range g.mappings {
 		if g.split[i].Side == split.Other && !m.weighted() {

@@ -59,28 +59,11 @@ func (v *view) ownPrefix() string {
 // matchRule returns a copy of a rule that sends its matching requests to the canary, or nil if none can match.
 // It outranks the original by having more header matches.
 func (v *view) matchRule(original object.Fields, s shift, matches []routing.Match) (object.Fields, error) {
-	existing := s.matches
-	if len(existing) == 0 {
-		existing = []object.Fields{{}}
-	}
-	var combined []object.Fields
-	for _, match := range matches {
-		conditions, err := header.Conditions(match)
-		if err != nil {
-			return nil, err
-		}
-		for _, fields := range existing {
-			narrowed, err := v.narrow(object.Copy(fields), conditions, s.rule)
-			if err != nil {
-				return nil, err
-			}
-			if narrowed != nil {
-				combined = append(combined, narrowed)
-			}
-		}
-	}
+	combined, err := header.Combine(s.matches, matches, func(match object.Fields, conditions []header.Condition) (object.Fields, error) {
+		return v.narrow(match, conditions, s.rule)
+	})
 	if len(combined) == 0 {
-		return nil, nil
+		return nil, err
 	}
 	rule, canary := object.Copy(original), object.Copy(s.canary.fields)
 	canary["weight"] = int64(100)

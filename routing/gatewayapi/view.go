@@ -164,7 +164,7 @@ func (v *view) pair(r *rule) (shift, error) {
 	baseline, canary := v.target.Baseline.Name, v.target.Canary.Name
 	switch {
 	case r.split.Negative():
-		return s, fault.Errorf(fault.InvalidWeights, "%s has a weight that is no whole number from 0 to %d; correct it", v.describe(r), maxWeight)
+		return s, fault.Errorf(fault.InvalidWeights, "%s has a weight that is no whole number from 0 to %d, or is in quotes; correct it", v.describe(r), maxWeight)
 	case r.split.Count(split.Baseline) > 1 && !r.split.Has(split.Canary):
 		return s, fault.Errorf(fault.SameVersion, "several backends of %s select %s and none selects %s; give the canary's pods and Service their own %s label, or set baseline.destination and canary.destination",
 			v.describe(r), baseline, canary, workload.Label(v.target))

@@ -50,7 +50,7 @@ func (v *view) shifts(ctx context.Context, objects routing.Reader) ([]shift, err
 func (v *view) choose() ([]*route, error) {
 	for _, r := range v.routes {
 		if r.split.Has(split.Baseline) && (r.split.Negative() || r.split.Total() == 0) {
-			return nil, fault.Errorf(fault.InvalidWeights, "%s has weights that are negative or all 0, which Istio rejects; correct them", r)
+			return nil, fault.Errorf(fault.InvalidWeights, "%s has weights that are negative, in quotes or all 0, which Istio rejects; correct them", r)
 		}
 	}
 	var chosen []*route

@@ -42,7 +42,7 @@ func (v *view) changes(ctx context.Context, objects routing.Reader, want routing
 		changes = append(changes, object.Changes(d.raw, after, lowers)...)
 	}
 	if !matched {
-		return nil, header.Unmatchable(shifts[0].route.String())
+		return nil, header.Unmatchable(shifts[0].String())
 	}
 	return changes, nil
 }

@@ -52,28 +52,9 @@ func (v *view) matchName() string { return matchPrefix + v.target.Service + "-" 
 
 // matchRoute returns a copy of a route that sends its matching requests to the canary, or nil if none can match.
 func (v *view) matchRoute(original object.Fields, s shift, matches []routing.Match) (object.Fields, error) {
-	existing := object.Items(original, "match")
-	if len(existing) == 0 {
-		existing = []object.Fields{{}}
-	}
-	var combined []object.Fields
-	for _, match := range matches {
-		conditions, err := header.Conditions(match)
-		if err != nil {
-			return nil, err
-		}
-		for _, fields := range existing {
-			narrowed, err := narrow(object.Copy(fields), conditions, s.route)
-			if err != nil {
-				return nil, err
-			}
-			if narrowed != nil {
-				combined = append(combined, narrowed)
-			}
-		}
-	}
+	combined, err := header.Combine(object.Items(original, "match"), matches, s.narrow)
 	if len(combined) == 0 {
-		return nil, nil
+		return nil, err
 	}
 	route, canary := object.Copy(original), object.Copy(s.canary.fields)
 	canary["weight"] = int64(100)
@@ -85,7 +66,7 @@ func (v *view) matchRoute(original object.Fields, s shift, matches []routing.Mat
 }
 
 // narrow adds conditions to one of a route's matches. It returns nil if no request could meet them all.
-func narrow(match object.Fields, conditions []header.Condition, r *route) (object.Fields, error) {
+func (r *route) narrow(match object.Fields, conditions []header.Condition) (object.Fields, error) {
 	headers := object.Ensure(match, "headers")
 	for _, condition := range conditions {
 		if existing := object.Map(headers, condition.Name); len(existing) > 0 {

@@ -60,7 +60,7 @@ func (v *view) followsLatest() bool {
 
 func (v *view) validate() error {
 	if v.split.Negative() || v.split.Total() != 100 {
-		return fault.Errorf(fault.InvalidWeights, "the traffic of Knative %s does not add up to 100; correct it", object.Name(v.raw))
+		return fault.Errorf(fault.InvalidWeights, "the traffic of Knative %s is not whole numbers, without quotes, that add up to 100; correct it", object.Name(v.raw))
 	}
 	if v.split.Pair() == 0 {
 		var names []string

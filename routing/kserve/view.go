@@ -68,7 +68,7 @@ func (v *view) validate() error {
 	case object.Map(v.raw.Object, "spec", "predictor") == nil:
 		return fault.Errorf(fault.InvalidRoute, "%s has no spec.predictor; add one", name)
 	case v.percent < 0 || v.percent > 100:
-		return fault.Errorf(fault.InvalidWeights, "the %s of %s is no whole number from 0 to 100; correct it", percentField, name)
+		return fault.Errorf(fault.InvalidWeights, "the %s of %s is no whole number from 0 to 100, or is in quotes; correct it", percentField, name)
 	case v.replaced():
 		return fault.Errorf(fault.CanaryReplaced, "the newest revision of %s is %s, and KServe can give canary traffic to no other; judge that one and not %s", name, v.created, canary)
 	case v.created == "" || v.rolledOut == baseline || v.rolledOut == canary && v.previous == baseline || v.pinned():

@@ -67,7 +67,7 @@ func (v *view) validate() error {
 	case isShadow(v.predictors[v.split.Index(split.Baseline)]):
 		return fault.Errorf(fault.BaselineNotFound, "predictor %s of %s is a shadow, and making it serve would restart it; name the serving predictor in baseline.version", baseline, name)
 	case v.split.Negative() || v.split.Total() != 100:
-		return fault.Errorf(fault.InvalidWeights, "the traffic of the predictors of %s does not add up to 100, which Seldon rejects; give %s 100 and %s 0", name, baseline, canary)
+		return fault.Errorf(fault.InvalidWeights, "the traffic of the predictors of %s is not whole numbers, without quotes, that add up to 100; give %s 100 and %s 0", name, baseline, canary)
 	case v.split.Pair() == 0:
 		return fault.Errorf(fault.BaselineNotFound, "predictor %s of %s has no traffic; name the serving predictor in baseline.version", baseline, name)
 	}
