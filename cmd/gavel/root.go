@@ -35,6 +35,7 @@ Exit status: 0 passed or promoted, 1 failed or rolled back, 2 bad input or an er
 		newVersion(g),
 		newRecord(g),
 		newPlan(g),
+		newJudge(g),
 	)
 	root.AddCommand(newSteering(g)...)
 	return root

@@ -1,0 +1,127 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/gavel-judge/gavel/internal/cli"
+	"github.com/gavel-judge/gavel/internal/kayenta"
+	"github.com/gavel-judge/gavel/internal/samples"
+	"github.com/gavel-judge/gavel/internal/textfile"
+	"github.com/gavel-judge/gavel/judge"
+)
+
+const mostKayentaMiB = 256
+
+type judgeFlags struct {
+	question  samples.Question
+	selection samples.Selection
+	decimal   string
+	kayenta   bool
+}
+
+func newJudge(g *globals) *cobra.Command {
+	var j judgeFlags
+	cmd := &cobra.Command{
+		Use:   "judge FILE",
+		Short: "Compare two sets of samples from a CSV or JSON file",
+		Long: `Judge compares two versions' samples, such as a load test's latencies or an offline
+evaluation's scores, and gives the effect, its interval and a verdict. FILE is CSV or
+JSON, with a column for each version or one that names the version; "-" is standard input.
+
+With --kayenta, FILE is Kayenta's remote-judge request, and the output is its judge result.`,
+		Example: `  gavel judge examples/samples/load-test.csv --better lower --relative 10%
+  gavel judge examples/samples/evaluation.jsonl --better higher --absolute 5% --baseline v1
+  gavel judge --kayenta examples/samples/kayenta-request.json`,
+		Args: cli.Args(1),
+		RunE: func(cmd *cobra.Command, args []string) error { return j.run(cmd, g, args[0]) },
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&j.question.Better, "better", "", "which way is better: lower or higher")
+	flags.StringVar(&j.question.Relative, "relative", "", "tolerance as a share of the baseline's value, such as 10%")
+	flags.StringVar(&j.question.Absolute, "absolute", "", "tolerance in the file's unit, such as 20; for a rate in points, such as 2%")
+	flags.StringVar(&j.question.Statistic, "statistic", samples.Auto, "what to compare: auto, shift, mean, rate, or a percentile such as p99")
+	flags.StringVar(&j.question.Confidence, "confidence", "95%", "confidence of the two-sided interval")
+	flags.StringVar(&j.selection.Baseline, "baseline", "", "the baseline's column, or its name in the version column")
+	flags.StringVar(&j.selection.Canary, "canary", "", "the canary's column, or its name in the version column")
+	flags.StringVar(&j.selection.VersionColumn, "version-column", "", "column that names each row's version")
+	flags.StringVar(&j.selection.ValueColumn, "value-column", "", "column that holds the values")
+	flags.StringArrayVar(&j.selection.Where, "where", nil, "keep only the rows with column=value; may be repeated")
+	flags.StringVar(&j.decimal, "decimal", "", "decimal mark, where the numbers leave it open: point or comma")
+	flags.BoolVar(&j.kayenta, "kayenta", false, "judge a Kayenta remote-judge request by Kayenta's rules")
+	return cmd
+}
+
+func (j *judgeFlags) check(cmd *cobra.Command) (err error) {
+	if j.kayenta {
+		cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
+			if flag.Changed && flag.Name != "kayenta" {
+				err = fmt.Errorf("--%s does not go with --kayenta, which takes its options from the request", flag.Name)
+			}
+		})
+		return err
+	}
+	mark, known := map[string]byte{"": 0, "point": '.', ".": '.', "comma": ',', ",": ','}[strings.ToLower(j.decimal)]
+	if j.selection.Decimal = mark; !known {
+		return errors.New("--decimal: use point or comma")
+	}
+	return j.question.Check()
+}
+
+func (j *judgeFlags) run(cmd *cobra.Command, g *globals, path string) error {
+	if err := j.check(cmd); err != nil {
+		return err
+	}
+	file, err := textfile.Open(path, cmd.InOrStdin())
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if j.kayenta {
+		return judgeKayenta(cmd, file)
+	}
+	data, err := samples.Read(file, j.selection)
+	if err != nil {
+		return fmt.Errorf("%s: %w", file.Name, err)
+	}
+	result, err := samples.Compare(data, j.question)
+	if err != nil {
+		return err
+	}
+	if g.output.JSON {
+		err = cli.WriteJSON(cmd.OutOrStdout(), result)
+	} else {
+		_, err = io.WriteString(cmd.OutOrStdout(), strings.Join(append([]string{result.Message}, result.Notes...), "\n")+"\n")
+	}
+	if err != nil {
+		return err
+	}
+	return map[judge.Outcome]error{judge.Fail: cli.Rejected, judge.Undecided: cli.Undecided}[result.Outcome]
+}
+
+func judgeKayenta(cmd *cobra.Command, file *textfile.File) error {
+	text, err := textfile.ReadAll(file, mostKayentaMiB)
+	var request *kayenta.Request
+	var result *kayenta.Result
+	if err == nil {
+		request, err = kayenta.Parse(text)
+	}
+	if err == nil {
+		result, err = request.Judge()
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", file.Name, err)
+	}
+	for _, warning := range request.Warnings() {
+		fmt.Fprintf(cmd.ErrOrStderr(), "gavel: %s: %s\n", file.Name, warning)
+	}
+	if err := cli.WriteJSON(cmd.OutOrStdout(), result); err != nil {
+		return err
+	}
+	return map[kayenta.Label]error{kayenta.Fail: cli.Rejected, kayenta.Marginal: cli.Undecided}[result.Score.Label]
+}

@@ -1,0 +1,190 @@
+package samples
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/gavel-judge/gavel/judge"
+)
+
+// The statistics, besides quantiles such as "p99".
+const (
+	Auto  = "auto"
+	shift = "shift"
+	mean  = "mean"
+	rate  = "rate"
+)
+
+// Question is what to compare, as the user typed it.
+type Question struct {
+	Better, Statistic string
+	// Relative is a percentage of the baseline's value, and Absolute an amount in the file's unit. The larger applies.
+	Relative, Absolute string
+	Confidence         string
+}
+
+// Result is a verdict with its evidence.
+type Result struct {
+	Outcome   judge.Outcome   `json:"outcome"`
+	Message   string          `json:"message"`
+	Statistic string          `json:"statistic"`
+	Better    judge.Direction `json:"better"`
+	Column    string          `json:"column,omitempty"`
+	Unit      string          `json:"unit,omitempty"`
+	Baseline  Summary         `json:"baseline"`
+	Canary    Summary         `json:"canary"`
+	// Effect is canary minus baseline. Interval is nil when the samples are too few for one.
+	Effect     float64   `json:"effect"`
+	Interval   *Interval `json:"interval"`
+	Confidence float64   `json:"confidence"`
+	// Tolerance is on the effect's scale.
+	Tolerance float64 `json:"tolerance"`
+	// PValue tests for any difference, for a shift or a mean. It plays no part in the outcome.
+	PValue *float64 `json:"pValue,omitempty"`
+	Notes  []string `json:"notes,omitempty"`
+}
+
+// Summary is one version's statistic.
+type Summary struct {
+	Name    string  `json:"name"`
+	Value   float64 `json:"value"`
+	Samples int     `json:"samples"`
+}
+
+// Interval bounds an effect.
+type Interval struct {
+	Low  float64 `json:"low"`
+	High float64 `json:"high"`
+}
+
+// Check reports what is wrong with a question whatever the data.
+func (q Question) Check() error {
+	relative, isRelative := amount(cmp.Or(q.Relative, "0%"), "%")
+	confidence, isConfidence := amount(q.Confidence, "%")
+	switch _, isQuantile := q.quantile(); {
+	case !oneOf(q.Better, []string{"lower", "higher"}):
+		return errors.New("--better: say lower, as for latency, or higher, as for accuracy")
+	case q.Relative == "" && q.Absolute == "":
+		return errors.New("give a tolerance, such as --relative 10% or --absolute 20")
+	case !isRelative || relative > 1e6:
+		return fmt.Errorf("--relative: %q must be a percentage with its sign, such as 10%%", q.Relative)
+	case !isConfidence || confidence < 50 || confidence > 99.9999:
+		return fmt.Errorf("--confidence: %q must be a percentage with its sign, from 50%% to 99.9999%%", q.Confidence)
+	case !isQuantile && !oneOf(q.Statistic, []string{Auto, shift, mean, rate}):
+		return fmt.Errorf("--statistic: %q is none of auto, shift, mean, rate and a percentile such as p99", q.Statistic)
+	}
+	return nil
+}
+
+// amount reads a number that is not negative, followed by a unit.
+func amount(text, unit string) (float64, bool) {
+	n := split(clean(text))
+	value, valid := n.value('.')
+	return value, valid && !n.negative && value <= 1e100 && !strings.Contains(n.digits, ",") && strings.EqualFold(n.unit, unit)
+}
+
+func (q Question) quantile() (float64, bool) {
+	digits, found := strings.CutPrefix(strings.ToLower(q.Statistic), "p")
+	percentile, err := strconv.ParseFloat(digits, 64)
+	return percentile / 100, found && err == nil && percentile > 0 && percentile < 100
+}
+
+// Compare answers a question. It sorts the values.
+func Compare(d *Data, q Question) (*Result, error) {
+	if err := q.Check(); err != nil {
+		return nil, err
+	}
+	r := &Result{Statistic: strings.ToLower(q.Statistic), Better: judge.Lower, Column: d.Column, Unit: d.Unit, Notes: d.Notes}
+	if strings.EqualFold(q.Better, "higher") {
+		r.Better = judge.Higher
+	}
+	percent, _ := amount(q.Confidence, "%")
+	r.Confidence = percent / 100
+	e, err := r.estimate(d.Baseline.Values, d.Canary.Values, q)
+	if err != nil {
+		return nil, err
+	}
+	r.Baseline, r.Canary = Summary{d.Baseline.Name, e.baseline, len(d.Baseline.Values)}, Summary{d.Canary.Name, e.canary, len(d.Canary.Values)}
+	r.Effect, r.Interval, r.PValue = e.difference, e.interval, e.pValue
+	if r.Tolerance, err = r.tolerance(q); err != nil {
+		return nil, err
+	}
+	r.decide()
+	return r, nil
+}
+
+func (r *Result) estimate(baseline, canary []float64, q Question) (estimate, error) {
+	binary, coarse := isRate(baseline) && isRate(canary) && r.Unit == "", isCoarse(baseline) || isCoarse(canary)
+	switch {
+	case r.Statistic == shift && coarse:
+		r.Notes = append(r.Notes, "Many values are equal, so the shift can be 0 although the mean has moved.")
+	case r.Statistic == rate && !binary:
+		return estimate{}, errors.New("--statistic: a rate needs values that are all 0 or 1, or true or false")
+	case r.Statistic != Auto:
+	case binary:
+		r.Statistic = rate
+	case coarse:
+		r.Statistic = mean
+	default:
+		r.Statistic = shift
+	}
+	switch r.Statistic {
+	case rate:
+		return subtract(rateOf(baseline, r.Confidence), rateOf(canary, r.Confidence)), nil
+	case mean:
+		return estimateMean(baseline, canary, r.Confidence), nil
+	}
+	slices.Sort(baseline)
+	slices.Sort(canary)
+	if quantile, asked := q.quantile(); asked {
+		return subtract(quantileOf(baseline, quantile, r.Confidence), quantileOf(canary, quantile, r.Confidence)), nil
+	}
+	return estimateShift(baseline, canary, r.Confidence)
+}
+
+func (r *Result) tolerance(q Question) (float64, error) {
+	relative, _ := amount(q.Relative, "%")
+	absolute, valid := amount(q.Absolute, "")
+	switch {
+	case q.Absolute == "":
+	case r.Statistic == rate:
+		if absolute, valid = amount(q.Absolute, "%"); !valid {
+			return 0, fmt.Errorf("--absolute: for a rate, %q must be percentage points with their sign, such as 2%%", q.Absolute)
+		}
+		absolute /= 100
+	case !valid:
+		if absolute, valid = amount(q.Absolute, r.Unit); !valid {
+			return 0, fmt.Errorf("--absolute: %q must be a number in the file's own unit, such as 20; a share of the baseline's value goes in --relative", q.Absolute)
+		}
+	}
+	tolerance := max(absolute, relative/100*math.Abs(r.Baseline.Value))
+	if tolerance == 0 {
+		return 0, fmt.Errorf("the tolerance comes to 0 at a baseline of %g, and no samples show that two versions are exactly equal; set --absolute above 0", r.Baseline.Value)
+	}
+	return tolerance, nil
+}
+
+func (r *Result) decide() {
+	if r.Interval == nil {
+		r.say(judge.Undecided, "with too few samples for an interval")
+		return
+	}
+	least, most := r.Interval.Low, r.Interval.High
+	if r.Better == judge.Higher {
+		least, most = -most, -least
+	}
+	tolerance := strings.TrimPrefix(r.change(r.Tolerance), "+") + r.changeUnit()
+	switch {
+	case most <= r.Tolerance:
+		r.say(judge.Pass, "within the tolerance of "+tolerance)
+	case least > r.Tolerance:
+		r.say(judge.Fail, "beyond the tolerance of "+tolerance)
+	default:
+		r.say(judge.Undecided, "not shown to be within the tolerance of "+tolerance+" or beyond it")
+	}
+}

@@ -1,0 +1,113 @@
+package samples
+
+import (
+	"math"
+	"slices"
+	"sort"
+
+	"gonum.org/v1/gonum/stat"
+	"gonum.org/v1/gonum/stat/distuv"
+
+	"github.com/gavel-judge/gavel/stats"
+)
+
+const (
+	// mostTies is the chance that two values are equal, above which ranks are too coarse to show a shift.
+	mostTies = 0.02
+	// leastConstant is the number of values a side needs before having no variance means anything.
+	leastConstant = 10
+)
+
+// estimate is each version's value, and canary minus baseline.
+type estimate struct {
+	baseline, canary, difference float64
+	// interval is nil when the samples are too few for one.
+	interval *Interval
+	pValue   *float64
+}
+
+func isRate(values []float64) bool {
+	return !slices.ContainsFunc(values, func(v float64) bool { return v != 0 && v != 1 })
+}
+
+// isCoarse reports whether values repeat often, as ratings and mostly-zero costs do. Their
+// shift is 0 with a very narrow interval even when their mean has moved.
+func isCoarse(values []float64) bool {
+	seen := map[float64]float64{}
+	var ties, n float64
+	for i := 0; i < len(values); i += 1 + len(values)/4096 {
+		ties += seen[values[i]]
+		seen[values[i]]++
+		n++
+	}
+	return ties > mostTies*n*(n-1)/2
+}
+
+// estimateShift takes sorted values.
+func estimateShift(baseline, canary []float64, confidence float64) (estimate, error) {
+	test, err := stats.NewMannWhitney(canary, baseline)
+	if err != nil {
+		return estimate{}, err
+	}
+	shift := test.Shift(confidence)
+	e := estimate{baseline: median(baseline), canary: median(canary), difference: shift.Estimate}
+	if !shift.TooFew {
+		e.interval = &Interval{shift.Low, shift.High}
+	}
+	if p := test.PValue(stats.TwoSided, stats.Exact); !math.IsNaN(p) {
+		e.pValue = &p
+	}
+	return e, nil
+}
+
+func median(sorted []float64) float64 { return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2 }
+
+func estimateMean(baseline, canary []float64, confidence float64) estimate {
+	e := estimate{baseline: stat.Mean(baseline, nil), canary: stat.Mean(canary, nil)}
+	e.difference = e.canary - e.baseline
+	if test, err := stats.NewWelch(canary, baseline); err == nil {
+		low, high := test.Interval(confidence)
+		e.interval, e.pValue = &Interval{low, high}, new(test.PValue(stats.TwoSided))
+	} else if min(len(baseline), len(canary)) >= leastConstant {
+		e.interval = &Interval{e.difference, e.difference}
+	}
+	return e
+}
+
+// bounded is one version's value, with an interval if there are samples enough.
+type bounded struct {
+	value    float64
+	interval *Interval
+}
+
+// subtract squares and adds the two intervals' arms, after Newcombe (1998) and Zou and Donner (2008).
+func subtract(baseline, canary bounded) estimate {
+	e := estimate{baseline: baseline.value, canary: canary.value, difference: canary.value - baseline.value}
+	if b, c := baseline.interval, canary.interval; b != nil && c != nil {
+		e.interval = &Interval{
+			e.difference - math.Hypot(canary.value-c.Low, b.High-baseline.value),
+			e.difference + math.Hypot(c.High-canary.value, baseline.value-b.Low),
+		}
+	}
+	return e
+}
+
+// rateOf has Wilson's score interval.
+func rateOf(values []float64, confidence float64) bounded {
+	n, rate, z := float64(len(values)), stat.Mean(values, nil), distuv.UnitNormal.Quantile((1+confidence)/2)
+	centre, reach := (n*rate+z*z/2)/(n+z*z), z*math.Sqrt(n*rate*(1-rate)+z*z/4)/(n+z*z)
+	return bounded{rate, &Interval{centre - reach, centre + reach}}
+}
+
+// quantileOf bounds a quantile by order statistics: the number of values below it is binomial.
+func quantileOf(sorted []float64, quantile, confidence float64) bounded {
+	n, tail := len(sorted), (1-confidence)/2
+	below := distuv.Binomial{N: float64(n), P: quantile}
+	low := sort.Search(n, func(k int) bool { return below.CDF(float64(k)) > tail }) - 1
+	high := sort.Search(n, func(k int) bool { return below.CDF(float64(k)) >= 1-tail })
+	b := bounded{value: stat.Quantile(quantile, stat.Empirical, sorted, nil)}
+	if low >= 0 && high < n {
+		b.interval = &Interval{sorted[low], sorted[high]}
+	}
+	return b
+}

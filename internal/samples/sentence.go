@@ -1,0 +1,56 @@
+package samples
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/gavel-judge/gavel/judge"
+)
+
+// say sets the outcome, and a sentence such as "Fail: the median of latency is 131 for canary against
+// 100 for baseline, a shift of +30 (+27 to +34), beyond the tolerance of 10; 500 against 500 samples."
+func (r *Result) say(outcome judge.Outcome, conclusion string) {
+	subject, change := r.Statistic, r.change(r.Effect)+r.changeUnit()
+	if r.Statistic == shift {
+		subject, change = "median", "a shift of "+change
+	}
+	if r.Column != "" {
+		subject += " of " + r.Column
+	}
+	if r.Interval != nil {
+		change += fmt.Sprintf(" (%s to %s)", r.change(r.Interval.Low), r.change(r.Interval.High))
+	}
+	r.Outcome = outcome
+	r.Message = fmt.Sprintf("%s: the %s is %s for %s against %s for %s, %s, %s; %d against %d samples.", outcome, subject,
+		r.value(r.Canary.Value), r.Canary.Name, r.value(r.Baseline.Value), r.Baseline.Name, change, conclusion, r.Canary.Samples, r.Baseline.Samples)
+}
+
+func (r *Result) value(x float64) string {
+	if r.Statistic == rate {
+		return significant(100*x, 4) + "%"
+	}
+	return significant(x, 4) + r.changeUnit()
+}
+
+func (r *Result) change(x float64) string {
+	if r.Statistic == rate {
+		x *= 100
+	}
+	if x < 0 {
+		return significant(x, 3)
+	}
+	return "+" + significant(x, 3)
+}
+
+func (r *Result) changeUnit() string {
+	if r.Statistic == rate {
+		return " points"
+	}
+	return strings.TrimRight(" "+r.Unit, " ")
+}
+
+func significant(x float64, digits int) string {
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(x, 'g', digits, 64), 64)
+	return strconv.FormatFloat(rounded+0, 'g', 12, 64)
+}
