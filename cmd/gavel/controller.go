@@ -79,7 +79,7 @@ func runController(cmd *cobra.Command, g *globals, flags *controllerFlags) error
 	if err := controller.Add(cmd.Context(), mgr, options); err != nil {
 		return err
 	}
-	if err := autopromotion.Add(mgr, autopromotion.Options{Routers: options.Routers, Objects: options.Objects, Shard: options.Shard}); err != nil {
+	if err := autopromotion.Add(mgr, autopromotion.Options{Routers: options.Routers, Objects: options.Objects, Notify: options.Notify, Shard: options.Shard}); err != nil {
 		return err
 	}
 	return mgr.Run(cmd.Context())

@@ -1231,6 +1231,30 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              deliveries:
+                items:
+                  description: Delivery is how far one destination has been told of
+                    the timeline.
+                  properties:
+                    destination:
+                      description: Destination identifies it without its address.
+                      type: string
+                    error:
+                      description: Error says why the last attempt failed.
+                      type: string
+                    sequence:
+                      description: Sequence is that of the last event dealt with.
+                      format: int64
+                      type: integer
+                    thread:
+                      description: Thread is the Slack thread that holds this experiment's
+                        messages.
+                      type: string
+                  required:
+                  - destination
+                  - sequence
+                  type: object
+                type: array
               dueSince:
                 description: DueSince is set while a run is owed that could not start
                   yet.
@@ -1287,6 +1311,60 @@ spec:
                 description: Serving is the version that had the traffic when Gavel
                   last looked.
                 type: string
+              timeline:
+                description: Timeline holds the latest missed runs and stalls, and
+                  Deliveries how far each destination has been told of them.
+                items:
+                  description: Event is one transition or stall.
+                  properties:
+                    message:
+                      description: Message gives what happened, with the figures.
+                      type: string
+                    name:
+                      description: Name is such as Started, Advanced, Waiting, Paused,
+                        Promoted or RolledBack.
+                      type: string
+                    next:
+                      description: Next says what happens next.
+                      type: string
+                    phase:
+                      description: Phase and Weight are those after the event.
+                      enum:
+                      - Pending
+                      - Progressing
+                      - Paused
+                      - Promoted
+                      - RolledBack
+                      - Failed
+                      type: string
+                    sequence:
+                      description: Sequence rises by one with each event of this Experiment.
+                      format: int64
+                      type: integer
+                    severity:
+                      description: 'Severity ranks events: Info for progress, Warning
+                        for a stall, Error for a rollback or a failure.'
+                      enum:
+                      - Info
+                      - Warning
+                      - Error
+                      type: string
+                    time:
+                      format: date-time
+                      type: string
+                    weight:
+                      format: int32
+                      type: integer
+                  required:
+                  - message
+                  - name
+                  - phase
+                  - sequence
+                  - severity
+                  - time
+                  - weight
+                  type: object
+                type: array
               tried:
                 description: Tried holds the latest versions that have had their run,
                   oldest first.

@@ -19,10 +19,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/experiments/notify"
 	"github.com/gavel-judge/gavel/experiments/preflight"
 	"github.com/gavel-judge/gavel/routing"
 )
@@ -38,6 +41,8 @@ type Options struct {
 	Routers preflight.Routers
 	// Objects should be the Experiment controller's store, so that each sees the other's writes.
 	Objects routing.Store
+	// Notify sends word of missed runs and stalls.
+	Notify notify.Options
 	// Calendar tells the time. The default is the real one.
 	Calendar clock.PassiveClock
 	// Poll is the time between looks at the cached workloads and routes. The default is 10s.
@@ -52,6 +57,7 @@ type reconciler struct {
 	// live reads past the cache.
 	live     client.Reader
 	recorder events.EventRecorder
+	notifier *notify.Dispatcher
 }
 
 // Add adds the AutoPromotion controller to a manager.
@@ -60,8 +66,21 @@ func Add(mgr manager.Manager, options Options) error {
 	if options.Calendar == nil {
 		options.Calendar = clock.RealClock{}
 	}
+	options.Notify.Now = options.Calendar.Now
+	notifier := notify.New(options.Notify)
+	if err := mgr.Add(manager.RunnableFunc(func(leading context.Context) error {
+		<-leading.Done()
+		notifier.Close()
+		return nil
+	})); err != nil {
+		return err
+	}
+	forget := predicate.Funcs{DeleteFunc: func(e event.DeleteEvent) bool {
+		notifier.Forget(e.Object.GetUID())
+		return false
+	}}
 	return builder.ControllerManagedBy(mgr).
-		For(&v1alpha1.AutoPromotion{}).
+		For(&v1alpha1.AutoPromotion{}, builder.WithPredicates(forget)).
 		Owns(&v1alpha1.Experiment{}).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: 8,
@@ -70,7 +89,7 @@ func Add(mgr manager.Manager, options Options) error {
 		}).
 		Complete(&reconciler{
 			Options: options, client: client.WithFieldOwner(mgr.GetClient(), routing.FieldManager),
-			live: mgr.GetAPIReader(), recorder: mgr.GetEventRecorder("gavel"),
+			live: mgr.GetAPIReader(), recorder: mgr.GetEventRecorder("gavel"), notifier: notifier,
 		})
 }
 
@@ -99,6 +118,8 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 
 // commit stores the status, and then does what it says. A pass that began with a stale status ends here, in a conflict.
 func (p *pass) commit(ctx context.Context) error {
+	// The stored timeline, not the new one: nothing is sent before it is stored.
+	p.status.Deliveries, _ = p.notifier.SyncAutoPromotion(ctx, p.auto)
 	if !equality.Semantic.DeepEqual(p.status, &p.auto.Status) {
 		p.auto.Status = *p.status
 		if err := p.client.Status().Update(ctx, p.auto); err != nil {

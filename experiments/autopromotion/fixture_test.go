@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/experiments/notify"
 	"github.com/gavel-judge/gavel/internal/testserver/kubetest"
 	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/routing/cluster"
@@ -54,12 +55,13 @@ func newFixture(t *testing.T, fields string) *fixture {
 	t.Parallel()
 	f := &fixture{t: t, namespace: server.Namespace(t), events: events.NewFakeRecorder(1000)}
 	f.clock = testclock.NewFakePassiveClock(time.Date(2020, time.March, 26, 12, 0, 0, 0, time.UTC))
-	f.reconciler = &reconciler{client: server.Client, live: server.Client, recorder: f.events, Options: Options{
+	f.reconciler = &reconciler{client: server.Client, live: server.Client, recorder: f.events, notifier: notify.New(notify.Options{}), Options: Options{
 		Objects: cluster.NewStore(server.Client, server.Client), Calendar: f.clock, Poll: time.Minute,
 		Routers: func(_ v1alpha1.Routing, target routing.Target) (routing.Router, error) {
 			return istio.New(target, istio.Options{VirtualServices: []string{"model"}}), nil
 		},
 	}}
+	t.Cleanup(f.notifier.Close)
 	f.apply(`{apiVersion: v1, kind: Service, metadata: {name: model}, spec: {clusterIP: None, selector: {app: model}, ports: [{port: 80}]}}
 ---
 {apiVersion: networking.istio.io/v1, kind: DestinationRule, metadata: {name: model}, spec: {host: model, subsets: [{name: v1, labels: {version: v1}}]}}`)

@@ -100,7 +100,10 @@ func (p *pass) followSchedule() {
 		p.status.DueSince = nil
 	case p.deadline > 0 && p.now.Sub(due.Time) > p.deadline:
 		p.status.DueSince = nil
-		p.warn("Missed", "The run of %s could not start within %s, and is skipped.", due.UTC().Format(calendarLayout), p.auto.Spec.StartingDeadline)
+		next := p.status.NextScheduleTime
+		message := fmt.Sprintf("The run of %s could not start within %s, and is skipped.", due.In(next.Location()).Format(calendarLayout), p.auto.Spec.StartingDeadline)
+		p.warn("Missed", "%s", message)
+		p.alert("Missed", message, "The next is at "+next.Format(calendarLayout)+".")
 	}
 }
 

@@ -37,7 +37,7 @@ func (p *pass) show(s state) {
 	p.status.ObservedGeneration, p.status.Reason, p.status.Message = p.auto.Generation, s.reason, s.message
 	set := func(name string, status metav1.ConditionStatus) {
 		meta.SetStatusCondition(&p.status.Conditions, metav1.Condition{
-			Type: name, Status: status, Reason: s.reason, Message: s.message, ObservedGeneration: p.auto.Generation,
+			Type: name, Status: status, Reason: s.reason, Message: s.message, ObservedGeneration: p.auto.Generation, LastTransitionTime: metav1.NewTime(p.now),
 		})
 	}
 	if s.stalled {
@@ -47,6 +47,7 @@ func (p *pass) show(s state) {
 		set("Ready", metav1.ConditionTrue)
 		meta.RemoveStatusCondition(&p.status.Conditions, "Stalled")
 	}
+	p.alertOfStall()
 }
 
 func (p *pass) tell(reason, format string, args ...any) {

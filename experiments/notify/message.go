@@ -1,6 +1,7 @@
 package notify
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -16,11 +17,13 @@ const maxChatMetrics = 6
 // message is an event with what a reader needs to place it. It is the data of a CloudEvent.
 type message struct {
 	v1alpha1.Event
-	Namespace  string        `json:"namespace"`
-	Experiment string        `json:"experiment"`
-	Service    v1alpha1.Name `json:"service"`
-	Baseline   string        `json:"baseline,omitempty"`
-	Canary     string        `json:"canary,omitempty"`
+	Namespace  string `json:"namespace"`
+	Experiment string `json:"experiment,omitempty"`
+	// AutoPromotion is set in place of Experiment for an event of its own.
+	AutoPromotion string        `json:"autoPromotion,omitempty"`
+	Service       v1alpha1.Name `json:"service"`
+	Baseline      string        `json:"baseline,omitempty"`
+	Canary        string        `json:"canary,omitempty"`
 	// Verdict and Metrics are left out of an event that later ones have overtaken, since the status holds only the latest.
 	Verdict string                  `json:"verdict,omitempty"`
 	Metrics []v1alpha1.MetricStatus `json:"metrics,omitempty"`
@@ -45,6 +48,10 @@ func newMessage(exp *v1alpha1.Experiment, event v1alpha1.Event, link string) mes
 			m.Metrics = append(m.Metrics, *metric.DeepCopy())
 		}
 	}
+	if exp.Kind == autoPromotionKind {
+		m.Experiment, m.AutoPromotion = "", exp.Name
+		return m
+	}
 	m.URL = strings.NewReplacer("{namespace}", exp.Namespace, "{name}", exp.Name).Replace(link)
 	return m
 }
@@ -59,7 +66,7 @@ func (m message) title() string {
 		}
 		title.WriteRune(c)
 	}
-	fmt.Fprintf(&title, ": %s/%s", m.Namespace, m.Experiment)
+	fmt.Fprintf(&title, ": %s/%s", m.Namespace, cmp.Or(m.Experiment, m.AutoPromotion))
 	if m.Canary != "" {
 		fmt.Fprintf(&title, ", %s against %s", m.Canary, m.Baseline)
 	}
@@ -68,6 +75,9 @@ func (m message) title() string {
 
 // footer is such as "Progressing · canary at 30% · verdict Pass".
 func (m message) footer() string {
+	if m.AutoPromotion != "" {
+		return autoPromotionKind
+	}
 	footer := fmt.Sprintf("%s · canary at %d%%", m.Phase, m.Weight)
 	if m.Verdict != "" {
 		footer += " · verdict " + m.Verdict

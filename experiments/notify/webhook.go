@@ -36,10 +36,14 @@ func (w webhook) request(m message, secret outbound.Secret, _ string) (outbound.
 		// The Secret's token belongs to the Secret's address.
 		return outbound.Request{}, errors.New("webhook.url and the Secret's url differ; set only one")
 	}
+	kind, name := "experiment", m.Experiment
+	if m.AutoPromotion != "" {
+		kind, name = "autopromotion", m.AutoPromotion
+	}
 	event := cloudEvent{
-		SpecVersion: "1.0", ID: m.id, Type: "dev.gavel.experiment." + strings.ToLower(m.Name),
-		Source:  "/apis/" + v1alpha1.GroupVersion.String() + "/namespaces/" + m.Namespace + "/experiments/" + m.Experiment,
-		Subject: m.Experiment, Time: m.Time.UTC(), ContentType: "application/json", Data: m,
+		SpecVersion: "1.0", ID: m.id, Type: "dev.gavel." + kind + "." + strings.ToLower(m.Name),
+		Source:  "/apis/" + v1alpha1.GroupVersion.String() + "/namespaces/" + m.Namespace + "/" + kind + "s/" + name,
+		Subject: name, Time: m.Time.UTC(), ContentType: "application/json", Data: m,
 	}
 	event.Data.Message, event.Data.Next = fit(m.Message, 4000, verbatim), fit(m.Next, 1000, verbatim)
 	data, err := json.Marshal(event)

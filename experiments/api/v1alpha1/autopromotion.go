@@ -118,6 +118,9 @@ type AutoPromotionStatus struct {
 	Tried []TriedVersion `json:"tried,omitempty"`
 	// Retiring holds the versions that have lost and are not yet cleared away.
 	Retiring []Retirement `json:"retiring,omitempty"`
+	// Timeline holds the latest missed runs and stalls, and Deliveries how far each destination has been told of them.
+	Timeline   []Event    `json:"timeline,omitempty"`
+	Deliveries []Delivery `json:"deliveries,omitempty"`
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`

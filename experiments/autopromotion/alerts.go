@@ -1,0 +1,44 @@
+package autopromotion
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+)
+
+const (
+	maxTimeline = 16
+	// stallPatience keeps a set-up that is half applied, or a route in the middle of an edit, out of the chat.
+	stallPatience = 5 * time.Minute
+	eventStalled  = "Stalled"
+)
+
+// alert tells the template's destinations of a run that does not happen. One that does speaks for itself.
+func (p *pass) alert(name, message, next string) {
+	timeline := p.status.Timeline
+	event := v1alpha1.Event{
+		Sequence: 1, Time: metav1.NewTime(p.now), Name: name, Severity: v1alpha1.SeverityWarning, Phase: v1alpha1.Pending, Message: message, Next: next,
+	}
+	if len(timeline) > 0 {
+		event.Sequence += timeline[len(timeline)-1].Sequence
+	}
+	p.status.Timeline = append(timeline[max(0, len(timeline)-maxTimeline+1):], event)
+}
+
+// alertOfStall alerts once for each stall that lasts.
+func (p *pass) alertOfStall() {
+	stall := meta.FindStatusCondition(p.status.Conditions, "Stalled")
+	if stall == nil || p.now.Sub(stall.LastTransitionTime.Time) < stallPatience {
+		return
+	}
+	told := slices.ContainsFunc(p.status.Timeline, func(e v1alpha1.Event) bool {
+		return e.Name == eventStalled && stall.LastTransitionTime.Before(&e.Time)
+	})
+	if !told {
+		p.alert(eventStalled, "AutoPromotion "+p.auto.Name+" is stalled: "+stall.Message, "Gavel keeps looking, and goes on by itself once this is mended.")
+	}
+}
