@@ -267,11 +267,11 @@ func TestAnInvalidSpecNamesItsField(t *testing.T) {
 	for fields, want := range map[string]string{
 		`schedule: "0 0 30 2 *",`: `spec.schedule: "0 0 30 2 *" never fires`,
 		"template: {spec: {service: model, routing: {emissary: {mapping: m}}}}": "routing.emissary: leave out",
-		`schedule: "TZ=UTC",`:                                                  "spec.schedule: ",
-		`schedule: "@daily", timeZone: Berlin,`:                                "spec.timeZone: ",
-		"template: {spec: {" + route + "}}":                                    "spec.candidates.deployments: required",
-		"candidates: {deployments: {}}, template: {spec: {" + route + "}}":     "spec.candidates.deployments: empty",
-		"template: {spec: {steps: [{weight: 9}, {weight: 5}], " + route + "}}": "spec.template.spec.steps",
+		`schedule: "TZ=UTC",`:                                                   "spec.schedule: ",
+		`schedule: "@daily", timeZone: Berlin,`:                                 "spec.timeZone: ",
+		"template: {spec: {" + route + "}}":                                     "spec.candidates.deployments: required",
+		"candidates: {deployments: {}}, template: {spec: {" + route + "}}":      "spec.candidates.deployments: empty",
+		"template: {spec: {freezes: [{from: soon, to: later}], " + route + "}}": "spec.template.spec.freezes[0].from",
 	} {
 		f.configure(fields)
 		f.want("InvalidSpec", "")
