@@ -95,6 +95,19 @@ func TestNothingMovesBeforeTheChecksPass(t *testing.T) {
 	}
 }
 
+func TestARouteMayArriveJustAfterItsExperiment(t *testing.T) {
+	for late, phase := range map[time.Duration]v1alpha1.Phase{5 * time.Second: v1alpha1.Promoted, 10 * time.Second: v1alpha1.Failed} {
+		w := newWorld(t)
+		w.stored.CreationTimestamp = metav1.NewTime(epoch)
+		w.routeErr = routing.Finding{Code: "RouteMissing", Severity: finding.Error, Message: "no route"}
+		w.run(late)
+		w.routeErr = nil
+		if w.untilReleased(); w.stored.Status.Phase != phase {
+			t.Errorf("with the route %s late: %s", late, w.stored.Status.Message)
+		}
+	}
+}
+
 func TestOutageOfTheMetrics(t *testing.T) {
 	w := newWorld(t)
 	w.untilWeight(30)

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,6 +20,7 @@ import (
 
 const (
 	recheckAfter = 5 * time.Second
+	arrivalGrace = 10 * time.Second
 	// referenceIntervals are read from before the start, to show the judge what is usual for the service.
 	referenceIntervals = 3
 	maxFindings        = 32
@@ -85,13 +87,20 @@ func (w *work) check(waiting context.Context) {
 	for _, f := range report.Findings[:min(len(report.Findings), maxFindings)] {
 		w.status.Findings = append(w.status.Findings, v1alpha1.Finding{Code: f.Code, Severity: string(f.Severity), Message: clip(f.Message)})
 	}
-	if f, found := finding.First(report.Findings, finding.Error); found {
+	if f, found := finding.First(report.Findings, finding.Error); found && w.mayYetArrive(f) {
+		w.wait(steps.Hold{Cause: causeOf(f)})
+	} else if found {
 		w.take(steps.Fail(w.State, causeOf(f)))
 	} else if f, found := finding.First(report.Findings, finding.Wait); found {
 		w.wait(steps.Hold{Cause: causeOf(f), Event: steps.EventWaiting})
 	} else {
 		w.begin(ctx, report.Run)
 	}
+}
+
+// mayYetArrive reports whether a missing object may be among those that are being applied with the Experiment.
+func (w *work) mayYetArrive(f routing.Finding) bool {
+	return strings.HasSuffix(f.Code, "Missing") && w.Clock.Since(w.experiment.CreationTimestamp.Time) < arrivalGrace
 }
 
 func (w *work) begin(ctx context.Context, run *v1alpha1.Run) {
