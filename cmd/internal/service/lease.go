@@ -101,6 +101,10 @@ func (l *lease) Update(ctx context.Context, record resourcelock.LeaderElectionRe
 }
 
 func (l *lease) write(ctx context.Context, record resourcelock.LeaderElectionRecord, send func(context.Context, resourcelock.LeaderElectionRecord) error) error {
+	// The elector releases on its way out even when it has just read that the Lease is a successor's.
+	if l.term.Err() != nil || record.HolderIdentity != l.Identity() && !l.held() {
+		return errNotLeader
+	}
 	// A standby's wait starts when it sees the write, which is no earlier than this.
 	sent := time.Now()
 	if err := send(ctx, record); err != nil {

@@ -89,3 +89,21 @@ func TestOnlyTheHolderWrites(t *testing.T) {
 		})
 	}
 }
+
+func TestADeposedLeaderLeavesItsSuccessorsLeaseAlone(t *testing.T) {
+	for _, pause := range []time.Duration{0, time.Minute} {
+		synctest.Test(t, func(t *testing.T) {
+			lock := &slowLock{}
+			l := newLease(lock, 15*time.Second)
+			_ = l.Update(t.Context(), resourcelock.LeaderElectionRecord{HolderIdentity: "me"})
+			time.Sleep(pause)
+			lock.holder = "successor"
+			_, _, _ = l.Get(t.Context())
+			for _, holder := range []string{"", "me"} {
+				if err := l.Update(t.Context(), resourcelock.LeaderElectionRecord{HolderIdentity: holder}); err == nil || lock.holder != "successor" {
+					t.Errorf("after a pause of %s, the holder became %q", pause, lock.holder)
+				}
+			}
+		})
+	}
+}
