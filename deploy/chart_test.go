@@ -20,6 +20,10 @@ var update = flag.Bool("update", false, "rewrite the manifests")
 var placeholders = []string{"--set", "image.repository=registry.example.com/gavel,prometheus.url=http://prometheus.example:9090"}
 
 func render(args ...string) (string, error) {
+	// Looking at the templates makes a change in them void the cached result of the test.
+	if _, err := os.ReadDir("templates"); err != nil {
+		return "", err
+	}
 	command := exec.Command("helm", append([]string{"template", "gavel", ".", "--namespace", "gavel-system"}, args...)...)
 	var stderr bytes.Buffer
 	command.Stderr = &stderr

@@ -24,8 +24,6 @@
 {{- end }}
 {{- if has "knative" $rbac.routers }}
 - {apiGroups: [serving.knative.dev], resources: [services], verbs: [get, list, watch, patch]}
-{{- end }}
-{{- if or (has "knative" $rbac.routers) (has "kserve" $rbac.routers) }}
 - {apiGroups: [serving.knative.dev], resources: [revisions], verbs: [get, list, watch]}
 {{- end }}
 {{- if has "kserve" $rbac.routers }}
