@@ -32,6 +32,8 @@ type Options struct {
 	ScrapeInterval time.Duration
 	// NativeHistograms scrapes those too. It needs Prometheus 3.
 	NativeHistograms bool
+	// RuleFile is the absolute path of rules to evaluate, as often as targets are scraped.
+	RuleFile string
 }
 
 // Server is a running Prometheus.
@@ -188,7 +190,11 @@ func (o Options) config() string {
 	if o.NativeHistograms {
 		native = "  scrape_native_histograms: true\n"
 	}
-	return fmt.Sprintf(`scrape_configs:
+	rules := ""
+	if o.RuleFile != "" {
+		rules = fmt.Sprintf("rule_files: [%q]\nglobal: {evaluation_interval: %dms}\n", o.RuleFile, o.ScrapeInterval.Milliseconds())
+	}
+	return rules + fmt.Sprintf(`scrape_configs:
 - job_name: test
   honor_labels: true
   scrape_interval: %[1]dms
