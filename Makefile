@@ -40,7 +40,7 @@ calibrate: ## Check the judge's promises on 2,000 simulated rollouts a case, bes
 
 .PHONY: bench
 bench: ## Run the benchmarks, which report ratios within one run
-	go test -p 1 -run '^$$' -bench . ./stats/... ./judge/... ./internal/replay/... ./providers/...
+	go test -p 1 -run '^$$' -bench . ./stats/... ./judge/... ./internal/replay/... ./internal/samples/... ./providers/...
 
 .PHONY: bench-scale
 bench-scale: servers ## Run 100 and 1,000 experiments at once; takes about 25 minutes

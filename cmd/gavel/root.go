@@ -36,6 +36,7 @@ Exit status: 0 passed or promoted, 1 failed or rolled back, 2 bad input or an er
 		newRecord(g),
 		newPlan(g),
 		newJudge(g),
+		newServe(g),
 	)
 	root.AddCommand(newSteering(g)...)
 	return root

@@ -1,0 +1,43 @@
+package main
+
+import (
+	"encoding/json"
+	"testing"
+	"time"
+
+	"github.com/gavel-judge/gavel/internal/testserver/prometheustest"
+	"github.com/gavel-judge/gavel/internal/testserver/servicetest"
+)
+
+func TestPlanReadsTheHistoryFromPrometheus(t *testing.T) {
+	server := prometheustest.Start(t, prometheustest.Options{})
+	plan := func(namespace string, rate float64, file string, more ...string) printed {
+		if rate > 0 {
+			// The data runs into the future, so that it is there however long the test takes.
+			service := servicetest.New(namespace, time.Now().Add(-25*time.Minute).Truncate(time.Minute), rate, 1)
+			service.Run(0, 30*time.Minute)
+			if err := service.Load(t.Context(), server); err != nil {
+				t.Fatal(err)
+			}
+		}
+		return ask(t, "", append([]string{"plan", exampleFile("", file), "-n", namespace, "--prometheus-url", server.URL, "--history", "20m"}, more...)...)
+	}
+
+	busy := plan("busy", 400, "least", "-o", "json")
+	var got struct {
+		Instances int
+		Total     struct{ TypicalSeconds float64 }
+		Metrics   []struct{ SamplesPerSecond float64 }
+		AA        struct{ Promoted int }
+	}
+	if err := json.Unmarshal([]byte(busy.stdout), &got); err != nil {
+		t.Fatalf("%+v: %v", busy, err)
+	}
+	// Each of the four steps takes its two minutes and the reading delay.
+	if rate := got.Metrics[0].SamplesPerSecond; busy.status != 0 || got.Instances != 4 || got.Total.TypicalSeconds != 600 || rate < 390 || rate > 410 || got.AA.Promoted < 150 {
+		t.Errorf("got %+v", busy)
+	}
+	plan("busy", 0, "model-rollout").expectText(t, 2, "no history to plan from in the last 20m. The baseline has no data")
+	plan("quiet", 0.3, "least").expectText(t, 3, "would run out of time at 10%")
+	plan("busy", 0, "least", "--history", "100h").expectText(t, 2, "limit of 5760 intervals")
+}
