@@ -65,7 +65,7 @@ func TestErrorsNameThePlaceAndTheCause(t *testing.T) {
 		bomb += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d, ", i-1), 9))
 	}
 	for _, c := range []struct{ text, want string }{
-		{with("minStepDuration", "minStepDuraton"), `line 20: spec.analysis.minStepDuraton: unknown field; did you mean "minStepDuration"?`},
+		{with("minStepDuration", "minStepDuratoin"), `line 20: spec.analysis.minStepDuratoin: unknown field; did you mean "minStepDuration"?`},
 		{with("type: Ratio", "type: ratio"), `line 38: spec.metrics[3].type: unknown value "ratio"; did you mean "Ratio"?`},
 		{with("version: v2", "version: 1.10"), "line 10: spec.canary.version: must be text, but reads as 1.1; put it in quotes"},
 		{with("relative: 10%", "relative: 10"), "line 32: spec.metrics[1].tolerance.relative: 10 must be a percentage with its sign"},

@@ -15,7 +15,11 @@ func TestTheAPIServerAgrees(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer server.Stop()
+	t.Cleanup(func() {
+		if err := server.Stop(); err != nil {
+			t.Error(err)
+		}
+	})
 	create := func(path, text string) error {
 		objects, err := Objects(path, strings.NewReader(text))
 		for _, object := range objects {
