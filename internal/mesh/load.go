@@ -89,8 +89,9 @@ func (g *Generator) run(ctx context.Context, request *http.Request, rate float64
 			return
 		case <-tick:
 		}
+		// A late tick means that the machine is busy, and the load then gives way to what it is there to test.
 		now := time.Now()
-		due, last = due+rate*min(now.Sub(last), 10*pace).Seconds(), now
+		due, last = due+rate*min(now.Sub(last), 2*pace).Seconds(), now
 		for ; due >= 1; due-- {
 			select {
 			case queue <- struct{}{}:
