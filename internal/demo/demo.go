@@ -30,11 +30,7 @@ const (
 	Pods = 3   // of each version
 )
 
-const (
-	scrapeInterval = 500 * time.Millisecond
-	// leadTime gives the baseline a past, as a real service has, for the checks before the start.
-	leadTime = 3 * scrapeInterval
-)
+const scrapeInterval = 500 * time.Millisecond
 
 //go:embed experiment.yaml
 var experimentText string
@@ -88,6 +84,10 @@ func Run(ctx context.Context, o Options) (_ *v1alpha1.Experiment, err error) {
 	if err != nil {
 		return nil, err
 	}
+	// The checks before the start expect the baseline to have a past, as a real service has.
+	if err := metrics.await(ctx, "changes(model_feedback_total[1m]) >= 2"); err != nil {
+		return nil, err
+	}
 	l := &loop.Loop{
 		Routers: o.Routers, Objects: objects, Provider: provider, Clock: clock.RealClock{}, SaveEveryLook: true,
 		Save: o.save(&evidence.Reader{Provider: provider}),
@@ -134,7 +134,7 @@ func startService(ctx context.Context, network *mesh.Mesh, spec v1alpha1.Experim
 
 // follow ticks the rollout when it asks to be, as the controller's work queue does.
 func follow(ctx context.Context, rollout *loop.Rollout, e *v1alpha1.Experiment) error {
-	for next := time.Now().Add(leadTime); ; {
+	for next := time.Now(); ; {
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)

@@ -1,6 +1,7 @@
 package demo
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -44,6 +45,26 @@ func openStore() (*store, error) {
 func (s *store) Close() error {
 	s.client.CloseIdleConnections()
 	return errors.Join(s.engine.Close(), s.db.Close(), os.RemoveAll(s.dir))
+}
+
+// await returns when a query has a result.
+func (s *store) await(ctx context.Context, promQL string) error {
+	for tick := time.Tick(100 * time.Millisecond); ; {
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-tick:
+		}
+		query, err := s.engine.NewInstantQuery(ctx, s.db, nil, promQL, time.Now())
+		if err != nil {
+			return err
+		}
+		result, err := query.Exec(ctx).Vector()
+		query.Close()
+		if err != nil || len(result) > 0 {
+			return cmp.Or(context.Cause(ctx), err)
+		}
+	}
 }
 
 // scrapeEvery scrapes a target until the context ends or a scrape fails.
