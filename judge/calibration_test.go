@@ -87,7 +87,7 @@ func TestCalibration(t *testing.T) {
 	for _, c := range trials {
 		fmt.Fprint(table, "\t", c.name)
 	}
-	row := func(s signal, name string, newRule func() rule) {
+	row := func(t *testing.T, s signal, name string, newRule func() rule) {
 		fmt.Fprintf(table, "\n%s\t%s", s.name, name)
 		for _, c := range trials {
 			hits, median := c.play(s, newRule)
@@ -101,11 +101,13 @@ func TestCalibration(t *testing.T) {
 		}
 	}
 	for _, s := range calibratedSignals() {
-		row(s, "Gavel", func() rule { return gavel(t, s) })
-		if *peers {
-			row(s, "fixed limit", func() rule { return fixedLimit(s) })
-			row(s, "Mann-Whitney", func() rule { return repeatedMannWhitney(s) })
-		}
+		t.Run(s.name, func(t *testing.T) {
+			row(t, s, "Gavel", func() rule { return gavel(t, s) })
+			if *peers {
+				row(t, s, "fixed limit", func() rule { return fixedLimit(s) })
+				row(t, s, "Mann-Whitney", func() rule { return repeatedMannWhitney(s) })
+			}
+		})
 	}
 	if *peers {
 		fmt.Fprintf(table, "\n\n%d rollouts a case; \"in\" gives the median number of intervals\n", *rollouts)

@@ -8,7 +8,8 @@ import (
 
 const (
 	// safetySpreads is how many standard errors of lasting spread the canary must stay inside the margin.
-	safetySpreads = 1.4
+	// Counts take fewer, since they are noisy enough for the test's own caution to make up the rest.
+	safetySpreads, countedSafetySpreads = 1.7, 1.4
 	// proofReserve lets a proof recover after a bad stretch.
 	proofReserve = 0.02
 )
@@ -38,7 +39,11 @@ func (p *proof) restart(capital float64) {
 func (p *proof) total() float64 { return stats.Wealth(p.Wealth[:]).Total() }
 
 func (p *proof) observe(r *reading, margin, odds float64, t *table) {
-	null := margin - safetySpreads*p.Excess.lasting(r, margin)
+	spreads := safetySpreads
+	if r.counted {
+		spreads = countedSafetySpreads
+	}
+	null := margin - spreads*p.Excess.lasting(r, margin)
 	effects, returns := t.effects[:len(proofGaps)], t.returns[:len(proofGaps)]
 	for i, gap := range proofGaps {
 		effects[i] = null - gap*max(null, margin/2)
