@@ -29,6 +29,10 @@ type memory struct {
 	Abandoned bool `json:"abandoned,omitempty"`
 	// PreparedAt is when what Gavel added to the route will have reached every proxy.
 	PreparedAt time.Time `json:"preparedAt,omitzero"`
+	// Preparations counts the writes that it took.
+	Preparations int `json:"preparations,omitempty"`
+	// EditedAt is when an edit of the spec made the rollout start again.
+	EditedAt time.Time `json:"editedAt,omitzero"`
 	// Applied says that the route has held the last shift.
 	Applied bool `json:"applied,omitempty"`
 	// Reverts counts how often someone else has changed the weights.

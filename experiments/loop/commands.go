@@ -106,7 +106,7 @@ func (w *work) resume(c command) error {
 	case !w.State.Suspended:
 		return errors.New("the rollout is not paused")
 	}
-	w.Reverts = 0
+	w.Reverts, w.Preparations = 0, 0
 	w.Resumes++
 	w.take(w.plan().Resume(w.State, c.cause("Resumed", "resumed")))
 	return nil

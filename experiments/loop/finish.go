@@ -15,8 +15,8 @@ import (
 const (
 	// refusalPatience is how long Gavel tries to write an outcome to a route that its router refuses.
 	refusalPatience = 10 * time.Minute
-	// pinPatience is how long the route's own controller may take to follow a promotion, before that raises an alarm.
-	pinPatience = time.Minute
+	// routePatience is how long conflicts, or the route's own controller, may keep an outcome from the route before that raises an alarm.
+	routePatience = time.Minute
 	// A canary with more than this share and number of requests after a rollback raises an alarm.
 	leakShare    = 0.01
 	leakRequests = 5
@@ -73,8 +73,7 @@ func (w *work) pin(ctx context.Context) (pinning bool, err error) {
 		return false, err
 	}
 	changes, err := pinner.Pin(ctx, w.Objects)
-	shifts := w.status.Run.Shifts
-	if refusal, _ := preflight.Refusal(err); refusal.Severity == finding.Wait && w.Clock.Since(shifts[len(shifts)-1].Time.Time) < pinPatience {
+	if refusal, _ := preflight.Refusal(err); refusal.Severity == finding.Wait && w.sinceLastShift() < routePatience {
 		return true, nil
 	} else if err != nil {
 		return false, err
@@ -114,14 +113,17 @@ func (w *work) finalWeight(ctx context.Context) int {
 	return below
 }
 
+func (w *work) sinceLastShift() time.Duration {
+	shifts := w.status.Run.Shifts
+	return w.Clock.Since(shifts[len(shifts)-1].Time.Time)
+}
+
 func (w *work) cannotFinish(ctx context.Context, err error) (Result, error) {
-	fault := routeFault(err)
-	if fault.Event != "" {
+	if fault := routeFault(err); fault.Event != "" || w.sinceLastShift() > routePatience {
 		w.alarm("ShiftFailed", fmt.Sprintf("The route does not follow the outcome yet: %s.", fault.Clause))
 	}
-	shifts := w.status.Run.Shifts
 	if _, refused := preflight.Refusal(err); refused {
-		if w.experiment.DeletionTimestamp != nil || w.Clock.Since(shifts[len(shifts)-1].Time.Time) > refusalPatience {
+		if w.experiment.DeletionTimestamp != nil || w.sinceLastShift() > refusalPatience {
 			return w.release(ctx)
 		}
 		return Result{Next: w.Clock.Now().Add(recheckAfter)}, w.save(ctx)

@@ -51,8 +51,15 @@ func (w *work) routeHold(ctx context.Context) steps.Hold {
 		return hold("", "RoutePending", "%s", state.Pending)
 	case state.Pending != "":
 		return hold(steps.EventStalled, "RoutePending", "%s", state.Pending)
-	case state.Weight != w.plan().Traffic(w.State).Weight:
-		return hold("", "RouteChanged", "the route gives the canary %d%%", state.Weight)
+	case w.State.Step == 0:
+		return steps.Hold{} // prepare has just found nothing to change
+	}
+	// Not by its weight, which is only the nearest one where whole percentages are shared with a third version.
+	switch changes, err := w.drift(ctx, w.rules.Entries[w.State.Step-1].Traffic); {
+	case err != nil:
+		return routeFault(err)
+	case len(changes) > 0:
+		return hold("", "RouteChanged", "the route has changed, and gives the canary %d%%", state.Weight)
 	}
 	return steps.Hold{}
 }
@@ -84,12 +91,15 @@ func (w *work) evidence() string {
 	return "; " + w.State.Evidence
 }
 
-func (w *work) calendarHold(context.Context) steps.Hold {
+func (w *work) calendarHold(context.Context) steps.Hold { return w.closedTo(w.State.Step + 1) }
+
+// closedTo says why the calendar does not allow a step's traffic now.
+func (w *work) closedTo(step int) steps.Hold {
 	now := cmp.Or(w.Calendar, w.Clock).Now()
 	if name, until, frozen := w.rules.Calendar.Frozen(now); frozen {
 		return hold(steps.EventWaiting, "Frozen", "the freeze %q lasts until %s", name, until.Format(calendarLayout))
 	}
-	if opens, open := w.rules.Calendar.WindowOpen(now); !open && w.State.Step+1 == len(w.rules.Entries) {
+	if opens, open := w.rules.Calendar.WindowOpen(now); !open && step == len(w.rules.Entries) {
 		return hold(steps.EventWaiting, "AwaitingWindow", "the promotion window opens at %s%s", opens.Format(calendarLayout), w.evidence())
 	}
 	return steps.Hold{}

@@ -17,8 +17,9 @@ import (
 
 const (
 	queryTimeout = 30 * time.Second
-	// looksPerTick bounds the catching up that one save could lose.
+	// These bound the catching up that one save could lose, and leave the tick the time for that save.
 	looksPerTick = 64
+	lookingTime  = 30 * time.Second
 )
 
 // Interval returns an interval with the traffic that the shifts gave it, and no metrics yet.
@@ -40,11 +41,18 @@ func Interval(shifts []v1alpha1.Shift, start, end time.Time) judge.Observation {
 // look judges every interval that is due. It returns when to look again, and whether the evidence is up to date.
 func (w *work) look(waiting context.Context) (next time.Time, current bool) {
 	run := w.status.Run
+	began, from := w.Clock.Now(), run.ReadUpTo.Time
 	for range looksPerTick {
 		start := run.ReadUpTo.Time
 		end := start.Add(run.Interval.Duration)
 		if due := end.Add(run.Delay.Duration); w.Clock.Now().Before(due) || w.State.Phase.Ended() {
 			return due, true
+		}
+		if spent := w.Clock.Since(began); spent >= lookingTime {
+			if start.Sub(from) < spent {
+				w.fallBehind(w.Clock.Since(end.Add(run.Delay.Duration)))
+			}
+			break
 		}
 		o := Interval(w.appliedShifts(), start, end)
 		var err error
@@ -59,6 +67,17 @@ func (w *work) look(waiting context.Context) (next time.Time, current bool) {
 		w.judgeInterval(waiting, o)
 	}
 	return w.Clock.Now(), false
+}
+
+// fallBehind deals with a metrics store that answers more slowly than the intervals pass, so that harm shows ever later.
+func (w *work) fallBehind(lag time.Duration) {
+	slow := hold(steps.EventStalled, "MetricsTooSlow",
+		"each query takes longer than analysis.interval, and the evidence is %s behind", lag.Round(time.Second))
+	if lag >= w.rules.Plan.MaxBlind {
+		w.take(w.plan().RollBack(w.State, slow.Cause))
+	} else {
+		w.wait(slow)
+	}
 }
 
 func (w *work) restoreJudge() (err error) {
@@ -94,7 +113,7 @@ func (w *work) judgeInterval(waiting context.Context, o judge.Observation) {
 	if err != nil {
 		// Asking again would bring the same numbers, and keep every later interval from the judge.
 		w.warn("BadData", fmt.Sprintf("An interval was left out: %v.", err))
-		w.State.Cleared = false
+		w.take(w.plan().Blind(w.State, w.Clock.Now(), steps.Cause{Reason: "BadData", Clause: err.Error()}))
 		return
 	}
 	// A restart must not take an outage that has ended for one that still lasts.

@@ -2,6 +2,7 @@ package loop
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
@@ -33,6 +34,7 @@ func (w *work) followSpec() {
 		return // a typing error, once mended, must not bring back a rejected canary
 	case fingerprint != w.Spec || w.State.Phase == steps.Failed && edited:
 		w.restart("Restarted", "Starting again, because the spec has changed. Earlier evidence and approvals no longer count.")
+		w.EditedAt = w.Clock.Now()
 	}
 	w.Spec, w.Versions = fingerprint, versions
 }
@@ -62,9 +64,12 @@ func (w *work) abandonRun(ctx context.Context) error {
 		if refusal, refused := preflight.Refusal(err); refused {
 			w.record("ShiftFailed", v1alpha1.SeverityError, "The earlier canary may still get traffic: "+causeOf(refusal).Clause+".", lookAtRoute)
 		} else if err != nil {
-			return fmt.Errorf("taking back the earlier canary's traffic: %w", err)
+			if fault := routeFault(err); fault.Event != "" {
+				w.alarm("ShiftFailed", "The earlier canary still has its traffic: "+fault.Clause+".")
+			}
+			return errors.Join(fmt.Errorf("taking back the earlier canary's traffic: %w", err), w.save(ctx))
 		}
 	}
-	w.status.Run, w.Abandoned, w.unsaved = nil, false, true
+	w.status.Run, w.Abandoned, w.Alarm, w.Warned, w.unsaved = nil, false, "", nil, true
 	return nil
 }

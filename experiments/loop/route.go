@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -13,6 +14,7 @@ import (
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
 	"github.com/gavel-judge/gavel/experiments/preflight"
 	"github.com/gavel-judge/gavel/experiments/spec"
+	"github.com/gavel-judge/gavel/judge"
 	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/steps"
 )
@@ -147,11 +149,22 @@ func (w *work) retime() {
 	}
 }
 
-// steer stores the state, and then makes the route follow it.
+// mayRaise reports whether an increase still stands. A restart or a failed write can keep it from the route for hours.
+func (w *work) mayRaise() bool {
+	if w.State.Suspended || w.status.Verdict == string(judge.Fail) {
+		return false
+	}
+	closed := w.closedTo(w.State.Step)
+	if closed != (steps.Hold{}) {
+		w.wait(closed)
+	}
+	return closed == steps.Hold{}
+}
+
+// steer stores the state, and then makes the route follow it. An increase waits until the evidence is current.
 func (w *work) steer(ctx context.Context, next time.Time, current bool) (time.Time, error) {
 	w.planShift(w.plan().Traffic(w.State))
-	// An increase that was decided before a restart waits until the evidence since then has been read.
-	due := !w.Applied && (current || w.State.Seen > w.State.Step)
+	due := !w.Applied && (w.State.Seen > w.State.Step || current && w.mayRaise())
 	if due {
 		w.retime()
 	}
@@ -183,14 +196,12 @@ func (w *work) defend(ctx context.Context, want routing.Traffic) error {
 	}
 	state, err := w.readRoute(ctx)
 	if err != nil {
-		return err
+		// A route that is now refused may be giving the canary's share to a version that nobody has judged.
+		withdrawals := slices.DeleteFunc(changes, func(c routing.Change) bool { return !c.Withdraws })
+		return cmp.Or(routing.Apply(ctx, w.Objects, withdrawals), err)
 	}
-	writer := cmp.Or(state.Writer, "another writer")
 	if w.Reverts >= maxReverts {
-		w.take(w.plan().Pause(w.State, steps.Cause{
-			Reason: "RouteContested",
-			Clause: fmt.Sprintf("%s keeps changing the weights, now to %d%%; make it leave them alone, then resume", writer, state.Weight),
-		}))
+		w.giveWay(state)
 		// Gavel gives way, but never to more traffic than the canary has earned.
 		if state.Weight <= want.Weight {
 			return nil
@@ -201,9 +212,18 @@ func (w *work) defend(ctx context.Context, want routing.Traffic) error {
 	}
 	w.Reverts++
 	w.State.Cleared = false
-	w.warn("RouteReverted", fmt.Sprintf("%s changed the canary's weight to %d%%, and Gavel set it to %s again.", writer, state.Weight, w.plan().Traffic(w.State)))
+	w.warn("RouteReverted", fmt.Sprintf("%s changed the canary's weight to %d%%, and Gavel set it to %s again.", writerOf(state), state.Weight, w.plan().Traffic(w.State)))
 	return nil
 }
+
+func (w *work) giveWay(state routing.State) {
+	w.take(w.plan().Pause(w.State, steps.Cause{
+		Reason: "RouteContested",
+		Clause: fmt.Sprintf("%s keeps changing the route, where the canary now has %d%%; make it leave the route alone, then resume", writerOf(state), state.Weight),
+	}))
+}
+
+func writerOf(state routing.State) string { return cmp.Or(state.Writer, "another writer") }
 
 func routeFault(err error) steps.Hold {
 	if refusal, refused := preflight.Refusal(err); refused {

@@ -56,8 +56,6 @@ func (r roundingRoute) Read(ctx context.Context, objects routing.Reader) (routin
 func TestARoundedWeightCountsAsWritten(t *testing.T) {
 	w := newWorld(t)
 	w.loop.Routers = func(v1alpha1.Routing, routing.Target) (routing.Router, error) { return roundingRoute{route{w}}, nil }
-	w.untilWeight(10)
-	if status := w.stored.Status; status.Reason == "RouteUnavailable" {
-		t.Errorf("the rollout stalled: %s", status.Message)
-	}
+	w.untilReleased()
+	w.expect(v1alpha1.Promoted, allWeights, wholePlan, "")
 }

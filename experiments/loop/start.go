@@ -24,6 +24,8 @@ const (
 	// referenceIntervals are read from before the start, to show the judge what is usual for the service.
 	referenceIntervals = 3
 	maxFindings        = 32
+	// preparingWrites is what a route needs if nobody interferes: the canary's traffic taken away, a subset, a destination.
+	preparingWrites = 3
 )
 
 // start checks a pending rollout, prepares its route, and takes the first step when nothing holds it.
@@ -98,9 +100,10 @@ func (w *work) check(waiting context.Context) {
 	}
 }
 
-// mayYetArrive reports whether a missing object may be among those that are being applied with the Experiment.
+// mayYetArrive reports whether the cure may be among the objects that are being applied with the Experiment, or with an edit of it.
 func (w *work) mayYetArrive(f routing.Finding) bool {
-	return strings.HasSuffix(f.Code, "Missing") && w.Clock.Since(w.experiment.CreationTimestamp.Time) < arrivalGrace
+	absent := strings.HasSuffix(f.Code, "Missing") || strings.HasSuffix(f.Code, "NotFound") || f.Code == "SameVersion"
+	return absent && w.Clock.Since(later(w.experiment.CreationTimestamp.Time, w.EditedAt)) < arrivalGrace
 }
 
 func (w *work) begin(ctx context.Context, run *v1alpha1.Run) {
@@ -118,15 +121,25 @@ func (w *work) prepare(ctx context.Context) bool {
 	if w.Clock.Now().Before(w.PreparedAt) {
 		return false
 	}
-	wrote, err := w.enforce(ctx, routing.Traffic{})
+	changes, err := w.changes(ctx, routing.Traffic{})
 	switch {
-	case err != nil:
-		w.wait(routeFault(err))
-	case wrote:
-		w.PreparedAt, w.unsaved = w.Clock.Now().Add(w.rules.Plan.Settle), true
-		w.wait(hold("", "Preparing", "the route is ready for the canary, and the proxies are learning of it"))
+	case err == nil && len(changes) == 0:
+		return true
+	case err == nil && w.Preparations >= preparingWrites+maxReverts:
+		state, _ := w.readRoute(ctx) // only to name the writer
+		w.giveWay(state)
+		return false
+	case err == nil:
+		err = routing.Apply(ctx, w.Objects, changes)
 	}
-	return err == nil && !wrote
+	if err != nil {
+		w.wait(routeFault(err))
+		return false
+	}
+	w.Preparations++
+	w.PreparedAt, w.unsaved = w.Clock.Now().Add(w.rules.Plan.Settle), true
+	w.wait(hold("", "Preparing", "the route is ready for the canary, and the proxies are learning of it"))
+	return false
 }
 
 func later(a, b time.Time) time.Time {

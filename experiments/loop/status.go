@@ -29,7 +29,7 @@ func (w *work) showVerdict(v judge.Verdict) {
 }
 
 func (w *work) message() string {
-	if w.Alarm != "" && w.State.Phase.Ended() {
+	if w.Alarm != "" {
 		return clip(w.Alarm + " " + w.State.Message)
 	}
 	return clip(w.State.Message)

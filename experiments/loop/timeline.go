@@ -82,8 +82,10 @@ func (w *work) warn(name, message string) {
 
 // alarm tells that traffic is not where Gavel put it, once in a run. It stays in the rollout's last sentence.
 func (w *work) alarm(name, message string) {
+	if w.Alarm == "" {
+		w.Alarm, w.unsaved = message, true
+	}
 	if w.firstWarning(name) {
-		w.Alarm = message
 		w.record(name, v1alpha1.SeverityError, message, lookAtRoute)
 	}
 }
