@@ -43,7 +43,7 @@ func (s *source) Explain(ctx context.Context, at time.Time) (string, error) {
 			reasons = append(reasons, reason)
 		}
 	}
-	if p, ok := s.preset.(*istio); ok {
+	if p, ok := s.fitted(t).preset.(*istio); ok {
 		causes, err := p.causes(ctx, in, in.spanOf(window), t)
 		if err != nil {
 			return "", err

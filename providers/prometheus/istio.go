@@ -17,14 +17,16 @@ import (
 
 // Istio's labels.
 const (
-	reporterLabel  = "reporter"
-	namespaceLabel = "destination_service_namespace"
-	serviceLabel   = "destination_service_name"
-	revisionLabel  = "destination_canonical_revision"
-	workloadLabel  = "destination_workload"
-	codeLabel      = "response_code"
-	grpcLabel      = "grpc_response_status"
-	flagsLabel     = "response_flags"
+	reporterLabel          = "reporter"
+	namespaceLabel         = "destination_service_namespace"
+	serviceLabel           = "destination_service_name"
+	hostLabel              = "destination_service"
+	workloadNamespaceLabel = "destination_workload_namespace"
+	revisionLabel          = "destination_canonical_revision"
+	workloadLabel          = "destination_workload"
+	codeLabel              = "response_code"
+	grpcLabel              = "grpc_response_status"
+	flagsLabel             = "response_flags"
 )
 
 // Istio's reporters.
@@ -45,11 +47,13 @@ type istio struct {
 	services     []service
 	// counter and histogram have the user's matchers, but no scope.
 	counter, histogram promql.Selector
-	scope, served      []promql.Matcher
-	requests           *ask
-}
+	served             []promql.Matcher
 
-type service struct{ namespace, name string }
+	// These follow from the naming.
+	naming   naming
+	scope    []promql.Matcher
+	requests *ask
+}
 
 func newIstio(q providers.Query, extra []promql.Matcher, notServed failures) (*istio, error) {
 	if r := q.Telemetry.Reporter; r != "" && !slices.Contains(reporters, r) {
@@ -70,21 +74,25 @@ func newIstio(q providers.Query, extra []promql.Matcher, notServed failures) (*i
 		// Only when a connection closes is it known whether it failed.
 		p.counter.Name = "istio_tcp_connections_closed_total"
 	}
-	var namespaces, names []string
-	for _, s := range p.services {
-		namespaces, names = append(namespaces, s.namespace), append(names, s.name)
+	return p.under(byNamespaceAndName), nil
+}
+
+// under returns the preset for series that name their Service in the given way.
+func (p *istio) under(n naming) *istio {
+	if p.requests != nil && p.naming == n {
+		return p
 	}
-	p.scope = []promql.Matcher{promql.OneOf(namespaceLabel, namespaces...), promql.OneOf(serviceLabel, names...)}
-	p.requests = p.requestsAsk()
-	return p, nil
+	other := *p
+	other.naming, other.scope = n, n.scope(p.services)
+	other.requests = other.requestsAsk()
+	return &other
 }
 
 // istioServices returns the Services under which the experiment's requests are reported.
 func istioServices(q providers.Query) []service {
 	services := []service{{q.Namespace, q.Service}}
-	// The name may be written as callers do, such as reviews.shop.svc.cluster.local.
-	if parts := strings.Split(q.Service, "."); len(parts) == 2 || len(parts) > 2 && parts[2] == "svc" {
-		services = append(services, service{parts[1], parts[0]})
+	if s, ok := serviceAt(q.Service); ok {
+		services = append(services, s)
 	}
 	for _, side := range bothSides {
 		own, shared := serviceOf(q, side), serviceOf(q, baseline) == serviceOf(q, canary)
@@ -135,7 +143,7 @@ func (p *istio) latencyAsk(reporter string) *ask {
 
 // identity returns the labels that tell which version and instance served a request.
 func (p *istio) identity(reporter string) []string {
-	labels := slices.Concat([]string{namespaceLabel, serviceLabel, p.versionLabel, revisionLabel, workloadLabel}, p.instanceLabels(reporter))
+	labels := slices.Concat(p.naming.labels(), []string{p.versionLabel, revisionLabel, workloadLabel}, p.instanceLabels(reporter))
 	slices.Sort(labels)
 	return slices.Compact(labels)
 }
@@ -152,26 +160,42 @@ func (p *istio) instanceLabels(reporter string) []string {
 func describesDestination(label string) bool { return strings.HasPrefix(label, "destination_") }
 
 func (p *istio) read(ctx context.Context, fetch fetcher, withLatency bool) (traffic, error) {
-	tables, err := fetch(ctx, p.requests)
-	if err != nil {
-		return traffic{}, err
+	for _, n := range namings {
+		named := p.under(n)
+		tables, err := fetch(ctx, named.requests)
+		if err != nil {
+			return traffic{}, err
+		}
+		if reports := named.reports(tables); len(reports.rows) > 0 {
+			return reports.read(ctx, fetch, withLatency)
+		}
 	}
+	return traffic{}, nil
+}
+
+// reports takes the answer to requestsAsk.
+func (p *istio) reports(tables [][]counts.Row) *reports {
 	var settled []counts.Row
 	if p.query.Telemetry.Reporter == "" {
 		tables, settled = tables[:2], p.ours(tables[2])
 	}
-	reports := newReports(p, p.ours(tables...), settled)
-	t := reports.traffic()
-	reports.rows = nil // or a thousand experiments would hold their batches while they wait for the histograms
+	return newReports(p, p.ours(tables...), settled)
+}
+
+// read adds the primary reporter's latency to the traffic.
+func (r *reports) read(ctx context.Context, fetch fetcher, withLatency bool) (traffic, error) {
+	t := r.traffic()
+	r.rows = nil // or a thousand experiments would hold their batches while they wait for the histograms
 	if !withLatency || len(t.requests) == 0 {
 		return t, nil
 	}
-	if tables, err = fetch(ctx, p.latencyAsk(reports.primary)); err != nil {
+	tables, err := fetch(ctx, r.latencyAsk(r.primary))
+	if err != nil {
 		return traffic{}, err
 	}
-	for _, row := range p.ours(tables...) {
-		if side := reports.attribute(row.Labels, reports.primary, true); side < unattributed {
-			t.latency.cell(side, row.Labels.First(p.instanceLabels(reports.primary))).add(row, perSecond(time.Millisecond))
+	for _, row := range r.ours(tables...) {
+		if side := r.attribute(row.Labels, r.primary, true); side < unattributed {
+			t.latency.cell(side, row.Labels.First(r.instanceLabels(r.primary))).add(row, perSecond(time.Millisecond))
 		}
 	}
 	return t, nil
@@ -182,7 +206,7 @@ func (p *istio) ours(tables ...[]counts.Row) []counts.Row {
 	var rows []counts.Row
 	for _, table := range tables {
 		for _, row := range table {
-			if slices.Contains(p.services, service{row.Labels.Get(namespaceLabel), row.Labels.Get(serviceLabel)}) {
+			if slices.Contains(p.services, p.naming.service(row.Labels, p.query.Namespace)) {
 				rows = append(rows, row)
 			}
 		}

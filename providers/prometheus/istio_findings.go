@@ -59,7 +59,7 @@ func (p *istio) unlabelled(t traffic) string {
 func (p *istio) outsiders(ctx context.Context, in inspector, span counts.Span) (string, error) {
 	received := counts.Tally{
 		Members: []counts.Member{{Role: counts.Total, Selector: p.counter.With(promql.Is(reporterLabel, atDestination))}},
-		By:      []string{namespaceLabel, serviceLabel},
+		By:      p.naming.labels(),
 	}.With(p.scope...)
 	tables, err := in.Read(ctx, span, []counts.Tally{received, received.With(promql.Is("source_workload", "unknown"))})
 	if err != nil {

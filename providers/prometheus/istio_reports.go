@@ -14,6 +14,9 @@ import (
 // so that the server's proxy has not reported that outcome.
 var callerOnlyFlags = []string{"UH", "UF", "UO", "UC", "UR", "UT", "UPE", "NR", "NC", "FI", "RL", "DF", "LR"}
 
+// proxyStatuses are those with which a proxy answers in place of a server.
+var proxyStatuses = []int{http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout}
+
 const timeoutFlag = "UT"
 
 // reports combines what Istio's reporters say of one service, so that each request counts once.
@@ -138,7 +141,7 @@ func (r *reports) named(version string) side {
 
 // ownService returns the version, if any, that is alone behind a row's Service.
 func (r *reports) ownService(labels store.Labels) side {
-	s := service{labels.Get(namespaceLabel), labels.Get(serviceLabel)}
+	s := r.naming.service(labels, r.query.Namespace)
 	toBaseline, toCanary := s == serviceOf(r.query, baseline), s == serviceOf(r.query, canary)
 	switch {
 	case toBaseline == toCanary || s == r.services[0]:
@@ -160,20 +163,23 @@ func (r *reports) knowsWorkloadOf(s side) bool {
 
 // traffic returns the primary reporter's requests, and the failures that only those before it saw.
 func (r *reports) traffic() traffic {
-	var t traffic
-	var timedOut []requests
-	var served, abandoned perSide
+	t := traffic{naming: r.naming}
+	var timedOut, unheard []requests
+	var alive, abandoned perSide
 	for _, row := range r.rows {
 		reporter, flags := row.Labels.Get(reporterLabel), strings.Split(row.Labels.Get(flagsLabel), ",")
-		callerOnly := slices.ContainsFunc(flags, func(f string) bool { return slices.Contains(callerOnlyFlags, f) })
 		q := requests{instance: row.Labels.First(r.instanceLabels(reporter)), status: r.status(row.Labels), count: row.Total}
+		// Where the flags are dropped, only the status hints that a caller's proxy ended a request.
+		perhapsCallerOnly := reporter != atDestination && flags[0] == "" && slices.Contains(proxyStatuses, q.status.http)
+		callerOnly := slices.ContainsFunc(flags, func(f string) bool { return slices.Contains(callerOnlyFlags, f) }) ||
+			perhapsCallerOnly && describesDestination(r.versionLabel) && told(row.Labels, r.versionLabel) == ""
 		answered := !callerOnly && q.status.http != noResponse
 		q.side = r.attribute(row.Labels, reporter, answered)
 		switch {
 		case q.side == elsewhere || q.count <= 0 || slices.Index(reporters, reporter) < slices.Index(reporters, r.primary):
 		case reporter == r.primary:
 			t.requests = append(t.requests, q)
-			served[q.side] += q.count
+			alive[q.side] += q.count
 			if q.side == unattributed && answered {
 				t.unlabelled += q.count
 			}
@@ -183,13 +189,19 @@ func (r *reports) traffic() traffic {
 			t.requests = append(t.requests, q)
 		case q.status.http == noResponse:
 			abandoned[q.side] += q.count
+			unheard = append(unheard, q)
+		case perhapsCallerOnly:
+			unheard = append(unheard, q)
+		default:
+			alive[q.side] += q.count
 		}
 	}
 	t.addTimeouts(timedOut, abandoned)
 	// Callers that tire of waiting for a connection are all that shows of a version that is silent.
-	for _, side := range bothSides {
-		if served[side] == 0 && abandoned[side] > 0 {
-			t.requests = append(t.requests, requests{side: side, status: status{http: noResponse}, count: abandoned[side]})
+	// One that has answered others is not: its own report of these requests is only a scrape away.
+	for _, q := range unheard {
+		if q.side < unattributed && alive[q.side] == 0 {
+			t.requests = append(t.requests, q)
 		}
 	}
 	return t

@@ -1,6 +1,9 @@
 package prometheus_test
 
 import (
+	"maps"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/gavel-judge/gavel/judge"
@@ -100,6 +103,11 @@ func TestReportersAreCombined(t *testing.T) {
 			f.add(requestsTotal, f.served("v2", "b", 200), 1, 2, stale)
 			f.grow(f.called("v2", 200), 12)
 		}},
+		"the server's scrape is missed while some callers give up": {add: func(f *fixture) {
+			f.add(requestsTotal, f.served("v2", "b", 200), 1, 2, stale)
+			f.grow(f.called("v2", 200), 12)
+			f.burst(f.unanswered("v2", 0, "DC"), 2)
+		}},
 		"the server's first scrape is still to come": {add: func(f *fixture) { f.burst(f.called("v2", 200), 12) }},
 		"a pod label on the caller's series": {add: func(f *fixture) {
 			f.query.Telemetry.VersionLabel = "track"
@@ -149,6 +157,56 @@ func TestCallersReportWhereServersDoNot(t *testing.T) {
 			f.expect(4, 5, "p50", judge.Samples{Bounds: list(0.005), Canary: list(buckets("", 1, 3, 5))})
 		}, errorRate, median)
 	}
+}
+
+// keepOnly drops all other labels from the series that are still to be loaded, as a mesh's Telemetry resource can.
+func (f *fixture) keepOnly(names ...string) {
+	for i, s := range f.pending {
+		l := s.Labels.With("destination_service", s.Labels["destination_service_name"]+"."+s.Labels["destination_service_namespace"]+".svc.cluster.local")
+		maps.DeleteFunc(l, func(name, _ string) bool { return !slices.Contains(names, name) })
+		f.pending[i].Labels = l
+	}
+}
+
+func TestSeriesWithFewLabels(t *testing.T) {
+	for _, naming := range []string{"destination_service", "destination_service_name", "destination_service destination_service_name"} {
+		for _, reporters := range []string{"source", "destination", "source destination"} {
+			onEach(t, naming+"/"+reporters, func(f *fixture) {
+				// With no namespace on the series, only a name of its own keeps the case from the others.
+				f.query.Service = f.query.Namespace + "-reviews"
+				for reporter := range strings.FieldsSeq(reporters) {
+					by := list("reporter", reporter, "destination_service_name", f.query.Service)
+					f.serve(f.served("v1", "a", 200).With(by...))
+					f.grow(f.served("v2", "b", 200).With(by...), 7)
+					f.burst(f.served("v2", "b", 503).With(by...), 3)
+					if naming != "destination_service_name" {
+						f.grow(f.served("v2", "c", 500).With(by...).With("destination_service_namespace", "other"), 50)
+					}
+				}
+				f.keepOnly(append(strings.Fields(naming), "reporter", "destination_version", "response_code", "le")...)
+				f.expect(4, 5, "errors", judge.Samples{Baseline: list(rate("", 0, 100)), Canary: list(rate("", 3, 10))})
+				f.expect(4, 5, "p50", judge.Samples{Bounds: list(0.04, 0.05), Baseline: list(buckets("", 4.5, 10, 80, 10))})
+				if survey := f.survey(5); len(survey.Findings) > 0 || survey.ScrapeInterval != step {
+					f.Errorf("got %+v", survey)
+				}
+			}, errorRate, median)
+		}
+	}
+}
+
+func TestADeadCanaryShowsWithoutResponseFlags(t *testing.T) {
+	few := list("reporter", "destination_service", "destination_version", "response_code", "pod")
+	runIstioCases(t, map[string]istioCase{
+		"of no version": {add: func(f *fixture) {
+			f.burst(f.unanswered("v2", 503, "UF"), 9)
+			f.keepOnly(few...)
+		}, unattributed: 9},
+		"of its version": {add: func(f *fixture) {
+			f.grow(f.served("v2", "b", 200), 0)
+			f.burst(f.called("v2", 503), 9)
+			f.keepOnly(few...)
+		}, canary: list(rate("", 9, 9))},
+	})
 }
 
 func TestWhichStatusesFail(t *testing.T) {

@@ -82,6 +82,8 @@ type traffic struct {
 	latency  sheet
 	// unlabelled counts the answered requests that belong to no version.
 	unlabelled float64
+	// naming is the one under which Istio's series were found.
+	naming naming
 }
 
 // requests is a number of requests that ended alike.

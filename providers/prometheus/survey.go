@@ -36,6 +36,17 @@ func (s subject) names() string {
 	return strings.Join(names, ", ")
 }
 
+// fitted returns the source whose preset names the series under which the traffic was found.
+func (s *source) fitted(t traffic) *source {
+	p, ok := s.preset.(*istio)
+	if !ok {
+		return s
+	}
+	fitted := *s
+	fitted.preset = p.under(t.naming)
+	return &fitted
+}
+
 // subjects reads a span for every metric, without waiting in a batch.
 func (s *source) subjects(ctx context.Context, span counts.Span) ([]subject, traffic, error) {
 	var subjects []subject
@@ -51,7 +62,9 @@ func (s *source) subjects(ctx context.Context, span counts.Span) ([]subject, tra
 		if len(metrics) > 0 {
 			samples := map[string]judge.Samples{}
 			t.fill(samples, metrics[:1])
-			parts := func(side side) [][]promql.Selector { return [][]promql.Selector{s.preset.selectors(kind, side)} }
+			parts := func(side side) [][]promql.Selector {
+				return [][]promql.Selector{s.fitted(t).preset.selectors(kind, side)}
+			}
 			subjects = append(subjects, subject{metrics: metrics, samples: samples[metrics[0].Name], parts: parts})
 		}
 	}
@@ -76,6 +89,7 @@ func (s *source) Survey(ctx context.Context, at time.Time) (providers.Survey, er
 	if err != nil {
 		return providers.Survey{}, err
 	}
+	s = s.fitted(t)
 	var survey providers.Survey
 	if p, ok := s.preset.(*istio); ok {
 		if survey.Findings, err = p.findings(ctx, in, t); err != nil {
