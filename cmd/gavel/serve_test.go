@@ -4,10 +4,15 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
 	"strings"
 	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
 
 	"github.com/gavel-judge/gavel/internal/cli"
 )
@@ -55,4 +60,13 @@ func TestServeAnswersUntilItIsStopped(t *testing.T) {
 	if exit := <-status; response.StatusCode != http.StatusOK || exit != 0 {
 		t.Errorf("got %s, and then exit status %d", response.Status, exit)
 	}
+}
+
+func TestServeTakesTheExampleDeploymentsArguments(t *testing.T) {
+	first, second, _ := strings.Cut(exampleText(t, "serve", "gavel-serve"), "\n---\n")
+	var deployment appsv1.Deployment
+	if err := errors.Join(yaml.UnmarshalStrict([]byte(first), &deployment), yaml.UnmarshalStrict([]byte(second), &corev1.Service{})); err != nil {
+		t.Fatal(err)
+	}
+	ask(t, "", append(deployment.Spec.Template.Spec.Containers[0].Args, "--help")...).expectText(t, 0, "POST /argo")
 }
