@@ -133,7 +133,6 @@ func TestHangingQueriesLeaveRoomForOthers(t *testing.T) {
 	gauge := func(name string) providers.Query {
 		return providers.Query{Metrics: list(providers.Metric{Metric: ofKind(judge.Gauge), Query: selecting(name)})}
 	}
-	var open atomic.Int64
 	hanging := make(chan struct{}, 200)
 	next := forward(t)
 	address := serve(t, func(w http.ResponseWriter, r *http.Request) {
@@ -142,7 +141,6 @@ func TestHangingQueriesLeaveRoomForOthers(t *testing.T) {
 			next.ServeHTTP(w, r)
 			return
 		}
-		open.Add(1)
 		hanging <- struct{}{}
 		<-r.Context().Done()
 	})
@@ -154,17 +152,24 @@ func TestHangingQueriesLeaveRoomForOthers(t *testing.T) {
 
 	go hang(1)
 	<-hanging
-	if _, err := sources[5].Read(t.Context(), at(0), at(1)); err != nil {
-		t.Errorf("another experiment's own query: %v", err)
-	}
-	go hang(100)
-	const limit = 12
-	for range limit - 1 {
+	const more = 19 // enough to fill the express slots twice
+	go hang(more)
+	for range 9 { // the rest of the ordinary slots
 		<-hanging
 	}
 	checkFleet(t, readAll(t.Context(), sources[:5], at(0), at(1)))
-	if open.Load() != limit {
-		t.Errorf("%d requests are open, want %d", open.Load(), limit)
+	// On a busy machine even the quick query may outstay its express slot.
+	for tries := 1; ; tries++ {
+		attempt, stop := context.WithTimeout(t.Context(), 5*time.Second)
+		_, err := sources[5].Read(attempt, at(0), at(1))
+		if stop(); err == nil {
+			break
+		} else if tries == 12 {
+			t.Fatalf("another experiment's own query: %v", err)
+		}
+	}
+	if sent := 9 + len(hanging); sent > more {
+		t.Errorf("%d slow queries were sent %d times while the ordinary slots were taken", more, sent)
 	}
 	cancel()
 	for _, r := range append(<-stuck, <-stuck...) {

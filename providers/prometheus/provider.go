@@ -15,10 +15,12 @@ import (
 )
 
 // The most requests that are open at once. Users' queries have their own share, so that slow
-// ones leave room for the presets'. Together they stay under Prometheus's default limit of 20.
+// ones leave room for the presets', and an express share, so that they leave room for each other.
+// Together they stay under Prometheus's default limit of 20.
 const (
 	presetConcurrency = 4
-	userConcurrency   = 12
+	userConcurrency   = 10
+	userExpress       = 5
 )
 
 // Provider is one metrics store. It is safe for concurrent use.
@@ -37,16 +39,16 @@ func New(cfg Config) (*Provider, error) {
 	if err != nil {
 		return nil, err
 	}
-	reader := func(concurrency int) (counts.Reader, error) {
-		options.Concurrency = concurrency
+	reader := func(concurrency, express int) (counts.Reader, error) {
+		options.Concurrency, options.Express = concurrency, express
 		client, err := store.New(options)
 		return counts.Reader{Client: client, Lookback: cfg.Lookback, ReplicaLabels: cfg.ReplicaLabels}, err
 	}
-	shared, err := reader(presetConcurrency)
+	shared, err := reader(presetConcurrency, 0)
 	if err != nil {
 		return nil, err
 	}
-	direct, err := reader(userConcurrency)
+	direct, err := reader(userConcurrency, userExpress)
 	if err != nil {
 		return nil, err
 	}

@@ -16,6 +16,9 @@ import (
 	"github.com/prometheus/client_golang/api"
 )
 
+// expressTime is how long a query may keep an express slot. One that takes longer is sent again in an ordinary one.
+const expressTime = time.Second
+
 // Options say how to reach a store and how much to accept from it.
 type Options struct {
 	// URL is the base of the API. It holds no credentials.
@@ -28,15 +31,17 @@ type Options struct {
 	MaxBytes   int64
 	// Concurrency is the most requests that this client has open at once.
 	Concurrency int
+	// Express is how many more may be open if they are quick, so that slow queries cannot hold up all others.
+	Express int
 	// Secrets returns text that must never appear in an error. It may be nil.
 	Secrets func() []string
 }
 
 // Client queries one store. It is safe for concurrent use.
 type Client struct {
-	options Options
-	api     api.Client
-	slots   chan struct{}
+	options        Options
+	api            api.Client
+	slots, express chan struct{}
 }
 
 // New returns a client. It does no I/O.
@@ -49,19 +54,49 @@ func New(options Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{options, client, make(chan struct{}, options.Concurrency)}, nil
+	return &Client{options, client, make(chan struct{}, options.Concurrency), make(chan struct{}, options.Express)}, nil
 }
 
 // Query evaluates an expression and calls each for every series, whose slices are then reused.
 // After an error, what each has seen is no evidence.
 func (c *Client) Query(ctx context.Context, query string, at time.Time, each func(Series)) error {
+	for express := c.express; ; express = nil {
+		slot, err := c.takeSlot(ctx, express)
+		if err != nil {
+			return err
+		}
+		timeout := c.options.Timeout
+		if slot == express {
+			timeout = min(timeout, expressTime)
+		}
+		err = c.query(ctx, timeout, query, at, each)
+		<-slot
+		if slot != express || ctx.Err() != nil || !errors.Is(err, context.DeadlineExceeded) {
+			return err
+		}
+	}
+}
+
+// takeSlot prefers an ordinary slot. Express may be nil.
+func (c *Client) takeSlot(ctx context.Context, express chan struct{}) (chan struct{}, error) {
 	select {
 	case c.slots <- struct{}{}:
-		defer func() { <-c.slots }()
-	case <-ctx.Done():
-		return fmt.Errorf("waiting for other queries to end: %w", ctx.Err())
+		return c.slots, nil
+	default:
 	}
-	limited, cancel := context.WithTimeout(ctx, c.options.Timeout)
+	select {
+	case c.slots <- struct{}{}:
+		return c.slots, nil
+	case express <- struct{}{}:
+		return express, nil
+	case <-ctx.Done():
+		return nil, fmt.Errorf("waiting for other queries to end: %w", ctx.Err())
+	}
+}
+
+// query calls each only once the whole reply is there, so one that times out can be sent again.
+func (c *Client) query(ctx context.Context, timeout time.Duration, query string, at time.Time, each func(Series)) error {
+	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 
 	form := url.Values{
@@ -80,7 +115,7 @@ func (c *Client) Query(ctx context.Context, query string, at time.Time, each fun
 	case err == nil:
 		err = c.interpret(response, each)
 	case ctx.Err() == nil && limited.Err() != nil:
-		err = fmt.Errorf("no answer from %s within %s: %w", c.options.URL, c.options.Timeout, limited.Err())
+		err = fmt.Errorf("no answer from %s within %s: %w", c.options.URL, timeout, limited.Err())
 	}
 	return c.redact(err)
 }

@@ -45,6 +45,30 @@ func query(t *testing.T, timeout time.Duration, handler http.HandlerFunc) (serie
 	return series, err
 }
 
+func TestAQueryThatOutstaysAnExpressSlotWaitsForAnOrdinaryOne(t *testing.T) {
+	var client *Client
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if _ = r.ParseForm(); len(client.express) > 0 {
+			<-r.Context().Done()
+			return
+		}
+		_, _ = w.Write([]byte(success(`{"metric":{},"value":[1,"1"]}`, "")))
+	}))
+	defer server.Close()
+	client, err := New(Options{
+		URL: server.URL, Transport: server.Client().Transport, Timeout: time.Minute, MaxSeries: 3, MaxBytes: 5000, Concurrency: 1, Express: 1,
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	client.slots <- struct{}{}
+	time.AfterFunc(2*expressTime, func() { <-client.slots })
+	series := 0
+	if err := client.Query(t.Context(), "up", time.Now(), func(Series) { series++ }); err != nil || series != 1 {
+		t.Errorf("got %d series, %v", series, err)
+	}
+}
+
 var kinds = []error{providers.ErrAuthentication, providers.ErrPartial, providers.ErrBadQuery, ErrTooLarge}
 
 var badReplies = map[string]struct {
