@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"iter"
 	"math"
 	"slices"
 	"strings"
@@ -16,6 +17,36 @@ import (
 
 // maxClasses is the most classes that a Drift metric may have in one span.
 const maxClasses = 2000
+
+// advisoryTime is how long the advisory metrics of a span may take together, and so how long they can delay a verdict.
+const advisoryTime = 5 * time.Second
+
+type ownReading struct {
+	samples judge.Samples
+	err     error
+}
+
+// readOwn reads the user's metrics, those that decide first.
+// It reads one after the other, so that an experiment holds one of the shared requests at most.
+func (s *source) readOwn(ctx context.Context, span counts.Span) iter.Seq2[*ownMetric, ownReading] {
+	return func(yield func(*ownMetric, ownReading) bool) {
+		read := func(ctx context.Context, advisory bool) bool {
+			for i := range s.own {
+				if m := &s.own[i]; m.Advisory == advisory {
+					if samples, err := m.read(ctx, s.provider.direct, span); !yield(m, ownReading{samples, err}) {
+						return false
+					}
+				}
+			}
+			return true
+		}
+		if read(ctx, false) {
+			limited, cancel := context.WithTimeout(ctx, advisoryTime)
+			defer cancel()
+			read(limited, true)
+		}
+	}
+}
 
 func (m *ownMetric) read(ctx context.Context, reader counts.Reader, span counts.Span) (judge.Samples, error) {
 	if m.Kind == judge.Gauge {

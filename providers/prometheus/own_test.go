@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net/http"
+	"net/http/httputil"
 	"strings"
 	"testing"
 	"time"
@@ -172,6 +174,34 @@ func TestARefusedQueryStopsOnlyMetricsThatDecide(t *testing.T) {
 	}
 	f.query.Metrics[0].Advisory = true
 	f.expect(0, 1, "m", judge.Samples{})
+}
+
+func TestAnAdvisoryMetricThatFailsHoldsUpNothing(t *testing.T) {
+	next := forward(t)
+	for name, fault := range map[string]http.HandlerFunc{
+		"too large": func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusRequestEntityTooLarge) },
+		"an error":  func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnprocessableEntity) },
+		"no answer": func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f := newFixture(t, servers[0], providers.Metric{Metric: ofKind(judge.Gauge), Query: selecting("faulty")}, errorRate)
+			f.query.Metrics[0].Advisory = true
+			f.config.Timeout = time.Hour
+			f.config.URL = serve(t, func(w http.ResponseWriter, r *http.Request) {
+				if request, _ := httputil.DumpRequest(r, true); strings.Contains(string(request), "faulty") {
+					fault(w, r)
+				} else {
+					next.ServeHTTP(w, r)
+				}
+			})
+			f.grow(f.served("v1", "a", 200), 100)
+			f.expect(4, 5, "errors", judge.Samples{Baseline: list(rate("a", 0, 100))})
+			if got := f.survey(5).Findings; len(got) != 1 || got[0].Severity != "Warning" {
+				t.Errorf("got %+v", got)
+			}
+		})
+	}
 }
 
 func TestValidateNamesTheField(t *testing.T) {

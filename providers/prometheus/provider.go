@@ -121,13 +121,11 @@ func (s *source) Read(ctx context.Context, start, end time.Time) (map[string]jud
 		}
 		t.fill(metrics, s.standard)
 	}
-	// One after the other, so that an experiment holds one of the shared requests at most.
-	for _, m := range s.own {
-		samples, err := m.read(ctx, s.provider.direct, span)
-		if err != nil && (!m.Advisory || !errors.Is(err, providers.ErrBadQuery)) {
-			return nil, fmt.Errorf("metric %s: %w", m.Name, err)
+	for m, r := range s.readOwn(ctx, span) {
+		if r.err != nil && (!m.Advisory || errors.Is(ctx.Err(), context.Canceled)) {
+			return nil, fmt.Errorf("metric %s: %w", m.Name, r.err)
 		}
-		metrics[m.Name] = samples
+		metrics[m.Name] = r.samples
 	}
 	return metrics, nil
 }

@@ -24,7 +24,7 @@ type subject struct {
 	parts func(side) [][]promql.Selector
 	// numerator is nil unless the user has named a counter of events, or a sum.
 	numerator func(side) promql.Selector
-	// refusal is the store's, if it will not answer the query.
+	// refusal is the store's, if it will not answer the query. For an advisory metric it is any failure.
 	refusal error
 }
 
@@ -68,18 +68,21 @@ func (s *source) subjects(ctx context.Context, span counts.Span) ([]subject, tra
 			subjects = append(subjects, subject{metrics: metrics, samples: samples[metrics[0].Name], parts: parts})
 		}
 	}
-	for _, m := range s.own {
-		samples, err := m.read(ctx, s.provider.direct, span)
-		if err != nil && !errors.Is(err, providers.ErrBadQuery) && !errors.Is(err, store.ErrTooLarge) {
-			return nil, t, fmt.Errorf("metric %s: %w", m.Name, err)
+	for m, r := range s.readOwn(ctx, span) {
+		if r.err != nil && !m.Advisory && !isRefusal(r.err) {
+			return nil, t, fmt.Errorf("metric %s: %w", m.Name, r.err)
 		}
-		own := subject{metrics: []providers.Metric{m.Metric}, samples: samples, parts: m.selectors, refusal: err}
+		own := subject{metrics: []providers.Metric{m.Metric}, samples: r.samples, parts: m.selectors, refusal: r.err}
 		if m.Events != "" || m.Sum != "" {
 			own.numerator = func(side side) promql.Selector { return m.tallies[side].Members[0].Selector }
 		}
 		subjects = append(subjects, own)
 	}
 	return subjects, t, nil
+}
+
+func isRefusal(err error) bool {
+	return errors.Is(err, providers.ErrBadQuery) || errors.Is(err, store.ErrTooLarge)
 }
 
 // Survey looks at the baseline's last minutes. It asks nothing of the canary, which may have no series yet.
@@ -118,7 +121,7 @@ func (s *source) scrapeInterval(ctx context.Context, in inspector) (time.Duratio
 	var longest time.Duration
 	for _, part := range parts {
 		interval, err := in.scrapeInterval(ctx, part)
-		if err != nil && !errors.Is(err, providers.ErrBadQuery) && !errors.Is(err, store.ErrTooLarge) {
+		if err != nil && !isRefusal(err) {
 			return 0, err
 		}
 		longest = max(longest, interval)
