@@ -23,12 +23,14 @@ const (
 	maxPoints = 4
 	// maxBackoff is the longest wait between two calls, in multiples of the first.
 	maxBackoff = 15
+	// shelfLife is how long progress lasts when the rollout has stopped asking, as when its window has closed.
+	shelfLife = 10 * time.Minute
 )
 
 // Outcome is where a list of gates stands.
 type Outcome string
 
-// The outcomes. Passed and Failed are final for a point.
+// The outcomes. Failed is final for a point, and so is Passed while the rollout keeps asking.
 const (
 	Pending Outcome = "Pending"
 	Passed  Outcome = "Passed"
@@ -74,6 +76,13 @@ type run struct {
 	result          Result
 	// stop ends the call in flight, or the wait after it. It is nil when the next call is due.
 	stop context.CancelFunc
+	// touched is when Check last asked, or the last call and its wait ended.
+	touched time.Time
+}
+
+// stale reports whether what the gates said is too old to speak for the canary now.
+func (r *run) stale() bool {
+	return r.stop == nil && r.result.Outcome != Failed && time.Since(r.touched) > shelfLife
 }
 
 // New returns a Runner.
@@ -99,6 +108,7 @@ func (r *Runner) Check(ctx context.Context, exp *v1alpha1.Experiment, point stri
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	current := r.find(exp.UID, point, gates)
+	current.touched = time.Now()
 	if current.result.Outcome == Pending && current.stop == nil && !r.closed {
 		next := newCall(exp, point, current.gates[current.passed], current.failures+1)
 		// The call outlives the reconcile that starts it.
@@ -114,7 +124,7 @@ func (r *Runner) Check(ctx context.Context, exp *v1alpha1.Experiment, point stri
 
 func (r *Runner) find(uid types.UID, point string, gates v1alpha1.Gates) *run {
 	for _, known := range r.runs[uid] {
-		if known.point == point && reflect.DeepEqual(known.gates, gates) {
+		if known.point == point && reflect.DeepEqual(known.gates, gates) && !known.stale() {
 			return known
 		}
 	}
@@ -145,7 +155,7 @@ func (r *Runner) attempt(ctx context.Context, current *run, c call) {
 		}
 	}
 	r.mu.Lock()
-	current.stop = nil
+	current.stop, current.touched = nil, time.Now()
 	r.mu.Unlock()
 	r.options.Wake(c.experiment)
 }

@@ -95,6 +95,16 @@ func TestGatesRunInOrderAndStopAtAFailure(t *testing.T) {
 	f.wantCalls("/a /b /b /b")
 }
 
+func TestAPassFromLastNightsWindowDoesNotCount(t *testing.T) {
+	f := newFixture(t, Options{}, func(http.ResponseWriter, *http.Request) {})
+	gates := v1alpha1.Gates{{Name: "ticket", URL: f.url + "/ticket"}}
+	f.until("1", gates, Passed, "")
+	f.calls.Wait()
+	f.runs["u"][0].touched = time.Now().Add(-shelfLife - time.Second)
+	f.until("1", gates, Passed, "")
+	f.wantCalls("/ticket /ticket")
+}
+
 func TestAResultBelongsToItsPointAndGates(t *testing.T) {
 	f := newFixture(t, Options{}, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) })
 	a, b := v1alpha1.Gates{{Name: "g", URL: f.url + "/a"}}, v1alpha1.Gates{{Name: "g", URL: f.url + "/b"}}
