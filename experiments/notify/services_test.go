@@ -110,6 +110,8 @@ func TestPassingFailuresAreRetriedWithTheSameID(t *testing.T) {
 		{"bot", answer(200, "", `{"ok":false,"error":"internal_error"}`), 0},
 		{"teams", answer(502, "", ""), 0},
 		{"discord", answer(429, "", `{"retry_after":0.2}`), 200 * time.Millisecond},
+		{"webhook", answer(401, "", "unknown key"), 0},
+		{"webhook", answer(404, "", "no route"), 0},
 		{"webhook", func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, 0},
 	} {
 		f := newFixture(t)
@@ -133,7 +135,7 @@ func TestPermanentFailuresAreGivenUpAndCounted(t *testing.T) {
 		{"slack", "slack", "HTTP 410: channel_is_archived", answer(410, "", "channel_is_archived")},
 		{"bot", "slack", "refused by Slack: not_in_channel", answer(200, "", `{"ok":false,"error":"not_in_channel"}`)},
 		{"teams", "teams", "HTTP 302, a redirect, which Gavel does not follow", answer(302, "", "")},
-		{"webhook", "webhook", "HTTP 404: no /***", answer(404, "", "no /hidden")},
+		{"webhook", "webhook", "HTTP 410: no /***", answer(410, "", "no /hidden")},
 	} {
 		f := newFixture(t)
 		box := f.add(c.kind, c.fault)

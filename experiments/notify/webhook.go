@@ -3,6 +3,7 @@ package notify
 import (
 	"encoding/json"
 	"errors"
+	"net/http"
 	"strings"
 	"time"
 
@@ -54,4 +55,12 @@ func (w webhook) request(m message, secret outbound.Secret, _ string) (outbound.
 	return outbound.Request{To: to, ContentType: "application/cloudevents+json; charset=utf-8", Body: data}, err
 }
 
-func (webhook) read(reply outbound.Reply) receipt { return readStatus(reply) }
+// read gives a receiver time to come back: an ingress answers 404 while its route is being
+// replaced, and a key that is rotated on one side first is refused until the other follows.
+func (webhook) read(reply outbound.Reply) receipt {
+	switch reply.Status {
+	case http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound:
+		return receipt{retryAfter: reply.RetryAfter, err: errors.New(reply.Summary())}
+	}
+	return readStatus(reply)
+}
