@@ -28,8 +28,8 @@ type release struct {
 	version string
 	created time.Time
 	ready   bool
-	// running names its Deployments that are not scaled to zero.
-	running []string
+	// running holds its Deployments that are not scaled to zero.
+	running []appsv1.Deployment
 }
 
 // releases returns the selected Deployments' versions, newest first.
@@ -49,7 +49,11 @@ func (p *pass) releases(ctx context.Context) ([]release, error) {
 		}
 		deployments = append(deployments, d)
 	}
-	return groupByVersion(deployments, cmp.Or(p.auto.Spec.Template.Spec.Routing.PodLabel, "version"))
+	return groupByVersion(deployments, p.versionLabel())
+}
+
+func (p *pass) versionLabel() string {
+	return cmp.Or(p.auto.Spec.Template.Spec.Routing.PodLabel, "version")
 }
 
 func groupByVersion(deployments []appsv1.Deployment, label string) ([]release, error) {
@@ -69,7 +73,7 @@ func groupByVersion(deployments []appsv1.Deployment, label string) ([]release, e
 		}
 		if ptr.Deref(d.Spec.Replicas, 1) > 0 {
 			r.ready = (r.ready || len(r.running) == 0) && isReady(d)
-			r.running = append(r.running, d.Name)
+			r.running = append(r.running, d)
 		}
 	}
 	slices.SortFunc(all, func(a, b release) int {

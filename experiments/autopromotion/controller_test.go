@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
@@ -216,6 +217,48 @@ func TestSomebodyElsesExperimentGoesFirst(t *testing.T) {
 	f.want("Waiting", "1:v1>v2")
 	f.finish("model-1", v1alpha1.Promoted)
 	f.want("Running", "1:v1>v2 2:v2>v3")
+}
+
+func TestAVersionThatSomebodyElseRejectedIsNotTried(t *testing.T) {
+	f := newFixture(t, "scaleDown: {after: 1s},")
+	f.deploy("v2", 1)
+	f.apply(`{apiVersion: gavel.dev/v1alpha1, kind: Experiment, metadata: {name: by-hand},
+  spec: {service: model, baseline: {version: v1}, canary: {version: v2}, routing: {istio: {virtualService: model}}}}`)
+	f.finish("by-hand", v1alpha1.RolledBack)
+	f.want("NoCandidate", "by-hand:v1>v2")
+	f.wantRoutes("v1 v2", "v1 v2", "v1 v2")
+	f.annotate(v1alpha1.RetryVersionAnnotation, "v2")
+	f.want("Running", "by-hand:v1>v2 1:v1>v2")
+}
+
+func TestTheLoserKeepsItsPodsWhileTheWinnerIsNotReady(t *testing.T) {
+	f := newFixture(t, "scaleDown: {after: 1h},")
+	f.deploy("v2", 1)
+	f.settle()
+	f.finish("model-1", v1alpha1.Promoted)
+	f.settle()
+	f.deploy("v2", 0)
+	f.wait(2 * time.Hour)
+	f.settle()
+	f.wantRoutes("v1 v2", "v1 v2", "v1 v2")
+	f.deploy("v2", 1)
+	f.settle()
+	f.wantRoutes("v1 v2", "v1 v2", "v2")
+}
+
+func TestADeploymentThatOnlySharesTheLosersLabelsKeepsItsPods(t *testing.T) {
+	f := newFixture(t, "scaleDown: {after: 1s},")
+	f.apply(strings.NewReplacer("model-v1", "cache", "app: model, version", "app: cache, version").Replace(deploymentText("v1", 1)))
+	f.deploy("v2", 1)
+	f.settle()
+	f.finish("model-1", v1alpha1.Promoted)
+	f.settle()
+	for name, want := range map[string]int32{"cache": 1, "model-v1": 0} {
+		var d appsv1.Deployment
+		if f.must(server.Client.Get(t.Context(), f.key(name), &d)); *d.Spec.Replicas != want {
+			t.Errorf("%s has %d replicas, want %d", name, *d.Spec.Replicas, want)
+		}
+	}
 }
 
 // Each write in turn fails, either before it takes effect or with its answer lost.

@@ -7,11 +7,7 @@ import (
 	"slices"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
-	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
 	"github.com/gavel-judge/gavel/routing"
@@ -88,8 +84,7 @@ func (p *pass) retireOne(ctx context.Context, serving string, r *v1alpha1.Retire
 	if has, err := p.hasTraffic(ctx, r.Version); has || err != nil {
 		return false, err
 	}
-	err = p.scaleDown(ctx, r.Version)
-	return err == nil, err
+	return p.scaleDown(ctx, serving, r.Version)
 }
 
 // unroute makes the router's next removal, once the proxies have had time to learn of the last change.
@@ -121,26 +116,4 @@ func (p *pass) unroute(ctx context.Context, router routing.Router, r *v1alpha1.R
 func (p *pass) waited(since time.Time, wait time.Duration) bool {
 	p.wakeAt(since.Add(wait))
 	return !p.now.Before(since.Add(wait))
-}
-
-func (p *pass) scaleDown(ctx context.Context, version string) error {
-	releases, err := p.releases(ctx)
-	if err != nil {
-		return err
-	}
-	i := slices.IndexFunc(releases, func(r release) bool { return r.version == version })
-	if i < 0 {
-		return nil
-	}
-	for _, name := range releases[i].running {
-		deployment := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: p.auto.Namespace, Name: name}}
-		zero := client.RawPatch(types.MergePatchType, []byte(`{"spec":{"replicas":0}}`))
-		err := p.client.SubResource("scale").Patch(ctx, deployment, zero,
-			client.WithSubResourceBody(&autoscalingv1.Scale{}))
-		if client.IgnoreNotFound(err) != nil {
-			return fmt.Errorf("scaling Deployment %s to zero: %w", name, err)
-		}
-		p.tell("ScaledDown", "Scaled Deployment %s to zero, as %s has no traffic.", name, version)
-	}
-	return nil
 }

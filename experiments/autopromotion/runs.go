@@ -36,11 +36,15 @@ func (p *pass) named(name string) *v1alpha1.Experiment {
 
 func (p *pass) owns(e *v1alpha1.Experiment) bool { return metav1.IsControlledBy(e, p.auto) }
 
+func (p *pass) sameService(e *v1alpha1.Experiment) bool {
+	return e.Spec.Service == p.auto.Spec.Template.Spec.Service
+}
+
 // rival names an unfinished Experiment on the same service, other than the active one.
 func (p *pass) rival() string {
 	other := p.find(func(e *v1alpha1.Experiment) bool {
 		active := p.status.Active != nil && p.status.Active.Experiment == e.Name
-		return !active && !finished(e) && (p.owns(e) || e.Spec.Service == p.auto.Spec.Template.Spec.Service)
+		return !active && !finished(e) && (p.owns(e) || p.sameService(e))
 	})
 	if other == nil {
 		return ""
@@ -82,6 +86,23 @@ func (p *pass) followRun(ctx context.Context) error {
 		p.status.Active, p.status.DueSince = nil, &metav1.Time{Time: p.now}
 	}
 	return nil
+}
+
+// adoptRejection remembers that somebody else's Experiment has rolled an untried version back, and reports whether one has.
+func (p *pass) adoptRejection(version string) bool {
+	e := p.find(func(e *v1alpha1.Experiment) bool {
+		canary := e.Spec.Canary.Version
+		if run := e.Status.Run; run != nil {
+			canary = run.Canary.Version.Version
+		}
+		return canary == version && e.Status.Phase == v1alpha1.RolledBack && !p.owns(e) && p.sameService(e)
+	})
+	if e == nil || outcomeOf(p.status.Tried, version) != "" {
+		return false
+	}
+	remember(p.status, v1alpha1.TriedVersion{Version: version, Outcome: string(v1alpha1.RolledBack), Experiment: e.Name})
+	p.tell("AlreadyRejected", "%s is not tried, as Experiment %s has rolled it back.", version, e.Name)
+	return true
 }
 
 func outcomeFrom(e *v1alpha1.Experiment) string {

@@ -31,9 +31,18 @@ func hasCode(err error, code string) bool {
 // survey finds the version that serves and the one to try, which is "" if there is none.
 // While a run divides the traffic, its own two versions are the ones to beat.
 func (p *pass) survey(ctx context.Context) (serving, candidate string, err error) {
+	look := p.surveyDeployments
 	if p.selector == nil {
-		return p.surveyRevisions(ctx)
+		look = p.surveyRevisions
 	}
+	for {
+		if serving, candidate, err = look(ctx); candidate == "" || !p.adoptRejection(candidate) {
+			return serving, candidate, err
+		}
+	}
+}
+
+func (p *pass) surveyDeployments(ctx context.Context) (serving, candidate string, err error) {
 	releases, err := p.releases(ctx)
 	if err != nil {
 		return "", "", err

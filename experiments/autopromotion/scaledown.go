@@ -1,0 +1,66 @@
+package autopromotion
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// scaleDown scales a version to zero, unless it may yet be needed in place of a serving one that is not ready.
+func (p *pass) scaleDown(ctx context.Context, serving, version string) (done bool, err error) {
+	releases, err := p.releases(ctx)
+	if err != nil {
+		return false, err
+	}
+	find := func(version string) release {
+		if i := slices.IndexFunc(releases, func(r release) bool { return r.version == version }); i >= 0 {
+			return releases[i]
+		}
+		return release{}
+	}
+	running := find(version).running
+	if len(running) > 0 && outcomeOf(p.status.Tried, version) == outcomeSuperseded && !find(serving).ready {
+		return false, nil
+	}
+	if running, err = p.withoutBystanders(ctx, running); err != nil {
+		return false, err
+	}
+	zero := client.RawPatch(types.MergePatchType, []byte(`{"spec":{"replicas":0}}`))
+	for _, d := range running {
+		err := p.client.SubResource("scale").Patch(ctx, &d, zero, client.WithSubResourceBody(&autoscalingv1.Scale{}))
+		if client.IgnoreNotFound(err) != nil {
+			return false, fmt.Errorf("scaling Deployment %s to zero: %w", d.Name, err)
+		}
+		p.tell("ScaledDown", "Scaled Deployment %s to zero, as %s has no traffic.", d.Name, version)
+	}
+	return true, nil
+}
+
+// withoutBystanders leaves out the Deployments that only share their labels with those behind the Service,
+// such as a cache or a queue's worker. The route says nothing of whether they are idle.
+func (p *pass) withoutBystanders(ctx context.Context, deployments []appsv1.Deployment) ([]appsv1.Deployment, error) {
+	if len(deployments) < 2 {
+		return deployments, nil
+	}
+	service, err := p.Objects.Get(ctx, corev1.SchemeGroupVersion.WithKind("Service"), p.auto.Namespace, string(p.auto.Spec.Template.Spec.Service))
+	if err != nil {
+		return deployments, client.IgnoreNotFound(err)
+	}
+	selector, _, _ := unstructured.NestedStringMap(service.Object, "spec", "selector")
+	delete(selector, p.versionLabel())
+	behind := slices.DeleteFunc(slices.Clone(deployments), func(d appsv1.Deployment) bool {
+		return !labels.SelectorFromSet(selector).Matches(labels.Set(d.Spec.Template.Labels))
+	})
+	if len(behind) == 0 {
+		return deployments, nil // the version has a Service of its own
+	}
+	return behind, nil
+}
