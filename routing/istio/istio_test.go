@@ -239,7 +239,7 @@ func TestRefusals(t *testing.T) {
 }
 
 func BenchmarkChangesWhenNothingChanges(b *testing.B) {
-	store, router := fixture.Store(b, reviews("{"+weighted("70", "30")+"}"), bothSubsets, mainService), newRouter()
+	store, router := routing.NewMemory(fixture.Objects(b, reviews("{"+weighted("70", "30")+"}"), bothSubsets, mainService)...), newRouter()
 	for b.Loop() {
 		if changes, err := router.Changes(b.Context(), store, routing.Traffic{Weight: 30}); err != nil || len(changes) > 0 {
 			b.Fatal(changes, err)

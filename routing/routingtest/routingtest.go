@@ -37,7 +37,11 @@ func Run(t *testing.T, setUp func(t *testing.T) Fixture) {
 		{"yields to a conflicting writer", yieldsToConflict},
 		{"gives or refuses mirror and match", mirrorsAndMatches},
 	} {
-		t.Run(test.name, func(t *testing.T) { test.run(t, setUp(t)) })
+		t.Run(test.name, func(t *testing.T) {
+			f := setUp(t)
+			f.Store = Shared(t, f.Store)
+			test.run(t, f)
+		})
 	}
 }
 
@@ -170,8 +174,9 @@ func (f Fixture) snapshot(t *testing.T, ignored string) map[string][]any {
 			t.Fatalf("listing %s: %d objects, %v", kind.Kind, len(objects), err)
 		}
 		for _, object := range objects {
-			drop(object.Object["spec"], ignored)
-			all[kind.Kind+" "+object.GetName()] = []any{object.Object["spec"], object.GetLabels(), object.GetAnnotations()}
+			spec := object.DeepCopy().Object["spec"]
+			drop(spec, ignored)
+			all[kind.Kind+" "+object.GetName()] = []any{spec, object.GetLabels(), object.GetAnnotations()}
 		}
 	}
 	return all
