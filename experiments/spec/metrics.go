@@ -120,3 +120,12 @@ func (c *compiler) source(path string, m v1alpha1.Metric) {
 		c.check(path, fmt.Errorf("%s takes its data from %s; this one sets %s", m.Type, choices, cmp.Or(given, "none of them")))
 	}
 }
+
+// readsPodLabel reports whether a metric names a version by the label that Istio takes from its pods.
+func readsPodLabel(t providers.Telemetry, m providers.Metric) bool {
+	const label = "destination_version"
+	if queries := m.Events + m.Total + m.Histogram + m.Sum + m.Count + m.Counter + m.Query; queries != "" {
+		return strings.Contains(queries, label)
+	}
+	return strings.HasPrefix(t.Preset, "istio") && cmp.Or(t.VersionLabel, label) == label
+}

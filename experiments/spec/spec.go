@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -53,9 +54,9 @@ func Compile(s v1alpha1.ExperimentSpec) (*Rules, error) {
 	rules := &Rules{}
 	c.versions(s)
 	rules.Telemetry = c.telemetry(s.RolloutSpec)
-	rules.ReadsPodLabel = strings.HasPrefix(rules.Telemetry.Preset, "istio") && (s.Telemetry.VersionLabel == "" || s.Telemetry.VersionLabel == "destination_version")
 	c.plan(s.RolloutSpec, rules)
 	c.metrics(s.RolloutSpec, rules)
+	rules.ReadsPodLabel = slices.ContainsFunc(rules.Metrics, func(m providers.Metric) bool { return readsPodLabel(rules.Telemetry, m) })
 	c.notifications(s.Notifications)
 	if c.err != nil {
 		return nil, c.err

@@ -166,3 +166,20 @@ func FuzzAmount(f *testing.F) {
 		}
 	})
 }
+
+func TestPodsNeedTheirLabelOnlyIfAMetricReadsIt(t *testing.T) {
+	own := func(label string) string {
+		return `metrics: [{name: m, type: Latency, quantile: 0.5, tolerance: {relative: 5%}, histogram: 'h_seconds{` + label + `="{{ .Version }}"}'}]`
+	}
+	for edit, want := range map[string]bool{
+		"{}":                           true,
+		"telemetry: {preset: traefik}": false,
+		"telemetry: {versionLabel: destination_workload}": false,
+		own("model"):               false,
+		own("destination_version"): true,
+	} {
+		if got := mustCompile(t, edit).ReadsPodLabel; got != want {
+			t.Errorf("%s: %t, want %t", edit, got, want)
+		}
+	}
+}
