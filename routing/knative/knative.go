@@ -96,8 +96,13 @@ func (r router) Versions(ctx context.Context, objects routing.Reader) (serving, 
 			serving = name
 		}
 	}
-	if latest == "" {
+	created := cmp.Or(object.String(v.status, "latestCreatedRevisionName"), latest)
+	switch {
+	case latest == "":
 		return "", "", fault.Waitf(fault.CanaryNotReady, "Knative %s has no ready revision yet; wait for one, or name baseline and canary", object.Name(v.raw))
+	case created != latest && object.String(object.Condition(v.status, "ConfigurationsReady"), "status") != "False":
+		// Until it is ready or has failed, the latest ready revision is one that nobody means to roll out.
+		return "", "", fault.Waitf(fault.CanaryNotReady, "the newest revision of Knative %s, %s, is still starting; see its pods and events", object.Name(v.raw), created)
 	}
 	return serving, latest, nil
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/gavel-judge/gavel/routing"
+	"github.com/gavel-judge/gavel/routing/internal/fault"
 	"github.com/gavel-judge/gavel/routing/internal/fixture"
 	"github.com/gavel-judge/gavel/routing/knative"
 )
@@ -34,6 +35,16 @@ func TestVersions(t *testing.T) {
 		serving, latest, err := router.(routing.Resolver).Versions(t.Context(), fixture.Store(t, service(traffic)))
 		if err != nil || serving != want || latest != "v2" {
 			t.Errorf("[%s] gives %s, %s, %v; want %s, v2", traffic, serving, latest, err, want)
+		}
+	}
+}
+
+func TestVersionsWaitForARevisionThatIsStarting(t *testing.T) {
+	for ready, waits := range map[string]bool{"Unknown": true, "'False'": false} {
+		newer := "latestCreatedRevisionName: v3, conditions: [{type: ConfigurationsReady, status: " + ready + "}, "
+		store := fixture.Store(t, strings.Replace(service(entry("v1", "100")), "conditions: [", newer, 1))
+		if _, latest, err := router.(routing.Resolver).Versions(t.Context(), store); fault.Has(err, fault.CanaryNotReady) != waits || !waits && latest != "v2" {
+			t.Errorf("with v3's readiness %s, the latest is %q, %v", ready, latest, err)
 		}
 	}
 }
