@@ -10,7 +10,6 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
@@ -60,15 +59,8 @@ func (c Checker) Check(ctx context.Context, e *v1alpha1.Experiment, rules *spec.
 // Refusal returns the finding in a router's error, unless the error is a fault that may pass.
 func Refusal(err error) (routing.Finding, bool) {
 	var refusal routing.Finding
-	if errors.As(err, &refusal) {
-		return refusal, true
-	}
-	if meta.IsNoMatchError(err) {
-		return routing.Finding{
-			Code: "RouterUnavailable", Severity: finding.Wait, Message: fmt.Sprintf("%v; install the router's CRDs", err),
-		}, true
-	}
-	return refusal, false
+	refused := errors.As(err, &refusal)
+	return refusal, refused
 }
 
 // Router returns a run's router. It first fills in the versions that the spec leaves out.
