@@ -74,8 +74,8 @@ func (v *view) checkCoverage(shifts []shift, report *fault.Report) {
 				finding = fault.Warnf
 			}
 			report.Add(finding(fault.RouteShadowed, "%s gets no traffic, because rules[%d] has the same matches and comes first; move it up", v.describe(r), v.rules[first].index))
-		case !shifted && len(shifts) > 0 && !r.Targeted() && r.split.Sum(split.Baseline) > 0:
-			report.Add(fault.Warnf(fault.RouteNotShifted, "%s holds only %s, and will keep it after a promotion; add %s to it with weight 0", v.describe(r), v.target.Baseline.Name, v.target.Canary.Name))
+		case !shifted && len(shifts) > 0:
+			report.Add(workload.CheckUnshifted(v.target, v.describe(r), r, slices.Contains(split.Withdrawn(v.rules), r))...)
 		}
 	}
 }

@@ -108,5 +108,7 @@ func TestCheck(t *testing.T) {
 	check([]string{"Wait RouteNotAccepted"}, strings.Replace(route(sound), "generation: 2", "uid: live", 1), gateway)
 	check([]string{"Error RouteShadowed"}, route("{backendRefs: [{name: old}]}, "+sound), gateway)
 	check([]string{"Warning RouteNotShifted"}, route("{matches: [{method: PUT}], backendRefs: [{name: blue}]}, "+sound), gateway)
+	check([]string{"Warning RouteNotShifted"}, route("{matches: [{method: PUT}], backendRefs: [{name: green}]}, "+sound), gateway)
+	check([]string{"Error CanaryServing"}, route("{matches: [{headers: [{name: user, value: qa}]}], backendRefs: [{name: blue}]}, {backendRefs: [{name: green}]}"), gateway)
 	check([]string{"Wait CanaryNotReady"}, route(sound), gateway, fixture.Pod("a", "app: reviews, version: v1", true))
 }

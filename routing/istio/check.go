@@ -156,14 +156,11 @@ func (v *view) checkCoverage(ctx context.Context, objects routing.Reader, shifts
 		}
 		report.Add(finding(fault.RouteShadowed, "%s gets no traffic, because %s comes first and takes everything; move it up", s.route, s.shadow))
 	}
+	withdrawn := v.withdrawn()
 	for _, r := range v.routes {
 		shifted := slices.ContainsFunc(shifts, func(s shift) bool { return s.route == r })
-		switch {
-		case shifted || r.shadow != "" || r.Targeted() || len(v.options.Routes) > 0:
-		case r.split.Sum(split.Baseline) > 0:
-			report.Add(fault.Warnf(fault.RouteNotShifted, "%s holds only %s, and will keep it after a promotion; add %s to it with weight 0", r, v.target.Baseline.Name, v.target.Canary.Name))
-		case r.split.Sum(split.Canary) > 0:
-			report.Add(fault.Warnf(fault.RouteNotShifted, "%s holds only %s, and will keep it after a rollback; add %s to it", r, v.target.Canary.Name, v.target.Baseline.Name))
+		if taken := slices.Contains(withdrawn, r); !shifted && r.shadow == "" && (taken || len(v.options.Routes) == 0) {
+			report.Add(workload.CheckUnshifted(v.target, r.String(), r, taken)...)
 		}
 	}
 	for _, delegate := range v.foreign {

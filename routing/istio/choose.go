@@ -127,7 +127,9 @@ func (v *view) noBaseline(place string, routes []*route) error {
 	for _, r := range routes {
 		for i, d := range r.destinations {
 			switch service := d.host.Local(v.target.Namespace); {
-			case r.split[i].Side != split.Other:
+			case r.split[i].Side == split.Baseline:
+				cure = "its weight is 0, so name the version that serves in baseline.version"
+			case r.split[i].Side == split.Canary:
 			case service == v.target.Service && d.subset == "":
 				cure = "give the destination a subset that selects " + workload.Label(v.target) + "=" + baseline + ", as it now reaches every version"
 			case d.host.Name == v.target.Service+"."+v.target.Namespace:

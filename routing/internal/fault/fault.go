@@ -19,6 +19,7 @@ const (
 	CanaryNotFound       = "CanaryNotFound"
 	CanaryNotReady       = "CanaryNotReady"
 	CanaryReplaced       = "CanaryReplaced"
+	CanaryServing        = "CanaryServing"
 	CapacityUnknown      = "CapacityUnknown"
 	DuplicateHost        = "DuplicateHost"
 	FollowsLatest        = "FollowsLatest"

@@ -49,11 +49,11 @@ func ListPods(ctx context.Context, objects routing.Reader, namespace string) (Po
 	p := Pods{offline: errors.Is(err, routing.ErrNotCovered)}
 	for _, pod := range pods {
 		status := object.Map(pod.Object, "status")
-		if phase := object.String(status, "phase"); phase == "Succeeded" || phase == "Failed" {
+		if phase := object.String(status, "phase"); phase == "Succeeded" || phase == "Failed" || pod.GetDeletionTimestamp() != nil {
 			continue
 		}
 		g := group{name: "pod " + pod.GetName(), labels: pod.GetLabels()}
-		if pod.GetDeletionTimestamp() == nil && object.Unmet(status, "Ready") == "" {
+		if object.Unmet(status, "Ready") == "" {
 			g.ready = 1
 		}
 		p.pods = append(p.pods, g)
