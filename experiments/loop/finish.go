@@ -29,7 +29,10 @@ func (w *work) finish(ctx, waiting context.Context) (Result, error) {
 		return Result{Released: true}, w.save(ctx)
 	}
 	if len(run.Shifts) == 0 {
-		return w.release(ctx) // the canary never had traffic
+		if state, _ := w.readRoute(ctx); state.Weight == 0 {
+			return w.release(ctx) // the canary never had traffic
+		}
+		w.planShift(steps.Traffic{}) // it has some from before the Experiment
 	}
 	weight := w.finalWeight(ctx)
 	w.planShift(steps.Traffic{Weight: weight})

@@ -64,9 +64,22 @@ func (w *work) look(waiting context.Context) (next time.Time, current bool) {
 			return w.Clock.Now().Add(run.Interval.Duration), false
 		}
 		run.ReadUpTo = new(metav1.NewMicroTime(end))
+		blindSince := w.State.BlindSince
 		w.judgeInterval(waiting, o)
+		w.shortenOutage(blindSince)
 	}
 	return w.Clock.Now(), false
+}
+
+// shortenOutage lets one answer make up for one interval of an outage, until the evidence is current.
+// Were any answer to end it, a store that mostly fails could hide harm for ever.
+func (w *work) shortenOutage(since time.Time) {
+	run := w.status.Run
+	interval := run.Interval.Duration
+	behind := w.Clock.Since(run.ReadUpTo.Time) >= interval+run.Delay.Duration
+	if behind && !since.IsZero() && w.State.BlindSince.IsZero() && w.Clock.Since(since) > interval {
+		w.State.BlindSince = since.Add(interval)
+	}
 }
 
 // fallBehind deals with a metrics store that answers more slowly than the intervals pass, so that harm shows ever later.

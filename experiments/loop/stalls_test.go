@@ -59,6 +59,32 @@ func TestMetricsThatComeSlowerThanTheyAreMade(t *testing.T) {
 	w.expect(v1alpha1.RolledBack, []int{10, 0}, "Started Stalled RolledBack", "behind")
 }
 
+func TestMetricsThatMostlyFail(t *testing.T) {
+	w, reads := newWorld(t, "analysis: {minStepDuration: 2h}"), 0
+	w.untilWeight(10)
+	w.at = func(point string) error {
+		if point == "before reading" {
+			if reads++; reads%4 != 0 {
+				return errors.New("timeout")
+			}
+		}
+		return nil
+	}
+	w.untilWeight(0)
+	if behind := w.clock.Since(w.stored.Status.Run.ReadUpTo.Time); behind < 15*time.Minute || behind > 17*time.Minute {
+		t.Errorf("rolled back with the evidence %s behind", behind)
+	}
+}
+
+func TestAbortTakesAwayTrafficFromBeforeTheStart(t *testing.T) {
+	w := newWorld(t)
+	w.meddle(30)
+	w.command(v1alpha1.Pause)
+	w.command(v1alpha1.Abort)
+	w.untilReleased()
+	w.expect(v1alpha1.RolledBack, []int{0}, "Paused RolledBack", "aborted")
+}
+
 func TestDataThatCannotBeJudgedCountsAsNone(t *testing.T) {
 	w := newWorld(t)
 	w.untilWeight(10)
