@@ -1,6 +1,7 @@
 package autopromotion
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -17,7 +18,7 @@ const (
 	eventStalled  = "Stalled"
 )
 
-// alert tells the template's destinations of a run that does not happen. One that does speaks for itself.
+// alert tells the template's destinations of what no Experiment does, such as a run that does not happen.
 func (p *pass) alert(name, message, next string) {
 	timeline := p.status.Timeline
 	event := v1alpha1.Event{
@@ -27,6 +28,18 @@ func (p *pass) alert(name, message, next string) {
 		event.Sequence += timeline[len(timeline)-1].Sequence
 	}
 	p.status.Timeline = append(timeline[max(0, len(timeline)-maxTimeline+1):], event)
+}
+
+// alertOfReversal alerts when the route has gone back behind a promotion. A GitOps tool does that unasked,
+// and the last that people heard was that the version had been promoted.
+func (p *pass) alertOfReversal(serving string) {
+	former := p.status.Serving
+	if p.status.Active != nil || outcomeOf(p.status.Tried, former) != string(v1alpha1.Promoted) || outcomeOf(p.status.Tried, serving) != outcomeSuperseded {
+		return
+	}
+	message := fmt.Sprintf("Somebody has changed the route: %s serves again, in place of %s, which was promoted.", serving, former)
+	p.warn("Reverted", "%s", message)
+	p.alert("Reverted", message, fmt.Sprintf("Gavel leaves it so. To promote %[1]s again, set the annotation %[2]s=%[1]s.", former, v1alpha1.RetryVersionAnnotation))
 }
 
 // alertOfStall alerts once for each stall that lasts.

@@ -121,3 +121,15 @@ func newest(releases []release, tried []v1alpha1.TriedVersion, over ...string) s
 	}
 	return ""
 }
+
+// untried returns a ready version that has had no run and whose Deployment has been edited, or "".
+// A new version that is put into an old Deployment looks like that.
+func untried(releases []release, tried []v1alpha1.TriedVersion, serving string) string {
+	edited := func(d appsv1.Deployment) bool { return d.Generation > 1 }
+	for _, r := range releases {
+		if r.ready && r.version != serving && outcomeOf(tried, r.version) == "" && slices.ContainsFunc(r.running, edited) {
+			return r.version
+		}
+	}
+	return ""
+}

@@ -10,6 +10,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
@@ -96,6 +97,25 @@ func TestARouteChangedByHandIsRespected(t *testing.T) {
 	f.wantRoutes("v1 v2", "v1 v2", "v1 v2 v3")
 	f.deploy("v3", 1)
 	f.want("Running", "1:v1>v2 2:v1>v3")
+	if timeline := f.auto().Status.Timeline; len(timeline) != 1 || !strings.Contains(timeline[0].Message, "v1 serves again, in place of v2") {
+		t.Errorf("got %+v", timeline)
+	}
+}
+
+func TestANewVersionInAnOldDeploymentIsNamed(t *testing.T) {
+	f := newFixture(t, "")
+	blue := func(version string) string {
+		return strings.NewReplacer("model-"+version, "blue", "matchLabels: {app: model, version: "+version, "matchLabels: {app: model").Replace(deploymentText(version, 1))
+	}
+	f.apply(blue("v0"))
+	f.must(server.Client.Delete(t.Context(), &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: f.namespace, Name: "model-v1"}}))
+	time.Sleep(time.Second) // Creation times are kept to the second.
+	f.deploy("v1", 1)
+	f.want("NoCandidate", "")
+	f.wantMessage("no newer version")
+	f.apply(blue("v2"))
+	f.want("NoCandidate", "")
+	f.wantMessage("v2 is ready and untried, but its Deployment was created before")
 }
 
 func TestATestersRoute(t *testing.T) {

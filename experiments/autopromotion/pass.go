@@ -25,7 +25,9 @@ type pass struct {
 	actions []func(context.Context) error
 	// experiments are all those of the namespace. They belong to the cache, and must not be changed.
 	experiments []v1alpha1.Experiment
-	now, next   time.Time
+	// passedOver is a ready, untried version that is no candidate because of its age.
+	passedOver string
+	now, next  time.Time
 }
 
 func (p *pass) afterStoring(act func(context.Context) error) { p.actions = append(p.actions, act) }
@@ -123,6 +125,7 @@ func (p *pass) step(ctx context.Context) state {
 	} else if err != nil {
 		return stalled("VersionsUnclear", err)
 	}
+	p.alertOfReversal(serving)
 	p.status.Serving = serving
 	var draining string
 	if p.rival() == "" {
@@ -161,6 +164,9 @@ func (p *pass) startOrWait(serving, candidate, draining string) state {
 	case candidate != "":
 		next := p.status.NextScheduleTime.Format(calendarLayout)
 		return healthy("Scheduled", "%s serves, and %s will be tried at %s.", serving, candidate, next)
+	case p.passedOver != "":
+		return healthy("NoCandidate", "%s serves. %s is ready and untried, but its Deployment was created before that of a serving or tried version; "+
+			"give each release a new Deployment.", serving, p.passedOver)
 	}
 	return healthy("NoCandidate", "%s serves, and no newer version is ready and untried.", serving)
 }

@@ -56,7 +56,10 @@ func (p *pass) surveyDeployments(ctx context.Context) (serving, candidate string
 	if serving, err = p.serving(ctx, releases); err != nil {
 		return "", "", err
 	}
-	return serving, newest(releases, p.status.Tried, serving), nil
+	if candidate = newest(releases, p.status.Tried, serving); candidate == "" {
+		p.passedOver = untried(releases, p.status.Tried, serving)
+	}
+	return serving, candidate, nil
 }
 
 func (p *pass) surveyRevisions(ctx context.Context) (serving, candidate string, err error) {
