@@ -180,7 +180,7 @@ func (t *MannWhitney) Shift(confidence float64) Shift {
 	outer := math.Ceil(t.pairs()/2 - 0.5 - z*t.deviation(t.ownTies))
 	rank := int64(max(1, outer))
 
-	d := newDifferences(t.x, t.y)
+	d := newDifferences(t.x, t.y, t.ownTies)
 	s := Shift{TooFew: outer < 1}
 	if s.Estimate = d.find((pairs + 1) / 2); pairs%2 == 0 {
 		s.Estimate = (s.Estimate + d.following()) / 2

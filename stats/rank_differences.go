@@ -6,8 +6,12 @@ import (
 	"slices"
 )
 
-// pivotSample is the number of differences from which a pivot is picked.
-const pivotSample = 63
+const (
+	// mostGuesses are made before pivots take over.
+	mostGuesses = 8
+	// pivotSample is the number of differences from which a pivot is picked.
+	pivotSample = 63
+)
 
 // differences finds order statistics of x[i] − y[j] without forming them all.
 //
@@ -22,6 +26,8 @@ type differences struct {
 	slope float64
 	// probed is false while those two are guesses.
 	probed bool
+	// tied says that there are only some hundreds of different values, so that no slope holds.
+	tied bool
 
 	rank   int64
 	inside []float64
@@ -40,9 +46,11 @@ type staircase struct {
 	first []int
 }
 
-func newDifferences(x, y []float64) *differences {
+func newDifferences(x, y []float64, ties float64) *differences {
 	m, n := len(x), len(y)
 	d := &differences{x: x, y: y, inside: make([]float64, 0, max(2*pivotSample, (m+n)/8)), random: rand.New(rand.NewPCG(1, 2))}
+	// Ties, a sum of cubes, gives the size of a typical group.
+	d.tied = math.Sqrt(ties/float64(m+n)) > max(4, float64(m+n)/1000)
 	rows := make([]int, 3*m)
 	d.below.first, d.above.first, d.spare.first = rows[:m], rows[m:2*m], rows[2*m:]
 	// The first guesses are right for normal samples. They only affect the speed.
@@ -59,14 +67,16 @@ func (d *differences) find(rank int64) float64 {
 			return d.above.value // all that are left are equal
 		}
 		// Interpolation needs a few passes on smooth data, but ties and gaps defeat it. Sampling works on any.
-		if guess := d.interpolate(); tries < 8 && guess > d.below.value && guess < d.above.value {
-			if !d.narrow(guess) {
-				tries += 4
+		switch guess := d.interpolate(); {
+		case tries >= mostGuesses:
+			d.isolate(d.pivot())
+		case !d.tied && d.follow(guess):
+		case d.tied && tries == 0 && d.narrow(guess):
+		default:
+			// The rank is likely to lie in a group of ties next to the last probe.
+			if d.isolate(d.nearest()); !d.tied {
+				tries += 2
 			}
-		} else {
-			pivot := d.pivot()
-			d.narrow(pivot)
-			d.narrow(math.Nextafter(pivot, math.Inf(-1)))
 		}
 	}
 	for i, end := range d.below.first {
@@ -86,8 +96,12 @@ func (d *differences) following() float64 {
 	case d.rank < d.above.count:
 		return d.inside[d.rank-d.below.count]
 	}
+	return d.leastAbove(&d.above)
+}
+
+func (d *differences) leastAbove(s *staircase) float64 {
 	least := math.Inf(1)
-	for i, j := range d.above.first {
+	for i, j := range s.first {
 		if j > 0 {
 			least = min(least, d.x[i]-d.y[j-1])
 		}
@@ -117,6 +131,40 @@ func (d *differences) interpolate() float64 {
 	return d.last.value + d.slope*float64(aim-d.last.count)
 }
 
+// follow narrows to a guess, and learns the slope from it.
+func (d *differences) follow(guess float64) bool {
+	before := d.last
+	if !d.narrow(guess) {
+		return false
+	}
+	// Over a short way, one group of ties would set the slope.
+	if ranks := float64(d.last.count - before.count); d.probed && math.Abs(ranks) > 8*float64(cap(d.inside)) {
+		d.slope = (d.last.value - before.value) / ranks
+	}
+	d.probed = true
+	return true
+}
+
+// nearest returns the enclosed difference next to the staircase that is nearer the rank.
+func (d *differences) nearest() float64 {
+	if d.rank-d.below.count <= d.above.count-d.rank {
+		return d.leastAbove(&d.below)
+	}
+	most := math.Inf(-1)
+	for i, j := range d.above.first {
+		if j < len(d.y) {
+			most = max(most, d.x[i]-d.y[j])
+		}
+	}
+	return most
+}
+
+// isolate either encloses a difference and its ties alone, or leaves them out.
+func (d *differences) isolate(difference float64) {
+	d.narrow(difference)
+	d.narrow(math.Nextafter(difference, math.Inf(-1)))
+}
+
 // pivot draws enclosed differences at random, and returns the one that stands for the rank.
 func (d *differences) pivot() float64 {
 	var places [pivotSample]int64
@@ -141,7 +189,7 @@ func (d *differences) pivot() float64 {
 
 // narrow moves one of the staircases to a value, if that lies between them. It reports whether fewer differences are left.
 func (d *differences) narrow(value float64) bool {
-	if value <= d.below.value || value >= d.above.value {
+	if !(value > d.below.value && value < d.above.value) {
 		return false
 	}
 	before, y := d.enclosed(), d.y
@@ -156,10 +204,7 @@ func (d *differences) narrow(value float64) bool {
 		larger += int64(j)
 	}
 	now := probe{value, int64(len(d.x))*int64(len(y)) - larger}
-	if slope := (now.value - d.last.value) / float64(now.count-d.last.count); slope > 0 && !math.IsInf(slope, 0) && d.probed {
-		d.slope = slope
-	}
-	d.last, d.spare.probe, d.probed = now, now, true
+	d.last, d.spare.probe = now, now
 	if now.count < d.rank {
 		d.below, d.spare = d.spare, d.below
 	} else {

@@ -19,6 +19,7 @@ var rankShapes = []struct {
 }{
 	{"latency", func(r *rand.Rand) float64 { return 100 * math.Exp(0.5*r.NormFloat64()) }},
 	{"whole milliseconds", func(r *rand.Rand) float64 { return math.Round(100 * math.Exp(0.5*r.NormFloat64())) }},
+	{"two decimals", func(r *rand.Rand) float64 { return math.Round(1e4*math.Exp(0.5*r.NormFloat64())) / 100 }},
 	{"two modes", func(r *rand.Rand) float64 { return float64(r.IntN(2))*1e6 + r.NormFloat64() }},
 	{"right or wrong", func(r *rand.Rand) float64 { return float64(r.IntN(2)) }},
 	{"mostly zero", func(r *rand.Rand) float64 { return max(0, r.NormFloat64()-1.5) }},
@@ -141,11 +142,11 @@ func ExampleMannWhitney() {
 
 // BenchmarkMannWhitney reports the test with its interval as a multiple of sorting both samples. The target is 3.
 func BenchmarkMannWhitney(b *testing.B) {
-	for _, shape := range rankShapes[:2] {
+	for _, shape := range rankShapes[:5] {
 		for _, size := range []int{1440, 10_000, 100_000} {
 			b.Run(fmt.Sprintf("%s/%d", shape.name, size), func(b *testing.B) {
 				r := rand.New(rand.NewPCG(3, 3))
-				var ranking, sorting time.Duration
+				var times, ratios []float64
 				for b.Loop() {
 					// Fresh samples keep the processor from learning the branches of either side.
 					b.StopTimer()
@@ -155,14 +156,14 @@ func BenchmarkMannWhitney(b *testing.B) {
 					test := mannWhitney(b, x, y)
 					test.Shift(0.98)
 					test.PValue(stats.TwoSided, stats.Exact)
-					ranking += time.Since(start)
+					ranking := time.Since(start)
 					start = time.Now()
 					slices.Sort(x)
 					slices.Sort(y)
-					sorting += time.Since(start)
+					times, ratios = append(times, float64(ranking)), append(ratios, ranking.Seconds()/time.Since(start).Seconds())
 				}
-				b.ReportMetric(float64(ranking.Nanoseconds())/float64(b.N), "ns/op")
-				b.ReportMetric(ranking.Seconds()/sorting.Seconds(), "x-sort")
+				b.ReportMetric(middle(times), "ns/op")
+				b.ReportMetric(middle(ratios), "x-sort")
 			})
 		}
 	}
@@ -172,14 +173,20 @@ func BenchmarkMannWhitney(b *testing.B) {
 func BenchmarkAllPairs(b *testing.B) {
 	r := rand.New(rand.NewPCG(3, 3))
 	x, y := drawSample(r, rankShapes[0].draw, 1440), drawSample(r, rankShapes[0].draw, 1440)
-	var plain, tuned time.Duration
+	var ratios []float64
 	for b.Loop() {
 		start := time.Now()
 		allPairs(x, y, 0.98)
-		plain += time.Since(start)
+		plain := time.Since(start)
 		start = time.Now()
 		mannWhitney(b, x, y).Shift(0.98)
-		tuned += time.Since(start)
+		ratios = append(ratios, plain.Seconds()/time.Since(start).Seconds())
 	}
-	b.ReportMetric(plain.Seconds()/tuned.Seconds(), "x-tuned")
+	b.ReportMetric(middle(ratios), "x-tuned")
+}
+
+// middle is the median, which a busy machine's pauses do not move.
+func middle(values []float64) float64 {
+	slices.Sort(values)
+	return values[len(values)/2]
 }

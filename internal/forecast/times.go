@@ -22,7 +22,7 @@ func (f *Forecast) time(ctx context.Context, s simulation, p *past) error {
 	}
 	allWaits := make([]int, len(p.metrics))
 	for i, step := range planned {
-		forecast := Step{Traffic: step.Traffic.String(), Horizon: Duration(s.plan.Steps[i].MaxDuration), Longest: Duration(step.MaxDuration)}
+		forecast := Step{Traffic: step.String(), Horizon: Duration(s.plan.Steps[i].MaxDuration), Longest: Duration(step.MaxDuration)}
 		waits := make([]int, len(p.metrics))
 		var spent []Duration
 		for _, o := range outcomes {
