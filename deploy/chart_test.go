@@ -82,6 +82,15 @@ func TestBadValuesAreNamed(t *testing.T) {
 	}
 }
 
+func TestDashboardValuesBecomeFlags(t *testing.T) {
+	text := strings.Join(documents(t, "--set", "dashboard.address=,dashboard.url=https://gavel.example"), "")
+	for _, flag := range []string{`"--dashboard-address="`, `"--dashboard-url=https://gavel.example"`} {
+		if !strings.Contains(text, flag) {
+			t.Errorf("the controller is not given %s", flag)
+		}
+	}
+}
+
 type object struct {
 	Kind     string
 	Metadata struct {

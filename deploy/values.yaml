@@ -54,6 +54,12 @@ notifications:
   # What messages link to. {namespace} and {name} stand for the Experiment's.
   link: ""
 
+dashboard:
+  # It has no login, so reach it with kubectl port-forward, or through a proxy that has one. Empty turns it off.
+  address: 127.0.0.1:8686
+  # Where people reach it. Notifications link there.
+  url: ""
+
 monitoring:
   # These two need the Prometheus Operator.
   podMonitor: false

@@ -11,38 +11,33 @@ import (
 	"github.com/gavel-judge/gavel/internal/testserver/browsertest"
 )
 
-// startDemo returns the dashboard's address as the demo prints it, and a function that ends the demo and returns its exit status.
-func startDemo(t *testing.T, args ...string) (url string, interrupt func() int) {
-	ctx, cancel := context.WithCancel(t.Context())
+func TestBrowserFollowsARollback(t *testing.T) {
+	tab := browsertest.Start(t, "http://127.0.0.1:")
+	ctx, interrupt := context.WithCancel(t.Context())
+	defer interrupt()
 	output, input := io.Pipe()
+	defer output.Close()
 	root := newRoot()
-	root.SetArgs(args)
+	root.SetArgs([]string{"--scenario=inaccurate", "--stay"})
 	root.SetOut(input)
-	status := make(chan int, 1)
+	exited := make(chan int, 1)
 	go func() {
-		status <- cli.Run(ctx, root)
+		exited <- cli.Run(ctx, root)
 		input.Close()
 	}()
-	for lines := bufio.NewScanner(output); url == "" && lines.Scan(); {
-		_, url, _ = strings.Cut(lines.Text(), "browser: ")
-	}
-	go func() { _, _ = io.Copy(io.Discard, output) }()
-	return url, func() int {
-		cancel()
-		return <-status
-	}
-}
 
-func TestBrowserFollowsARollback(t *testing.T) {
-	// The browser starts first, since a busy machine can take longer over that than over the rollout.
-	tab := browsertest.Start(t, "http://127.0.0.1:")
-	url, interrupt := startDemo(t, "--scenario=inaccurate", "--stay")
+	// The demo waits while its output is not read, so the page opens in mid-rollout however slow the browser is.
+	var url string
+	for lines := bufio.NewScanner(output); lines.Scan() && !strings.Contains(lines.Text(), "Started at"); {
+		if _, address, found := strings.Cut(lines.Text(), "browser: "); found {
+			url = address
+		}
+	}
 	tab.Open(url)
 	tab.Await(`document.querySelector(".name > a")`)
 	tab.Open(tab.Text(`document.querySelector(".name > a").href`))
-	if title := tab.Text(`window.loadedOnce = document.title`); strings.Contains(title, "Rolled back") {
-		t.Fatalf("the rollout was over before the page opened: %s", title)
-	}
+	tab.Await(`(window.loadedOnce = document.title).includes("Progressing")`)
+	go func() { _, _ = io.Copy(io.Discard, output) }()
 
 	tab.Await(`document.querySelector("#metric-errors details")`)
 	tab.Text(`document.querySelector("#metric-errors summary").click()`)
@@ -69,7 +64,8 @@ func TestBrowserFollowsARollback(t *testing.T) {
 		t.Errorf("the browser reports:\n%s", strings.Join(faults, "\n"))
 	}
 
-	if status := interrupt(); status != int(cli.Rejected) {
+	interrupt()
+	if status := <-exited; status != int(cli.Rejected) {
 		t.Errorf("exit status %d after a rollback", status)
 	}
 	tab.Await(`document.querySelector("#live").innerText.startsWith("Not updated since")`)

@@ -18,6 +18,12 @@
 {{- if $values.prometheus.config }}
 - --prometheus-config=/etc/gavel/config/prometheus.yaml
 {{- end }}
+{{- if ne $values.dashboard.address "127.0.0.1:8686" }}
+- {{ printf "--dashboard-address=%s" $values.dashboard.address | quote }}
+{{- end }}
+{{- with $values.dashboard.url }}
+- {{ printf "--dashboard-url=%s" . | quote }}
+{{- end }}
 {{- with $values.webhooks.allow }}
 - {{ printf "--webhook-allow=%s" (join "," .) | quote }}
 {{- end }}

@@ -39,10 +39,7 @@ func trafficChart(p period, shifts []v1alpha1.Shift, points []evidence.Point) *c
 	for _, point := range points {
 		high = max(high, 100*point.Share.Value)
 	}
-	y, ticks := vertical(0, high, func(x float64) string { return fmt.Sprintf("%.0f%%", x) })
-	if y.from > 100 {
-		y, ticks = vertical(0, 100, func(x float64) string { return fmt.Sprintf("%.0f%%", x) })
-	}
+	y, ticks := vertical(0, min(high, 100), func(x float64) string { return fmt.Sprintf("%.0f%%", x) })
 	var wanted, observed pen
 	level := y.at(0)
 	wanted.to(0, level)

@@ -1,8 +1,11 @@
 package dashboard
 
 import (
+	"encoding/json"
+	"io"
 	"math"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -25,6 +28,36 @@ func TestAxisCoversAnyRangeWithDistinctLabels(t *testing.T) {
 		if y.at(high) < -1e-3 || y.at(low) > 100+1e-3 || len(ticks) < 2 || len(ticks) > 5 || len(distinct) != len(ticks) && math.Abs(high) > 1e-4 {
 			t.Fatalf("%g to %g has the axis %v with %v", low, high, y, ticks)
 		}
+	}
+}
+
+func TestAnyNumbersThatTheJudgeTakesCanBeDrawn(t *testing.T) {
+	text, random := recorded(t, 7, 1), rand.New(rand.NewPCG(7, 8))
+	field := regexp.MustCompile(`"(events|total|sum|value)":[-+.e\d]+|"counts":[^\]]*\]`)
+	extremes := []string{"0", "1e-300", "1e15", "1e100", "1e308", "-1e15"}
+	drawn := 0
+	for range 200 {
+		report, err := replayed(t, field.ReplaceAllStringFunc(text, func(old string) string {
+			name, _, _ := strings.Cut(old, ":")
+			if random.IntN(60) > 0 {
+				return old
+			} else if name == `"counts"` {
+				return name + ":[]"
+			}
+			return name + ":" + extremes[random.IntN(len(extremes))]
+		}))
+		if err != nil {
+			continue
+		}
+		var page strings.Builder
+		noError(t, report.WriteHTML(&page))
+		noError(t, json.NewEncoder(io.Discard).Encode(report.History))
+		if drawn++; strings.Contains(page.String(), "NaN") || strings.Contains(page.String(), "+Inf") {
+			t.Fatalf("a number is not finite in:\n%s", &page)
+		}
+	}
+	if drawn < 20 {
+		t.Errorf("the judge took only %d of the recordings", drawn)
 	}
 }
 

@@ -49,7 +49,7 @@ type notice struct {
 type stepView struct {
 	badge
 	State string
-	// Holds names what the step needs besides evidence.
+	// Holds names what a step that is to come needs besides evidence.
 	Holds string
 }
 
@@ -109,6 +109,9 @@ func viewOf(e *v1alpha1.Experiment, h evidence.History) *experimentView {
 	}
 	for _, m := range s.Metrics {
 		view := metricOf(m, e.Spec.Metrics)
+		if note := statusview.PassNote(e); note != "" && m.Verdict == string(judge.Pass) {
+			view.Verdict.Text += " " + note
+		}
 		view.Bars, view.Selection = barsOf(m, h.Distributions[m.Name]), h.Selections[m.Name]
 		view.Charts = slices.DeleteFunc([]*chart{valuesChart(p, m, h.Points), effectChart(p, m, h.Points)}, func(c *chart) bool { return c == nil })
 		v.Metrics = append(v.Metrics, view)
@@ -157,7 +160,9 @@ func stepsOf(e *v1alpha1.Experiment) []stepView {
 		if len(step.Gates) > 0 || i == 0 && len(e.Spec.Gates) > 0 || last && len(e.Spec.Promotion.Gates) > 0 {
 			holds = append(holds, "gates")
 		}
-		v.Holds = strings.Join(holds, ", ")
+		if int32(i) >= s.Step && !s.Phase.Ended() {
+			v.Holds = strings.Join(holds, ", ")
+		}
 		views = append(views, v)
 	}
 	return views
@@ -169,6 +174,10 @@ func metricOf(m v1alpha1.MetricStatus, specs []v1alpha1.Metric) metricView {
 		Name: m.Name, Kind: kindOf(m, specs), Sentence: m.Message, Verdict: badgeOf(m.Verdict), Gauge: gaugeOf(m),
 		Baseline: none, Canary: none, Change: "no comparison yet", Tolerance: none,
 		Samples: message.NewPrinter(language.English).Sprintf("%d baseline and %d canary samples", m.BaselineSamples, m.CanarySamples),
+	}
+	// A sentence that starts with the metric's name keeps its spelling.
+	if strings.HasPrefix(v.Sentence, "the ") || strings.HasPrefix(v.Sentence, "mean ") {
+		v.Sentence = capitalised(v.Sentence)
 	}
 	if m.Effect != nil {
 		v.Change, v.Tolerance = statusview.Change(m), statusview.Tolerance(m)

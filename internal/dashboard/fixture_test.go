@@ -73,10 +73,10 @@ func serve(random *rand.Rand, requests int, slowness float64, bounds []float64) 
 	return map[string]judge.Sample{"errors": failed, "p99": latency, "reward": reward, "predictions": classes, "memory": memory}
 }
 
-// simulated is a rollout of so many intervals at most, whose canary slows down by a factor once it has 70%.
-func simulated(t *testing.T, intervals int, slowness float64, classes ...string) Report {
+// recorded is a rollout of so many intervals at most, whose canary slows down by a factor once it has 70%.
+func recorded(t *testing.T, intervals int, slowness float64, classes ...string) string {
 	t.Helper()
-	e, rules, err := manifest.Experiment("-", strings.NewReader(everyKind))
+	_, rules, err := manifest.Experiment("-", strings.NewReader(everyKind))
 	noError(t, err)
 	rollout, err := replay.New(rules.Judge, rules.Plan)
 	noError(t, err)
@@ -104,8 +104,21 @@ func simulated(t *testing.T, intervals int, slowness float64, classes ...string)
 		noError(t, err)
 		noError(t, recording.Write(&text, recording.Line{Observation: o}))
 	}
+	return text.String()
+}
+
+func replayed(t *testing.T, text string) (Report, error) {
+	t.Helper()
+	e, rules, err := manifest.Experiment("-", strings.NewReader(everyKind))
+	noError(t, err)
 	report := Report{Origin: "Replay of a simulation"}
-	report.Experiment, report.History, err = evidence.Replay(e, &replay.Player{Rules: rules}, &text, "")
+	report.Experiment, report.History, err = evidence.Replay(e, &replay.Player{Rules: rules}, strings.NewReader(text), "")
+	return report, err
+}
+
+func simulated(t *testing.T, intervals int, slowness float64, classes ...string) Report {
+	t.Helper()
+	report, err := replayed(t, recorded(t, intervals, slowness, classes...))
 	noError(t, err)
 	return report
 }

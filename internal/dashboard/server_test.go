@@ -33,8 +33,9 @@ func TestPages(t *testing.T) {
 	}{
 		"":                              {200, "Europe/Berlin"},
 		"?namespace=search":             {200, "There are no AutoPromotions."},
-		"experiments/shop/classifier-1": {200, "window, gates"},
+		"experiments/shop/classifier-1": {200, "The canary keeps all the traffic."},
 		"experiments/shop/classifier-2": {200, "Rolled back at 70%: p99 latency"},
+		"experiments/shop/classifier-3": {200, "needs window, gates"},
 		"experiments/shop/ranker":       {200, "<code>gavel approve ranker -n shop</code>"},
 		"experiments/search/unseen":     {200, "No controller has seen this Experiment yet."},
 		"experiments/shop/gone":         {404, "It may have been deleted"},

@@ -20,6 +20,7 @@ import (
 	"github.com/gavel-judge/gavel/internal/evidence"
 	"github.com/gavel-judge/gavel/internal/manifest"
 	"github.com/gavel-judge/gavel/internal/mesh"
+	"github.com/gavel-judge/gavel/providers"
 	"github.com/gavel-judge/gavel/providers/prometheus"
 	"github.com/gavel-judge/gavel/routing"
 )
@@ -88,19 +89,40 @@ func Run(ctx context.Context, o Options) (_ *v1alpha1.Experiment, err error) {
 	if err := metrics.await(ctx, "changes(model_feedback_total[1m]) >= 2"); err != nil {
 		return nil, err
 	}
+	offer, finish := o.publishing(ctx, provider)
+	defer finish()
 	l := &loop.Loop{
 		Routers: o.Routers, Objects: objects, Provider: provider, Clock: clock.RealClock{}, SaveEveryLook: true,
-		Save: o.save(&evidence.Reader{Provider: provider}),
+		Save: func(_ context.Context, _, updated *v1alpha1.Experiment) error {
+			defer offer(updated)
+			return o.Show(updated)
+		},
 	}
 	return experiment, follow(ctx, l.NewRollout(), experiment)
 }
 
-// save shows a status where the controller would store it. The history is read at once, since the store ends with the rollout.
-func (o Options) save(reader *evidence.Reader) func(context.Context, *v1alpha1.Experiment, *v1alpha1.Experiment) error {
-	return func(ctx context.Context, _, updated *v1alpha1.Experiment) error {
-		history, _ := reader.Read(ctx, updated, math.MaxInt) // The history says what it lacks.
-		o.Publish(updated, history)
-		return o.Show(updated)
+// publishing reads the history beside the loop, which must not wait for that between a decision and its shift.
+// offer replaces any status that still waits. finish returns when the last one is published.
+func (o Options) publishing(ctx context.Context, provider providers.Provider) (offer func(*v1alpha1.Experiment), finish func()) {
+	latest := make(chan *v1alpha1.Experiment, 1)
+	var reading sync.WaitGroup
+	reading.Go(func() {
+		reader := evidence.Reader{Provider: provider}
+		for e := range latest {
+			history, _ := reader.Read(ctx, e, math.MaxInt) // The history says what it lacks.
+			o.Publish(e, history)
+		}
+	})
+	offer = func(e *v1alpha1.Experiment) {
+		select {
+		case <-latest:
+		default:
+		}
+		latest <- e.DeepCopy()
+	}
+	return offer, func() {
+		close(latest)
+		reading.Wait()
 	}
 }
 

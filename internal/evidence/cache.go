@@ -2,6 +2,7 @@ package evidence
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"time"
 
@@ -88,7 +89,7 @@ func (c *Cache) readBatch(ctx context.Context, en *entry, e *v1alpha1.Experiment
 		defer func() { <-c.turn }()
 	case <-ctx.Done():
 	}
-	history, err := en.reader.Read(ctx, e, batch)
+	history, err := en.read(ctx, e)
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -97,4 +98,16 @@ func (c *Cache) readBatch(ctx context.Context, en *entry, e *v1alpha1.Experiment
 	}
 	close(en.reading)
 	en.reading = nil
+}
+
+// read turns a panic into an error, as the HTTP server does for the rest of a page:
+// a fault in drawing a history must not end the process that runs the rollouts.
+func (en *entry) read(ctx context.Context, e *v1alpha1.Experiment) (h History, err error) {
+	defer func() {
+		if fault := recover(); fault != nil {
+			en.reader, err = Reader{Provider: en.reader.Provider}, fmt.Errorf("a fault in Gavel: %v", fault)
+			h = unavailable(err)
+		}
+	}()
+	return en.reader.Read(ctx, e, batch)
 }

@@ -154,6 +154,14 @@ func TestCacheReadsOnlyWhileViewedAndForgets(t *testing.T) {
 	}
 }
 
+func TestCacheOutlivesAPanic(t *testing.T) {
+	c := NewCache(nil)
+	en, reading := c.readOn(t.Context(), judged(1))
+	if <-reading; !strings.Contains(en.history.Missing, "a fault in Gavel") {
+		t.Errorf("the history lacks %q", en.history.Missing)
+	}
+}
+
 func TestLongRolloutsKeepEveryRequestInFewPoints(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, n := range []int{1, maxPoints, maxPoints + 1, 2*maxPoints + 1, 20_000} {

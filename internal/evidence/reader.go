@@ -42,7 +42,7 @@ func (r *Reader) Read(ctx context.Context, e *v1alpha1.Experiment, most int) (Hi
 		err = r.follow(e, run)
 	}
 	if err != nil {
-		return History{Points: []Point{}, Missing: fmt.Sprintf("The history cannot be rebuilt: %v.", err)}, err
+		return unavailable(err), err
 	}
 	whole := run.Span
 	run.Span.From = r.readUpTo
@@ -63,6 +63,10 @@ func (r *Reader) Read(ctx context.Context, e *v1alpha1.Experiment, most int) (Hi
 		h.Missing = "Prometheus has no data for this rollout. It may be older than the store's retention."
 	}
 	return h, err
+}
+
+func unavailable(err error) History {
+	return History{Points: []Point{}, Missing: fmt.Sprintf("The history cannot be rebuilt: %v.", err)}
 }
 
 // follow starts afresh for a new run, or for other rules.

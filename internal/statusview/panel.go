@@ -28,7 +28,7 @@ func panel(exp *v1alpha1.Experiment, width int) []line {
 	rows = append(rows, traffic(status))
 	if len(status.Metrics) > 0 {
 		rows = append(rows, nil)
-		rows = append(rows, metrics(status.Metrics, passNote(exp), width)...)
+		rows = append(rows, metrics(status.Metrics, PassNote(exp), width)...)
 	}
 	if status.Message != "" || len(status.Findings) > 0 {
 		rows = append(rows, nil)
@@ -118,9 +118,9 @@ func traffic(status v1alpha1.ExperimentStatus) line {
 	return l
 }
 
-// passNote says what a Pass is good for. The less traffic the next step gives,
+// PassNote says what a Pass is good for. The less traffic the next step gives,
 // the further an interval may reach beyond the tolerance and still pass.
-func passNote(exp *v1alpha1.Experiment) string {
+func PassNote(exp *v1alpha1.Experiment) string {
 	plan, step := spec.Steps(exp.Spec.RolloutSpec), int(exp.Status.Step)
 	if run := exp.Status.Run; run != nil && run.ReadUpTo != nil {
 		// The evidence lags behind the traffic, so it may still be that of an earlier step.

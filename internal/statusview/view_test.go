@@ -83,7 +83,7 @@ func TestAPassIsForTheStepAfterTheOneJudged(t *testing.T) {
 	exp.Status.Run = &v1alpha1.Run{Shifts: []v1alpha1.Shift{{Time: at(10), Step: 1, Weight: 10}, {Time: at(20), Step: 2, Weight: 30}}}
 	for readUpTo, want := range map[int64]string{19: "for 30%", 21: "for 70%"} {
 		exp.Status.Run.ReadUpTo = new(at(readUpTo))
-		if got := passNote(exp); got != want {
+		if got := PassNote(exp); got != want {
 			t.Errorf("read up to %d: got %q, want %q", readUpTo, got, want)
 		}
 	}

@@ -17,9 +17,14 @@ function patch(old, fresh) {
     for (const {name, value} of fresh.attributes) {
       if (old.getAttribute(name) !== value) old.setAttribute(name, value);
     }
-    const had = [...old.childNodes], wanted = [...fresh.childNodes];
-    wanted.forEach((child, i) => had[i] ? patch(had[i], child) : old.append(child));
-    had.slice(wanted.length).forEach(child => child.remove());
+    const wanted = [...fresh.childNodes];
+    wanted.forEach((child, i) => {
+      // A metric that fails moves to the top, and the others keep their state as they make room.
+      const moved = child.id && [...old.children].find(sibling => sibling.id === child.id);
+      if (moved && moved !== old.childNodes[i]) old.insertBefore(moved, old.childNodes[i] ?? null);
+      if (old.childNodes[i]) patch(old.childNodes[i], child); else old.append(child);
+    });
+    while (old.childNodes.length > wanted.length) old.lastChild.remove();
   }
 }
 
