@@ -107,6 +107,16 @@ func TestReadingInPiecesReadsEachIntervalOnce(t *testing.T) {
 	}
 }
 
+func TestHistoryGoesOnWhileARolloutIsHeldAtItsLastStep(t *testing.T) {
+	e := judged(100)
+	e.Status.Run.Shifts = append(e.Status.Run.Shifts, v1alpha1.Shift{Time: metav1.NewMicroTime(began.Add(20 * interval)), Step: 4, Weight: 100})
+	points := read(t, &Reader{Provider: &store{}}, e, 100).Points
+	earlier, last := points[98].Metrics["errors"].Effect, points[99].Metrics["errors"].Effect
+	if last == nil || *last == *earlier {
+		t.Errorf("the evidence has stopped growing: %+v, then %+v", earlier, last)
+	}
+}
+
 func TestReaderSaysWhatIsMissing(t *testing.T) {
 	s := &store{failsFrom: began.Add(20 * interval)}
 	r := &Reader{Provider: s}

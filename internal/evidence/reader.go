@@ -8,8 +8,9 @@ import (
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
 	"github.com/gavel-judge/gavel/internal/history"
-	"github.com/gavel-judge/gavel/internal/replay"
+	"github.com/gavel-judge/gavel/judge"
 	"github.com/gavel-judge/gavel/providers"
+	"github.com/gavel-judge/gavel/steps"
 )
 
 // NoStore is the history of any rollout when no metrics store is named.
@@ -24,11 +25,11 @@ type Reader struct {
 
 	// identity is that of the run and the rules that the rest belongs to.
 	identity   string
-	rollout    *replay.Rollout
+	judge      *judge.Judge
+	state      steps.State
 	trace      *trace
 	selections map[string]providers.Selection
 	readUpTo   time.Time
-	ended      bool
 	sawData    bool
 }
 
@@ -75,7 +76,7 @@ func (r *Reader) follow(e *v1alpha1.Experiment, run *history.Rollout) error {
 	if identity == r.identity {
 		return nil
 	}
-	rollout, err := replay.New(run.Rules.Judge, run.Rules.Plan)
+	j, err := judge.New(run.Rules.Judge)
 	if err != nil {
 		return err
 	}
@@ -83,31 +84,30 @@ func (r *Reader) follow(e *v1alpha1.Experiment, run *history.Rollout) error {
 	if err != nil {
 		return err
 	}
-	*r = Reader{Provider: r.Provider, Step: r.Step, identity: identity, rollout: rollout, trace: newTrace(run.Rules.Judge.Metrics), readUpTo: run.Span.From}
+	*r = Reader{Provider: r.Provider, Step: r.Step, identity: identity, judge: j, trace: newTrace(run.Rules.Judge.Metrics), readUpTo: run.Span.From}
+	r.state, _ = run.Rules.Plan.Advance(steps.Begin(), steps.Hold{})
 	if describer, ok := source.(providers.Describer); ok {
 		r.selections = describer.Describe()
 	}
 	return nil
 }
 
+// replay takes no step of its own: the state follows the traffic that the rollout had. A plain
+// replay would promote as soon as it could, and miss what came while the real one was held.
 func (r *Reader) replay(ctx context.Context, run *history.Rollout) error {
 	for o, err := range run.Observations(ctx) {
 		if err != nil {
 			return err
 		}
-		look, err := r.rollout.Next(o)
+		look, err := run.Rules.Plan.Look(r.state, r.judge, o)
 		if err != nil {
 			return err
-		}
-		// Under a policy that was edited later, the replay may end before the rollout did. It then only repeats itself.
-		if r.ended {
-			look.Verdict.Metrics = nil
 		}
 		r.trace.add(o, look.Verdict.Metrics)
 		if r.Step != nil {
 			r.Step()
 		}
-		r.readUpTo, r.ended, r.sawData = o.End, look.State.Phase.Ended(), r.sawData || !history.Empty(o)
+		r.readUpTo, r.state, r.sawData = o.End, look.State, r.sawData || !history.Empty(o)
 	}
 	// Intervals that the judge refuses are left out, and must not be asked for again.
 	if run.Span.To.After(r.readUpTo) {
