@@ -82,16 +82,16 @@ func (g *Generator) run(ctx context.Context, request *http.Request, rate float64
 			}
 		})
 	}
-	last, due := time.Now(), 0.0
+	last, due, effort := time.Now(), 0.0, 1.0
 	for tick := time.Tick(pace); ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-tick:
 		}
-		// A late tick means that the machine is busy, and the load then gives way to what it is there to test.
 		now := time.Now()
-		due, last = due+rate*min(now.Sub(last), 2*pace).Seconds(), now
+		effort = adjust(effort, now.Sub(last))
+		due, last = due+effort*rate*min(now.Sub(last), 2*pace).Seconds(), now
 		for ; due >= 1; due-- {
 			select {
 			case queue <- struct{}{}:
@@ -99,6 +99,15 @@ func (g *Generator) run(ctx context.Context, request *http.Request, rate float64
 			}
 		}
 	}
+}
+
+// adjust returns the share of the rate to send. A late tick means that the
+// machine is busy, and the load then gives way to what it is there to test.
+func adjust(effort float64, sinceLastTick time.Duration) float64 {
+	if sinceLastTick > 5*pace {
+		return max(effort*0.8, 0.3)
+	}
+	return min(effort+0.01, 1)
 }
 
 func send(transport http.RoundTripper, request *http.Request) Answer {

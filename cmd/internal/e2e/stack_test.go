@@ -49,6 +49,7 @@ func (t *target) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func ownStack(t *testing.T) *stack {
 	t.Helper()
 	t.Parallel()
+	admit(t)
 	s, err := startStack(kubetest.Options{}, 1)
 	noError(t, err)
 	t.Cleanup(s.stop)

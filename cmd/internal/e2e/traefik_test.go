@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"fmt"
+	"io"
+	"log"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
@@ -138,7 +140,9 @@ func (w *world) traefikService(baseline, canary mesh.Behavior) *mesh.Generator {
 		}
 		return nil
 	})
-	w.expose(httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: metrics.String()}))
+	scrapes := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: metrics.String()})
+	scrapes.ErrorLog = log.New(io.Discard, "", 0) // A scrape that times out is no fault of the product's.
+	w.expose(scrapes)
 	load := w.load(mesh.Load{URL: entry, Rate: rate})
 	w.t.Cleanup(load.Stop) // Before Traefik gives up its port.
 	w.t.Cleanup(func() { w.expose(w.mesh.Metrics()) })

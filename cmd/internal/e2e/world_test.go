@@ -60,6 +60,7 @@ func (s *stack) newWorld(t *testing.T) *world {
 	t.Helper()
 	if s == shared {
 		t.Parallel()
+		admit(t)
 	}
 	noError(t, dependOnSources())
 	w := &world{stack: s, t: t, target: <-s.idle}
