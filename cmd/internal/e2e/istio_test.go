@@ -90,9 +90,9 @@ func TestInvalidExperimentMovesNoTraffic(t *testing.T) {
 	w.istioService(healthy)
 	before := w.get(virtualServiceKind, app)
 	broken := accuracy
-	broken.Total = `model_feedback_total{destination_version="{{ .Verison }}"}`
+	broken.Total = `model_feedback_total{destination_version="{{ .Revision }}"}`
 	e := w.start(experiment(errorRate, broken)).endsAs(v1alpha1.Failed)
-	if message := e.Status.Message; !strings.Contains(message, "spec.metrics[1].total") || !strings.Contains(message, "Verison") {
+	if message := e.Status.Message; !strings.Contains(message, "spec.metrics[1].total") || !strings.Contains(message, "Revision") {
 		t.Errorf("the message names no field and cause: %s", message)
 	}
 	if diff := cmp.Diff(before, w.get(virtualServiceKind, app)); diff != "" {

@@ -188,7 +188,7 @@ func TestSteeringAFailedRollout(t *testing.T) {
 	w.says(0, "model   v1         v2       Failed   0%", "status")
 	w.says(0, w.namespace, "status", "-A")
 	w.says(0, "model\tFailed\n", "__complete", "abort", "mo")
-	w.says(2, `did you mean "model"?`, "abort", "modle")
+	w.says(2, `did you mean "model"?`, "abort", "modl")
 	w.says(2, "give the namespace with -n", "wait", "shop/model")
 	output, _ := w.gavel("", "status", app, "-o", "json")
 	var got v1alpha1.ExperimentStatus

@@ -5,6 +5,7 @@
 package kubetest
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -51,6 +52,16 @@ type Server struct {
 // Start starts a server. The caller stops it, after cancelling its informers.
 func Start(options Options) (*Server, error) {
 	log.SetLogger(logr.Discard())
+	// envtest waits only a few seconds for the default namespace, which a busy machine can miss.
+	for retries := 2; ; retries-- {
+		s, err := start(options)
+		if retries == 0 || !errors.Is(err, context.DeadlineExceeded) {
+			return s, err
+		}
+	}
+}
+
+func start(options Options) (*Server, error) {
 	env, err := environment(options)
 	if err != nil {
 		return nil, err
