@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
 	"github.com/gavel-judge/gavel/internal/testserver/browsertest"
 	"github.com/gavel-judge/gavel/providers"
@@ -51,6 +53,8 @@ func TestPagesInABrowser(t *testing.T) {
 		tab.CheckLayouts(name)
 	}
 
+	checkLiveUpdates(t, tab, root, f)
+
 	// The markup arrives once by a live update, and once with a page.
 	tab.Open(root)
 	r := hostile(t)
@@ -64,6 +68,29 @@ func TestPagesInABrowser(t *testing.T) {
 	checkStaysText(t, tab, 1)
 	if faults := tab.Faults(); len(faults) > 0 {
 		t.Errorf("the browser reports:\n%s", strings.Join(faults, "\n"))
+	}
+}
+
+// checkLiveUpdates requires a patched page to be the same as one loaded afresh, and to keep what the reader has opened.
+func checkLiveUpdates(t *testing.T, tab *browsertest.Tab, root string, f *fleet) {
+	const content = `document.querySelector("main").innerHTML.replace(' open=""', "")`
+	put := func(intervals int) {
+		r := simulated(t, intervals, 1.6)
+		r.History.Selections = map[string]providers.Selection{"errors": {Canary: []string{"requests_total"}}}
+		f.Put(r.Experiment, r.History)
+	}
+	put(2)
+	tab.Open(root + "experiments/shop/classifier")
+	tab.Text(`document.querySelector("#metric-errors summary").click()`)
+	put(200)
+	tab.Await(`document.querySelector("article").id == "metric-p99"`)
+	if tab.Text(`document.querySelector("#metric-errors details").open`) != "true" {
+		t.Error("a query closed when another metric moved above it")
+	}
+	patched := tab.Text(content)
+	tab.Open(root + "experiments/shop/classifier")
+	if diff := cmp.Diff(tab.Text(content), patched); diff != "" {
+		t.Errorf("the patched page differs from a fresh one:\n%s", diff)
 	}
 }
 

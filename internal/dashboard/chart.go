@@ -80,10 +80,10 @@ func (p period) at(t time.Time) float64 {
 func (p period) chart(title string, legend ...key) *chart {
 	const day = 24 * time.Hour
 	length := p.to.Sub(p.from)
-	step := (length/(3*day) + 1) * day
-	for _, seconds := range []time.Duration{43200, 21600, 14400, 10800, 7200, 3600, 1800, 1200, 900, 600, 300, 180, 120, 60, 30, 20, 15, 10, 5, 3, 2, 1} {
-		if length/4 <= seconds*time.Second {
-			step = seconds * time.Second
+	step := (length / 3).Truncate(day) + day
+	for _, seconds := range []int{43200, 21600, 14400, 10800, 7200, 3600, 1800, 1200, 900, 600, 300, 180, 120, 60, 30, 20, 15, 10, 5, 3, 2, 1} {
+		if round := time.Duration(seconds) * time.Second; length/4 <= round {
+			step = round
 		}
 	}
 	layout := "15:04"

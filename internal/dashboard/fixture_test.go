@@ -93,9 +93,10 @@ func recorded(t *testing.T, intervals int, slowness float64, classes ...string) 
 		baseline, canary := serve(random, 40*(100-o.Weight), 1, bounds), serve(random, 40*o.Weight, factor, bounds)
 		for _, m := range rules.Judge.Metrics {
 			samples := judge.Samples{Baseline: []judge.Sample{baseline[m.Name]}, Canary: []judge.Sample{canary[m.Name]}}
-			if m.Kind == judge.Latency {
+			switch m.Kind {
+			case judge.Latency:
 				samples.Bounds = bounds
-			} else if m.Kind == judge.Drift {
+			case judge.Drift:
 				samples.Classes = append(classes, "invoice", "receipt", "contract")[:3]
 			}
 			o.Metrics[m.Name] = samples

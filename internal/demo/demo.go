@@ -45,6 +45,8 @@ type Options struct {
 	Show func(*v1alpha1.Experiment) error
 	// Publish is given it too, with the history of its evidence.
 	Publish func(*v1alpha1.Experiment, evidence.History)
+	// Watched says whether anyone looks at what is published. If not, the history is read only at the end.
+	Watched func() bool
 }
 
 // Run rolls out a scenario's canary, until the outcome is in the route or a person would have to decide.
@@ -109,7 +111,11 @@ func (o Options) publishing(ctx context.Context, provider providers.Provider) (o
 	reading.Go(func() {
 		reader := evidence.Reader{Provider: provider}
 		for e := range latest {
-			history, _ := reader.Read(ctx, e, math.MaxInt) // The history says what it lacks.
+			most := math.MaxInt
+			if e.Status.Phase == v1alpha1.Progressing && !o.Watched() {
+				most = 0
+			}
+			history, _ := reader.Read(ctx, e, most) // The history says what it lacks.
 			o.Publish(e, history)
 		}
 	})

@@ -6,7 +6,7 @@ const indicator = document.getElementById("live");
 let shown = "";
 
 function patch(old, fresh) {
-  if (old.nodeName !== fresh.nodeName || old.id !== fresh.id) {
+  if (old.nodeName !== fresh.nodeName) {
     old.replaceWith(fresh);
   } else if (old.nodeType !== Node.ELEMENT_NODE) {
     if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
@@ -20,9 +20,10 @@ function patch(old, fresh) {
     const wanted = [...fresh.childNodes];
     wanted.forEach((child, i) => {
       // A metric that fails moves to the top, and the others keep their state as they make room.
-      const moved = child.id && [...old.children].find(sibling => sibling.id === child.id);
-      if (moved && moved !== old.childNodes[i]) old.insertBefore(moved, old.childNodes[i] ?? null);
-      if (old.childNodes[i]) patch(old.childNodes[i], child); else old.append(child);
+      const here = old.childNodes[i] ?? null;
+      const match = child.id ? [...old.children].find(sibling => sibling.id === child.id) : here?.id ? null : here;
+      if (!match || match !== here) old.insertBefore(match ?? child, here);
+      if (match) patch(match, child);
     });
     while (old.childNodes.length > wanted.length) old.lastChild.remove();
   }
