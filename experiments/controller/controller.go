@@ -86,7 +86,6 @@ func Add(ctx context.Context, mgr manager.Manager, options Options) error {
 	if r.metrics, err = newMetrics(options.Metrics, r.shard); err != nil {
 		return err
 	}
-	options.Notify.Lost = r.metrics.countLost(options.Notify.Lost)
 	options.Gates.Wake, options.Notify.Wake = r.wake, r.wake
 	r.gates, r.notifier = gates.New(options.Gates), notify.New(options.Notify)
 	if err := mgr.Add(manager.RunnableFunc(r.lead)); err != nil {

@@ -21,10 +21,10 @@ var readResults = []struct {
 
 // metrics are the controller's own.
 type metrics struct {
-	experiments                  *gauges
-	leader                       prometheus.Gauge
-	looks, outcomes, reads, lost *prometheus.CounterVec
-	lag, readTime                prometheus.Histogram
+	experiments            *gauges
+	leader                 prometheus.Gauge
+	looks, outcomes, reads *prometheus.CounterVec
+	lag, readTime          prometheus.Histogram
 }
 
 // newMetrics takes a nil registry to mean that nobody reads them.
@@ -46,7 +46,6 @@ func newMetrics(registry prometheus.Registerer, s shard) (*metrics, error) {
 		looks:       counter("gavel_looks_total", "Intervals judged, by verdict.", "verdict"),
 		outcomes:    counter("gavel_rollouts_total", "Rollouts that have ended, by outcome.", "outcome"),
 		reads:       counter("gavel_metric_reads_total", "Reads from the metrics store, by result.", "result"),
-		lost:        counter("gavel_notifications_lost_total", "Notifications that were given up.", "kind", "reason"),
 		lag:         seconds("gavel_look_lag_seconds", "How long after it was due an interval was judged.", 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 15, 30, 60, 120, 300),
 		readTime:    seconds("gavel_metric_read_duration_seconds", "Time taken by a read from the metrics store.", 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30),
 	}
@@ -66,11 +65,6 @@ func (m *metrics) startAtZero() {
 	for _, result := range readResults {
 		m.reads.WithLabelValues(result.name)
 	}
-	for _, kind := range []string{"slack", "teams", "discord", "webhook"} {
-		for _, reason := range []string{"rejected", "expired", "overflow"} {
-			m.lost.WithLabelValues(kind, reason)
-		}
-	}
 }
 
 func (m *metrics) looked(e *v1alpha1.Experiment, v judge.Verdict, lag time.Duration) {
@@ -85,14 +79,18 @@ func (m *metrics) saved(stored, updated *v1alpha1.Experiment) {
 	}
 }
 
-// countLost returns a function for notify.Options.Lost, which also calls the one that was there.
-func (m *metrics) countLost(next func(kind, reason string)) func(kind, reason string) {
-	return func(kind, reason string) {
-		m.lost.WithLabelValues(kind, reason).Inc()
-		if next != nil {
-			next(kind, reason)
+// CountLost registers the counter of notifications that were given up, and returns a function
+// for notify.Options.Lost that both Experiments and AutoPromotions can share.
+func CountLost(registry prometheus.Registerer, shard string) func(kind, reason string) {
+	lost := promauto.With(registry).NewCounterVec(prometheus.CounterOpts{
+		Name: "gavel_notifications_lost_total", Help: "Notifications that were given up.", ConstLabels: prometheus.Labels{"shard": shard},
+	}, []string{"kind", "reason"})
+	for _, kind := range []string{"slack", "teams", "discord", "webhook"} {
+		for _, reason := range []string{"rejected", "expired", "overflow"} {
+			lost.WithLabelValues(kind, reason)
 		}
 	}
+	return func(kind, reason string) { lost.WithLabelValues(kind, reason).Inc() }
 }
 
 func (m *metrics) read(ctx context.Context, start time.Time, err error) {

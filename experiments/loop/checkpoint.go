@@ -49,6 +49,8 @@ type memory struct {
 	// Returning says that a rollback in stages is under way, and AtOnce that it must not be.
 	Returning bool `json:"returning,omitempty"`
 	AtOnce    bool `json:"atOnce,omitempty"`
+	// Leaks counts the looks that have found requests on the canary since the rollback.
+	Leaks int `json:"leaks,omitempty"`
 	// Warned lists the warnings that this run has given.
 	Warned []string `json:"warned,omitempty"`
 	// Alarm says that traffic is not where the outcome puts it.

@@ -20,6 +20,7 @@ const (
 	// A canary with more than this share and number of requests after a rollback raises an alarm.
 	leakShare    = 0.01
 	leakRequests = 5
+	leakChecks   = 3
 )
 
 // finish writes the outcome to the route, checks that a rollback has taken effect, and lets go of the route.
@@ -134,11 +135,12 @@ func (w *work) cannotFinish(ctx context.Context, err error) (Result, error) {
 	return Result{Next: w.Clock.Now().Add(retryAfter)}, w.save(ctx)
 }
 
-// confirmRollback reads one interval from after the rollback has settled, and raises an alarm if the canary still had requests.
+// confirmRollback reads one interval from after the rollback has settled. If the canary still had
+// requests, it gives slow proxies as long again, a few times, and then raises an alarm.
 func (w *work) confirmRollback(ctx, waiting context.Context) (Result, error) {
 	run := w.status.Run
 	interval := run.Interval.Duration
-	start := run.Shifts[len(run.Shifts)-1].Time.Add(w.rules.Plan.Settle + 2*interval).Truncate(interval)
+	start := run.Shifts[len(run.Shifts)-1].Time.Add(time.Duration(1+w.Leaks) * (w.rules.Plan.Settle + 2*interval)).Truncate(interval)
 	end := start.Add(interval)
 	if due := end.Add(run.Delay.Duration); w.Clock.Now().Before(due) {
 		return Result{Next: due}, nil
@@ -151,6 +153,9 @@ func (w *work) confirmRollback(ctx, waiting context.Context) (Result, error) {
 	} else if canary, all := w.requests(metrics); all > 0 {
 		w.status.ObservedWeight = new(100 * canary / all)
 		if canary >= leakRequests && canary > leakShare*all {
+			if w.Leaks++; w.Leaks < leakChecks {
+				return Result{Next: w.Clock.Now()}, nil
+			}
 			w.alarm("CanaryStillServing", fmt.Sprintf(
 				"The canary still gets %.0f%% of the requests after the rollback. Some callers bypass the route, or keep their connections.", 100*canary/all))
 		}

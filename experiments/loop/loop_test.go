@@ -54,6 +54,17 @@ func TestTrafficThatOutlivesARollbackRaisesAnAlarm(t *testing.T) {
 	w.expect(v1alpha1.RolledBack, []int{10, 0}, "Started RolledBack CanaryStillServing", "still gets 10% of the requests")
 }
 
+func TestProxiesThatFollowARollbackLateRaiseNoAlarm(t *testing.T) {
+	w := newWorld(t)
+	w.leak = 10
+	w.crash()
+	w.untilWeight(0)
+	w.run(time.Minute)
+	w.leak = 0
+	w.untilReleased()
+	w.expect(v1alpha1.RolledBack, []int{10, 0}, "Started RolledBack", "")
+}
+
 func TestUnroutedCanaryIsNeverPromoted(t *testing.T) {
 	w := newWorld(t, "analysis: {onInconclusive: Promote, maxStepDuration: 5m}")
 	w.leak = -1
