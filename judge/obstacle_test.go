@@ -24,6 +24,7 @@ func TestAWrongSplitHoldsTheRollout(t *testing.T) {
 		{"no baseline", 30, 100, judge.SplitAbsent, "the baseline gets none"},
 		{"round robin", 10, 33, judge.SplitOff, "at a weight of 10%"},
 		{"round robin at 100%", 100, 33, judge.SplitOff, "at a weight of 100%"},
+		{"a quarter left behind at 100%", 100, 75, judge.SplitOff, "at a weight of 100%"},
 		{"mostly bypassed", 30, 5, judge.SplitOff, "bypass"},
 		{"swapped", 10, 90, judge.SplitInverted, "swapped"},
 		{"swapped, nearer even", 70, 30, judge.SplitInverted, "swapped"},

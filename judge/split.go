@@ -11,6 +11,8 @@ const (
 	// stickiness is the factor by which the canary's odds of getting a request may differ from its weight's,
 	// as they do when a few busy users stick to one version.
 	stickiness = 2
+	// leastOfAll is the least share at 100%. The baseline may be scaled down after a promotion, so few may still use it.
+	leastOfAll = 0.9
 	// splitEvidence is the log evidence that holds a rollout: three clear intervals.
 	splitEvidence = 7
 	// lostScrapes is how many intervals in a row a version that has had requests may go unseen.
@@ -32,7 +34,7 @@ type split struct {
 // band is the range of shares that a weight may give.
 func band(weight float64) (low, high float64) {
 	if weight == 1 {
-		return stickiness / (stickiness + 1.0), 1
+		return leastOfAll, 1
 	}
 	return weight / (weight + (1-weight)*stickiness), weight / (weight + (1-weight)/stickiness)
 }
