@@ -92,10 +92,18 @@ func headers(text []byte, separator rune, s Selection) (found []header) {
 		}
 		if i+1 < len(rows) && slices.ContainsFunc(rows[i+1].names, isNumber) {
 			h.merit += 2
+			if expected && s.showsSides(h.names, rows[i+1].names) {
+				h.merit++
+			}
 		}
 		found = append(found, h)
 	}
 	return found
+}
+
+// isComment spares a whole row of data whose first cell happens to start like one, as Markdown does.
+func (h header) isComment(cells []string) bool {
+	return strings.HasPrefix(cells[0], "# ") && (len(cells) != len(h.names) || !slices.ContainsFunc(cells, isNumber))
 }
 
 func (h header) read(text []byte, lazyQuotes bool) (*table, error) {
@@ -120,7 +128,7 @@ func (h header) read(text []byte, lazyQuotes bool) (*table, error) {
 		}
 		line, _ := r.FieldPos(0)
 		switch cells = cleanRow(cells); {
-		case len(cells) == 0 || strings.HasPrefix(cells[0], "# ") || slices.Equal(cells, h.names):
+		case len(cells) == 0 || h.isComment(cells) || slices.Equal(cells, h.names):
 			continue // joined files repeat their header
 		case len(cells) > len(h.names):
 			return nil, fmt.Errorf("line %d: there are %d cells for %d columns; a cell with a %q in it needs quotes", above+line, len(cells), len(h.names), h.separator)

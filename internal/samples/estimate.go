@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sort"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
 
@@ -94,9 +95,9 @@ func subtract(baseline, canary bounded) estimate {
 
 // rateOf has Wilson's score interval.
 func rateOf(values []float64, confidence float64) bounded {
-	n, rate, z := float64(len(values)), stat.Mean(values, nil), distuv.UnitNormal.Quantile((1+confidence)/2)
-	centre, reach := (n*rate+z*z/2)/(n+z*z), z*math.Sqrt(n*rate*(1-rate)+z*z/4)/(n+z*z)
-	return bounded{rate, &Interval{centre - reach, centre + reach}}
+	count := stats.Count{Events: floats.Sum(values), Total: float64(len(values))}
+	low, high := count.Wilson(distuv.UnitNormal.Quantile((1 + confidence) / 2))
+	return bounded{count.Rate(), &Interval{low, high}}
 }
 
 // quantileOf bounds a quantile by order statistics: the number of values below it is binomial.

@@ -10,8 +10,7 @@ import (
 func (t *table) keep(s Selection) (rows []int, totals int, err error) {
 	rows = make([]int, 0, t.rows)
 	for row := range t.rows {
-		first := t.columns[0]
-		if oneOf(first.at(row), summaryNames) && !oneOf(first.name, metricNames) {
+		if t.isSummary(row) {
 			totals++
 		} else {
 			rows = append(rows, row)
@@ -31,12 +30,29 @@ func (t *table) keep(s Selection) (rows []int, totals int, err error) {
 			return nil, 0, fmt.Errorf("--where: no row has %q in the column %q, which has %s", value, c.name, quoted(values))
 		}
 	}
-	for _, c := range t.having(func(c *column) bool { return oneOf(c.name, metricNames) }) {
-		if metrics := c.distinct(rows); len(metrics) > 1 {
-			return nil, 0, fmt.Errorf("the column %q has %s, which cannot be pooled; pick one with --where %s=VALUE", c.name, quoted(metrics), c.name)
+	return rows, totals, nil
+}
+
+// isSummary goes by a row's first cell that is not empty, since a sheet may have a margin.
+func (t *table) isSummary(row int) bool {
+	for _, c := range t.columns {
+		if label := strings.TrimRight(c.at(row), ".: "); label != "" {
+			return oneOf(label, summaryNames) && !oneOf(c.name, metricNames)
 		}
 	}
-	return rows, totals, nil
+	return false
+}
+
+// checkOneMetric passes over the layout's own columns, which may well be named "variable" or "measurement".
+func (t *table) checkOneMetric(l layout, rows []int) error {
+	for _, c := range t.having(func(c *column) bool {
+		return oneOf(c.name, metricNames) && c != l.version && c != l.baseline && c != l.canary
+	}) {
+		if metrics := c.distinct(rows); len(metrics) > 1 {
+			return fmt.Errorf("the column %q has %s, which cannot be pooled; pick one with --where %s=VALUE", c.name, quoted(metrics), c.name)
+		}
+	}
+	return nil
 }
 
 func (t *table) extract(s Selection) (*Data, error) {
@@ -45,6 +61,9 @@ func (t *table) extract(s Selection) (*Data, error) {
 		return nil, err
 	}
 	l, err := t.layout(s, rows)
+	if err == nil {
+		err = t.checkOneMetric(l, rows)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -14,7 +14,10 @@ var (
 	versionNames  = []string{"version", "variant", "group", "side", "arm", "model", "release", "build", "revision", keyColumn}
 	metricNames   = []string{"metric", "metric_name", "measure", "measurement", "variable", "unit"}
 	counterNames  = []string{"id", "index", "row", "no", "nr", "run", "iteration", "item", "seed", "timestamp", "date", "unnamed"}
-	summaryNames  = []string{"total", "totals", "grand total", "subtotal", "sum", "average", "avg", "mean", "median", "min", "max"}
+	summaryNames  = []string{
+		"total", "totals", "grand total", "subtotal", "sum", "count", "average", "avg", "mean", "median", "min", "minimum", "max", "maximum",
+		"std", "stdev", "stddev", "std dev", "std. dev", "st. dev", "standard deviation", "variance",
+	}
 )
 
 // mostVersions is the number of different cells beyond which a column cannot name versions.
@@ -68,6 +71,15 @@ func (s Selection) expects(cells []string) bool {
 	}
 	return !slices.ContainsFunc(cells, isNumber) && slices.ContainsFunc(cells, func(cell string) bool {
 		return oneOf(cell, versionNames) || cell != "" && (same(cell, s.VersionColumn) || same(cell, s.ValueColumn))
+	})
+}
+
+// showsSides reports whether a row, or the one below it, names a version.
+// That tells a header from a setting above it, such as "Model,resnet".
+func (s Selection) showsSides(cells, below []string) bool {
+	_, _, wide := s.sides(cells, true)
+	return wide || slices.ContainsFunc(below, func(cell string) bool {
+		return cell != "" && (oneOf(cell, baselineNames) || oneOf(cell, canaryNames) || oneOf(cell, []string{s.Baseline, s.Canary}))
 	})
 }
 
