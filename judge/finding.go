@@ -54,8 +54,8 @@ func (s standing) outcome() Outcome {
 func (m *metric) find(stage Stage) finding {
 	standing, over := m.stand(stage)
 	t, shown := &m.Tallies[over], m.measure.figures(over)
-	if standing.outcome() == Pass && shown.limitInDoubt {
-		standing, shown.note = nearLimit, "a bucket edge at the limit would tell"
+	if standing.outcome() == Pass && shown.limitInDoubt != "" {
+		standing, shown.note = nearLimit, shown.limitInDoubt
 	}
 	f := finding{Evidence: Evidence{
 		Name: m.Name, Kind: m.Kind, Better: m.Better, Advisory: m.Advisory, Outcome: standing.outcome(),

@@ -23,7 +23,7 @@ func (m *latency) figures(over view) figures {
 	}
 	f := figures{baseline: math.Exp(baseline.value), canary: math.Exp(canary.value), subject: subject, note: note}
 	if m.Limit != nil && m.limitInDoubt(over) {
-		f.limitInDoubt = true
+		f.limitInDoubt = "a bucket edge at the limit would tell"
 	}
 	if t.Baseline.Samples == 0 {
 		f.baseline = 0

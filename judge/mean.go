@@ -18,7 +18,8 @@ type mean struct {
 
 type meanState struct {
 	Waiting backlog
-	// Unit scales differences for the instances' state. It is fixed at the first tolerance.
+	// Unit scales differences for the instances' state. It is fixed at the first tolerance
+	// that has a size, which a relative one lacks while every value is 0.
 	Unit float64
 	// Spread is the standard error that lasting differences between instances add.
 	Spread float64
@@ -58,7 +59,7 @@ func (m *mean) observe(s Samples, l *look) {
 	if m.baseline.num+m.canary.num == 0 && m.Kind == Gauge {
 		return
 	}
-	if m.Unit == 0 && m.baseline.num+m.canary.num > 0 {
+	if m.Unit <= leastValue && m.baseline.num+m.canary.num > 0 {
 		m.Unit = m.margin(max(math.Abs(m.baseline.mean()), math.Abs(m.canary.mean())))
 	}
 	if m.canary.num > 0 {
@@ -180,5 +181,9 @@ func (m *mean) figures(over view) figures {
 	}
 	f := m.absolute(baseline.value, canary.value, canary.minus(baseline, radius))
 	f.spread = m.Spread / m.margin(baseline.value)
+	// The limit's own test begins only when the variance is known.
+	if m.Limit != nil && !m.OverLimit.InStep && m.sign()*(canary.value-*m.Limit) > 0 {
+		f.limitInDoubt = "how much it varies is not known yet"
+	}
 	return f
 }
