@@ -7,9 +7,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
 	"github.com/gavel-judge/gavel/internal/cli"
 	"github.com/gavel-judge/gavel/internal/history"
 	"github.com/gavel-judge/gavel/internal/recording"
@@ -23,8 +21,9 @@ func newRecord(g *globals) *cobra.Command {
 		Long: `Record reads again the intervals that the controller has judged for an Experiment,
 and writes them to standard output as JSON Lines. Replaying them gives the
 controller's own decisions, or what other tolerances would have decided.`,
-		Example: "  gavel record reviews --prometheus-url http://localhost:9090 > reviews.jsonl",
-		Args:    cli.Args(1),
+		Example:           "  gavel record reviews --prometheus-url http://localhost:9090 > reviews.jsonl",
+		Args:              cli.Args(1),
+		ValidArgsFunction: g.completeExperiment,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			rollout, err := openRollout(cmd, g, &store, args[0])
 			if err != nil {
@@ -42,18 +41,11 @@ func openRollout(cmd *cobra.Command, g *globals, store *prometheusFlags, name st
 	if err != nil {
 		return nil, err
 	}
-	namespace, err := g.kube.NamespaceOr("")
+	follower, err := g.follow(cmd, name)
 	if err != nil {
 		return nil, err
 	}
-	cluster, err := g.kube.Client()
-	if err != nil {
-		return nil, err
-	}
-	experiment := &v1alpha1.Experiment{}
-	if err := cluster.Get(cmd.Context(), client.ObjectKey{Namespace: namespace, Name: name}, experiment); err != nil {
-		return nil, fmt.Errorf("namespace %s: %w", namespace, err)
-	}
+	experiment := follower.Latest
 	rollout, err := history.Open(provider, experiment)
 	if errors.Is(err, history.ErrNotStarted) && experiment.Status.Message != "" {
 		return nil, fmt.Errorf("%s: %w. %s", name, err, experiment.Status.Message)
