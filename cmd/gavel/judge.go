@@ -85,6 +85,7 @@ func (j *judgeFlags) run(cmd *cobra.Command, g *globals, path string) error {
 	if j.kayenta {
 		return judgeKayenta(cmd, file)
 	}
+	file.AllowWestern()
 	data, err := samples.Read(file, j.selection)
 	if err != nil {
 		return fmt.Errorf("%s: %w", file.Name, err)

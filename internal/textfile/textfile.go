@@ -16,8 +16,8 @@ var errEncoding = errors.New("the text is neither UTF-8 nor UTF-16 with a byte o
 // File is an open file that reads as UTF-8 with no byte order mark.
 type File struct {
 	// Name is what errors should call the file.
-	Name string
-	text io.Reader
+	Name      string
+	raw, text io.Reader
 	io.Closer
 }
 
@@ -37,7 +37,7 @@ func Open(path string, stdin io.Reader) (*File, error) {
 
 // New reads text from r, which Close leaves open.
 func New(name string, r io.Reader) *File {
-	return &File{Name: name, text: transform.NewReader(r, unicode.BOMOverride(encoding.UTF8Validator)), Closer: io.NopCloser(r)}
+	return &File{Name: name, raw: r, text: transform.NewReader(r, unicode.BOMOverride(encoding.UTF8Validator)), Closer: io.NopCloser(r)}
 }
 
 func (f *File) Read(p []byte) (int, error) {
