@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/go-logr/logr"
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/events"
@@ -56,6 +57,8 @@ type Options struct {
 type reconciler struct {
 	client   client.Client
 	live     client.Reader
+	statuses statusWriter
+	turns    turns
 	shard    shard
 	metrics  *metrics
 	recorder events.EventRecorder
@@ -75,11 +78,15 @@ func Add(ctx context.Context, mgr manager.Manager, options Options) error {
 		client:   client.WithFieldOwner(mgr.GetClient(), routing.FieldManager),
 		live:     mgr.GetAPIReader(),
 		shard:    shard(options.Shard),
+		turns:    make(turns, turnsAtOnce),
 		recorder: mgr.GetEventRecorder("gavel"),
 		wakes:    make(chan event.TypedGenericEvent[types.NamespacedName], 4096),
 		rollouts: map[types.NamespacedName]*rollout{},
 	}
 	var err error
+	if r.statuses, err = newStatusWriter(mgr); err != nil {
+		return err
+	}
 	if r.claims, err = newClaims(ctx, mgr); err != nil {
 		return err
 	}
@@ -106,6 +113,13 @@ func Add(ctx context.Context, mgr manager.Manager, options Options) error {
 			// A canary is not judged while its Experiment backs off, so the wait stays short.
 			RateLimiter:           workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](100*time.Millisecond, 5*time.Second),
 			ReconciliationTimeout: 2 * time.Minute,
+			// The default encodes the object by reflection for every reconcile.
+			LogConstructor: func(request *reconcile.Request) logr.Logger {
+				if request == nil {
+					return mgr.GetLogger().WithValues("controller", "experiment")
+				}
+				return mgr.GetLogger().WithValues("namespace", request.Namespace, "name", request.Name)
+			},
 		}).
 		Complete(r)
 }
@@ -120,16 +134,18 @@ func (r *reconciler) lead(ctx context.Context) error {
 	return nil
 }
 
-// matters passes over the controller's own status writes. A user's change also ends any wait for Prometheus.
+// matters passes over the controller's own status writes. A user's change also ends any wait for Prometheus or for a turn.
 func (r *reconciler) matters(e event.UpdateEvent) bool {
 	moved := r.shard.moved(e.ObjectOld.(*v1alpha1.Experiment), e.ObjectNew.(*v1alpha1.Experiment))
 	if !moved && !(predicate.GenerationChangedPredicate{}).Update(e) && !(predicate.AnnotationChangedPredicate{}).Update(e) {
 		return false
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if running := r.rollouts[client.ObjectKeyFromObject(e.ObjectNew)]; running != nil {
+	if running := r.running(client.ObjectKeyFromObject(e.ObjectNew)); running != nil {
 		running.Interrupt()
+		select {
+		case running.urgent <- struct{}{}:
+		default:
+		}
 	}
 	return true
 }

@@ -30,13 +30,27 @@ const (
 type rollout struct {
 	*loop.Rollout
 	uid types.UID
-	// written is the Experiment as last stored, until the cache has caught up with it.
-	written *v1alpha1.Experiment
+	// version is the last resourceVersion that was read or written.
+	version string
+	// urgent has a signal when a user has changed the Experiment.
+	urgent chan struct{}
 }
 
-func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	e := &v1alpha1.Experiment{}
-	if err := r.client.Get(ctx, request.NamespacedName, e); err != nil {
+func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (result reconcile.Result, err error) {
+	var urgent chan struct{}
+	if running := r.running(request.NamespacedName); running != nil {
+		urgent = running.urgent
+	}
+	err = r.turns.take(ctx, urgent, func() error {
+		result, err = r.inTurn(ctx, request)
+		return err
+	})
+	return result, err
+}
+
+func (r *reconciler) inTurn(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	e, err := r.read(ctx, request.NamespacedName)
+	if err != nil {
 		if apierrors.IsNotFound(err) {
 			r.forget(request.NamespacedName)
 		}
@@ -47,16 +61,8 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, nil
 	}
 	running := r.rolloutOf(e)
-	if running.written != nil && newer(running.written, e) {
-		e = running.written
-	} else {
-		running.written = nil
-	}
-	read := e.ResourceVersion
 	next, err := r.reconcile(ctx, running, e)
-	if e.ResourceVersion != read {
-		running.written = e
-	}
+	running.version = e.ResourceVersion
 	switch {
 	case apierrors.IsConflict(err) || apierrors.IsNotFound(err):
 		return reconcile.Result{RequeueAfter: conflictPause}, nil
@@ -98,7 +104,7 @@ func (r *reconciler) save(ctx context.Context, stored, updated *v1alpha1.Experim
 		stored.ObjectMeta.DeepCopyInto(&updated.ObjectMeta)
 	}
 	updated.Status.Shard = string(r.shard)
-	if err := r.client.Status().Update(ctx, updated); err != nil {
+	if err := r.statuses.write(ctx, updated); err != nil {
 		return err
 	}
 	if len(heldRoutes(stored)) == 0 && len(heldRoutes(updated)) > 0 {
@@ -139,21 +145,33 @@ func (r *reconciler) setFinalizer(ctx context.Context, e *v1alpha1.Experiment, w
 	return nil
 }
 
-func newer(a, b *v1alpha1.Experiment) bool {
-	order, err := resourceversion.CompareResourceVersion(a.ResourceVersion, b.ResourceVersion)
-	return err == nil && order > 0
+// read asks the API server only when the cache has yet to show this controller's last write.
+func (r *reconciler) read(ctx context.Context, key types.NamespacedName) (*v1alpha1.Experiment, error) {
+	e := &v1alpha1.Experiment{}
+	err := r.client.Get(ctx, key, e)
+	if running := r.running(key); err == nil && running != nil {
+		if order, invalid := resourceversion.CompareResourceVersion(e.ResourceVersion, running.version); invalid == nil && order < 0 {
+			e = &v1alpha1.Experiment{}
+			err = r.live.Get(ctx, key, e)
+		}
+	}
+	return e, err
+}
+
+func (r *reconciler) running(key types.NamespacedName) *rollout {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.rollouts[key]
 }
 
 func (r *reconciler) rolloutOf(e *v1alpha1.Experiment) *rollout {
 	key := client.ObjectKeyFromObject(e)
-	r.mu.Lock()
-	running := r.rollouts[key]
-	r.mu.Unlock()
+	running := r.running(key)
 	if running != nil && running.uid == e.UID {
 		return running
 	}
 	r.forget(key)
-	running = &rollout{Rollout: r.loop.NewRollout(), uid: e.UID}
+	running = &rollout{Rollout: r.loop.NewRollout(), uid: e.UID, urgent: make(chan struct{}, 1)}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.rollouts[key] = running

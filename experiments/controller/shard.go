@@ -47,7 +47,7 @@ func (s shard) others() (labels.Selector, error) {
 func (r *reconciler) takeOver(ctx context.Context, e *v1alpha1.Experiment) error {
 	updated := e.DeepCopy()
 	updated.Status.Shard = string(r.shard)
-	if err := r.client.Status().Update(ctx, updated); err != nil {
+	if err := r.statuses.write(ctx, updated); err != nil {
 		return err
 	}
 	log.FromContext(ctx).Info("Took over from another shard", "from", e.Status.Shard)
@@ -73,7 +73,7 @@ func (r *reconciler) confirmClaim(ctx context.Context, before, claimed *v1alpha1
 	}
 	withdrawn := claimed.DeepCopy()
 	before.Status.DeepCopyInto(&withdrawn.Status)
-	if err := r.client.Status().Update(ctx, withdrawn); err != nil {
+	if err := r.statuses.write(ctx, withdrawn); err != nil {
 		return fmt.Errorf("withdrawing the claim on the route: %w", err)
 	}
 	*before = *withdrawn

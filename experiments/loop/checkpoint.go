@@ -1,7 +1,6 @@
 package loop
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -95,13 +94,6 @@ func (w *work) recoverFrom(err error) {
 	}
 }
 
-// continues reports whether the stored status is still the one that this work last saw or wrote.
-func (w *work) continues(e *v1alpha1.Experiment) bool {
-	ours, theirs := w.stored, e.Status.Checkpoint
-	return w.experiment.UID == e.UID && ours != nil && theirs != nil &&
-		ours.Version == theirs.Version && ours.Plan == theirs.Plan && bytes.Equal(ours.Judge, theirs.Judge)
-}
-
 // save stores the status if a decision waits to be stored, or if the stored one has grown stale.
 func (w *work) save(ctx context.Context) error {
 	if !w.unsaved && !w.stale() {
@@ -156,8 +148,8 @@ func (w *work) checkpoint() (*v1alpha1.Checkpoint, error) {
 	case w.State.Step == 0 || w.State.Phase.Ended():
 	case w.judge != nil:
 		checkpoint.Judge, err = w.judge.MarshalBinary()
-	case w.stored != nil:
-		checkpoint.Judge = w.stored.Judge
+	default:
+		checkpoint.Judge = w.packedJudge()
 	}
 	return checkpoint, err
 }

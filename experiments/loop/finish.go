@@ -185,7 +185,7 @@ func (w *work) requests(metrics map[string]judge.Samples) (canary, all float64) 
 
 func (w *work) release(ctx context.Context) (Result, error) {
 	w.status.Run.Routes, w.unsaved = nil, true
-	w.judge, w.source = nil, nil
+	w.judge, w.packed, w.source = nil, nil, nil
 	err := w.save(ctx)
 	return Result{Released: err == nil}, err
 }

@@ -98,7 +98,7 @@ func (w *work) restoreJudge() (err error) {
 		return errors.New("it does not fit the spec")
 	}
 	if w.judge == nil {
-		w.judge, err = judge.Restore(w.rules.Judge, w.stored.Judge)
+		w.judge, err = judge.Restore(w.rules.Judge, w.packedJudge())
 	}
 	return err
 }

@@ -87,12 +87,12 @@ func (r *Rollout) Tick(ctx context.Context, e *v1alpha1.Experiment) (Result, err
 	waiting, stop := context.WithCancel(ctx)
 	defer stop()
 	r.stopWaiting.Store(&stop)
+	defer r.stopWaiting.Store(nil) // it would keep the tick's context, and its logger
 
-	if r.work == nil || !r.work.continues(e) {
-		r.work = restore(r.loop, e)
-	}
 	w := r.work
-	w.experiment, w.savedInTick = e, false
+	if r.work = nil; w == nil || !w.wake(e) {
+		w = restore(r.loop, e)
+	}
 	result, err := w.tick(ctx, waiting)
 	if !w.unsaved && w.Notifier != nil {
 		var notifyErr error
@@ -100,9 +100,9 @@ func (r *Rollout) Tick(ctx context.Context, e *v1alpha1.Experiment) (Result, err
 		err = cmp.Or(err, notifyErr)
 	}
 	result.Alarm = w.Alarm != ""
-	if w.unsaved {
-		// A decision that is not stored has not been made.
-		r.work = nil
+	// A decision that is not stored has not been made.
+	if !w.unsaved && w.rest() == nil {
+		r.work = w
 	}
 	return result, err
 }
@@ -121,6 +121,7 @@ type work struct {
 	experiment *v1alpha1.Experiment
 	status     v1alpha1.ExperimentStatus
 	memory
+	resting
 	judge *judge.Judge
 
 	// unsaved is set by anything that must be stored before the route changes.

@@ -50,7 +50,7 @@ func (w *work) restart(name, message string) {
 		w.status.Run = nil
 	}
 	w.status.Metrics, w.status.Findings, w.status.Verdict, w.status.ObservedWeight = nil, nil, "", nil
-	w.judge, w.source, w.explained = nil, nil, explanation{}
+	w.judge, w.packed, w.source, w.explained = nil, nil, nil, explanation{}
 	w.record(name, v1alpha1.SeverityInfo, message, "Gavel runs its checks, and starts from the first step.")
 }
 
