@@ -174,6 +174,10 @@ func (d *drift) figures(over view) figures {
 		effect:  Effect{Estimate: distance.value, Low: distance.low, High: distance.high, Tolerance: d.tolerance()},
 		subject: d.Name,
 	}
+	// The limit's own test sees only the classes that earlier intervals picked.
+	if d.Limit != nil && distance.value > *d.Limit {
+		f.limitInDoubt = "some of that distance is noise, which more answers will take away"
+	}
 	if distance.low > 0 {
 		baseline, canary, most := &d.shares.baseline, &d.shares.canary, 0
 		for i := range canary {

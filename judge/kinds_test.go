@@ -131,6 +131,30 @@ func TestDriftAmongHundredsOfClasses(t *testing.T) {
 	decides(t, s, 3, nil)
 }
 
+func TestDriftDoesNotPassBeyondItsLimit(t *testing.T) {
+	j, err := judge.New(judge.Config{FalseRollbackRate: 0.01, FalsePromotionRate: 0.05, Metrics: []judge.Metric{
+		{Name: "classes", Kind: judge.Drift, Tolerance: judge.Tolerance{Absolute: 0.3}, Limit: new(0.04)},
+	}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	r, shares, samples := rand.New(rand.NewPCG(1, 1)), make([]float64, 60), judge.Samples{}
+	for i := range shares {
+		shares[i], samples.Classes = 1.0/60, append(samples.Classes, strconv.Itoa(i))
+	}
+	var v judge.Verdict
+	for range 100 {
+		samples.Baseline, samples.Canary = []judge.Sample{{Counts: multinomial(r, 700, shares)}}, []judge.Sample{{Counts: multinomial(r, 300, shares)}}
+		if err := j.Observe(judge.Observation{Weight: 30, Metrics: map[string]judge.Samples{"classes": samples}}, judge.Stage{Next: 70}); err != nil {
+			t.Fatal(err)
+		}
+		if v = j.Verdict(); v.Outcome == judge.Pass && v.Metrics[0].Canary > 0.04 {
+			t.Fatalf("passed: %s", v.Reason)
+		}
+	}
+	expect(t, v, judge.Pass, "")
+}
+
 func TestDriftOfScores(t *testing.T) {
 	for _, bounds := range [][]float64{{0.1, 0.2, 0.3, 0.4, 0.5, 0.7}, nativeBounds(-40, 8)} {
 		s := classSignal

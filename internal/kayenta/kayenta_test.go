@@ -152,6 +152,7 @@ func TestBadRequestsAreNamed(t *testing.T) {
 		{`"pass": 95,`, `"pass": 95, "pass": 5,`, "duplicate"},
 		{`"name": "latency", "id"`, `"name": "latancy", "id"`, `did you mean "latency"`},
 		{`"metricSetPairList"`, `"pairs"`, "metricSetPairList: required"},
+		{`"metricSetPairList": [`, `"metricSetPairList": [` + strings.Repeat("{},", maxObjects), "more than the limit"},
 		{`"increase"`, `"Increase"`, `counts as "either"`},
 	} {
 		r, err := Parse([]byte(strings.Replace(example(t), test.from, test.to, 1)))
@@ -164,7 +165,7 @@ func TestBadRequestsAreNamed(t *testing.T) {
 			said = err.Error()
 		}
 		if !strings.Contains(said, test.want) {
-			t.Errorf("%s as %s: got %q, want %q", test.from, test.to, said, test.want)
+			t.Errorf("%s as %.100s: got %q, want %q", test.from, test.to, said, test.want)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package kayenta
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,6 +13,9 @@ import (
 
 	"github.com/gavel-judge/gavel/internal/textfile"
 )
+
+// maxObjects is room for about 20,000 pairs.
+const maxObjects = 200_000
 
 // Request is what Kayenta sends to a remote judge, without the fields that no judge reads.
 type Request struct {
@@ -96,6 +100,10 @@ func (n number) MarshalJSON() ([]byte, error) {
 
 // Parse reads a request. As Kayenta does, it passes over fields that it does not know.
 func Parse(text []byte) (*Request, error) {
+	// An empty object takes a hundred times its bytes once it is read, so the size of the text is no bound.
+	if bytes.Count(text, []byte("{")) > maxObjects {
+		return nil, fmt.Errorf("the request has more than the limit of %d JSON objects", maxObjects)
+	}
 	r := &Request{}
 	repeated, err := kjson.UnmarshalStrict(text, r, kjson.DisallowDuplicateFields)
 	var mistyped *json.UnmarshalTypeError
