@@ -23,8 +23,12 @@ var errDamaged = errors.New("checkpoint: damaged")
 // MarshalBinary gives a checkpoint from which [Restore] makes a judge that decides exactly as this one would.
 // Its size is bounded, however long the rollout runs and however many instances come and go.
 func (j *Judge) MarshalBinary() ([]byte, error) {
-	var state []byte
-	for _, part := range j.parts() {
+	parts, size := j.parts(), 0
+	for _, part := range parts {
+		size += binary.Size(part)
+	}
+	state := make([]byte, 0, padded(size))
+	for _, part := range parts {
 		var err error
 		if state, err = binary.Append(state, binary.LittleEndian, part); err != nil {
 			return nil, fmt.Errorf("checkpoint: %w", err)

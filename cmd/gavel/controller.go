@@ -3,6 +3,8 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"os"
+	"runtime/debug"
 
 	"github.com/go-logr/logr"
 	"github.com/go-logr/zapr"
@@ -19,6 +21,9 @@ import (
 	"github.com/gavel-judge/gavel/experiments/controller"
 	"github.com/gavel-judge/gavel/internal/cli"
 )
+
+// gcPercent trades some CPU, of which the controller needs little, for a heap near its live size.
+const gcPercent = 30
 
 type controllerFlags struct {
 	prometheus prometheusFlags
@@ -50,6 +55,9 @@ func runController(cmd *cobra.Command, g *globals, flags *controllerFlags) error
 	logger, err := newLogger(cmd, g.output, flags.logLevel)
 	if err != nil {
 		return err
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
 	}
 	provider, err := flags.prometheus.open()
 	if err != nil {

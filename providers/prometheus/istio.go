@@ -50,9 +50,8 @@ type istio struct {
 	served             []promql.Matcher
 
 	// These follow from the naming.
-	naming   naming
-	scope    []promql.Matcher
-	requests *ask
+	naming naming
+	scope  []promql.Matcher
 }
 
 func newIstio(q providers.Query, extra []promql.Matcher, notServed failures) (*istio, error) {
@@ -79,12 +78,11 @@ func newIstio(q providers.Query, extra []promql.Matcher, notServed failures) (*i
 
 // under returns the preset for series that name their Service in the given way.
 func (p *istio) under(n naming) *istio {
-	if p.requests != nil && p.naming == n {
+	if p.scope != nil && p.naming == n {
 		return p
 	}
 	other := *p
 	other.naming, other.scope = n, n.scope(p.services)
-	other.requests = other.requestsAsk()
 	return &other
 }
 
@@ -162,7 +160,7 @@ func describesDestination(label string) bool { return strings.HasPrefix(label, "
 func (p *istio) read(ctx context.Context, fetch fetcher, withLatency bool) (traffic, error) {
 	for _, n := range namings {
 		named := p.under(n)
-		tables, err := fetch(ctx, named.requests)
+		tables, err := fetch(ctx, named.requestsAsk())
 		if err != nil {
 			return traffic{}, err
 		}

@@ -15,7 +15,8 @@ import (
 var unread = map[schema.GroupKind][][]string{
 	{Kind: "Pod"}: {
 		{"metadata", "managedFields"}, {"metadata", "annotations"}, {"spec"},
-		{"status", "containerStatuses"}, {"status", "initContainerStatuses"},
+		{"metadata", "ownerReferences"}, {"metadata", "uid"}, {"metadata", "creationTimestamp"}, {"metadata", "generateName"},
+		{"status", "containerStatuses"}, {"status", "initContainerStatuses"}, {"status", "podIPs"}, {"status", "hostIPs"}, {"status", "qosClass"},
 	},
 	{Kind: "Service"}: {{"metadata", "managedFields"}, lastApplied},
 	{Group: "apps", Kind: "Deployment"}: {

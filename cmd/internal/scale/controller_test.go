@@ -9,11 +9,12 @@ import (
 	"testing"
 	"time"
 
+	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 )
 
-// build makes the binary as the Dockerfile does.
+// build leaves out the debugging tables, as the Dockerfile does.
 func build(b *testing.B) string {
 	binary := filepath.Join(b.TempDir(), "gavel")
 	command := exec.CommandContext(b.Context(), "go", "build", "-ldflags=-s -w", "-o", binary, "../../gavel")
@@ -42,22 +43,35 @@ func startController(b *testing.B, binary, kubeconfig, prometheusURL string) *co
 type sample struct {
 	time              time.Time
 	cpu, resident     float64
-	reads, writes     float64
+	gets, writes      float64
 	looks, lag, ended float64
 	// looksWithin counts the looks by the seconds that they were late at most.
 	looksWithin map[float64]float64
 }
 
-func (c *controller) sample(b *testing.B) sample {
-	request, err := http.NewRequestWithContext(b.Context(), http.MethodGet, c.metricsURL, nil)
+func scrape(b *testing.B, client *http.Client, url string) map[string]*dto.MetricFamily {
+	request, err := http.NewRequestWithContext(b.Context(), http.MethodGet, url, nil)
 	noError(b, err)
-	response, err := http.DefaultClient.Do(request)
+	response, err := client.Do(request)
 	noError(b, err)
 	defer response.Body.Close()
 	parser := expfmt.NewTextParser(model.UTF8Validation)
 	families, err := parser.TextToMetricFamilies(response.Body)
 	noError(b, err)
+	return families
+}
 
+func label(m *dto.Metric, name string) string {
+	for _, pair := range m.Label {
+		if pair.GetName() == name {
+			return pair.GetValue()
+		}
+	}
+	return ""
+}
+
+func (c *controller) sample(b *testing.B) sample {
+	families := scrape(b, http.DefaultClient, c.metricsURL)
 	lag := families["gavel_look_lag_seconds"].Metric[0].Histogram
 	s := sample{
 		time:     time.Now(),
@@ -72,13 +86,11 @@ func (c *controller) sample(b *testing.B) sample {
 		s.ended += outcome.Counter.GetValue()
 	}
 	for _, requests := range families["rest_client_requests_total"].Metric {
-		count := &s.writes
-		for _, label := range requests.Label {
-			if label.GetName() == "method" && label.GetValue() == http.MethodGet {
-				count = &s.reads
-			}
+		if label(requests, "method") == http.MethodGet {
+			s.gets += requests.Counter.GetValue()
+		} else {
+			s.writes += requests.Counter.GetValue()
 		}
-		*count += requests.Counter.GetValue()
 	}
 	return s
 }

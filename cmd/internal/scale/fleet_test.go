@@ -3,6 +3,7 @@ package scale
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/dynamic/dynamicinformer"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -125,6 +127,21 @@ func (f *fleet) submit(b *testing.B, services int, interval time.Duration) {
 			return f.server.Client.Delete(ctx, experiment(service))
 		})
 	})
+}
+
+// reads counts the gets and lists that the API server has answered, of the kinds that Gavel reads.
+// Renewed watches are not among them, and neither are the gets of its own Service that the server makes.
+func (f *fleet) reads(b *testing.B) (n float64) {
+	client, err := rest.HTTPClientFor(f.server.Config)
+	noError(b, err)
+	for _, requests := range scrape(b, client, strings.TrimSuffix(f.server.Config.Host, "/")+"/metrics")["apiserver_request_total"].Metric {
+		verb, resource := label(requests, "verb"), label(requests, "resource")
+		ours := slices.Contains([]string{"gavel.dev", "networking.istio.io", "apps"}, label(requests, "group")) || resource == "pods" || resource == "secrets"
+		if ours && verb == "GET" || (ours || resource == "services") && verb == "LIST" {
+			n += requests.Counter.GetValue()
+		}
+	}
+	return n
 }
 
 // waitForWeight returns how long it took until that many routes gave their canary the weight, and the others none.

@@ -9,7 +9,7 @@ import (
 )
 
 var (
-	window       = flag.Duration("window", 3*time.Minute, "how long to measure each steady state")
+	window       = flag.Duration("window", 2*time.Minute, "how long to measure each steady state")
 	perNamespace = flag.Int("per-namespace", 100, "services in each namespace")
 )
 
@@ -47,7 +47,7 @@ func BenchmarkScale(b *testing.B) {
 
 			b.ReportMetric(fleet.waitForWeight(b, c.experiments, 10).Seconds(), "s-to-start-all")
 			time.Sleep(c.interval + delay + sampleEvery)
-			measure(b, gavel, metrics, float64(c.experiments), c.interval)
+			measure(b, gavel, fleet, metrics, float64(c.experiments), c.interval)
 
 			if rolledBack := gavel.sample(b).ended; rolledBack > 0 {
 				b.Fatalf("%.0f healthy rollouts have ended", rolledBack)
@@ -61,13 +61,13 @@ func BenchmarkScale(b *testing.B) {
 	}
 }
 
-func measure(b *testing.B, gavel *controller, metrics *store, experiments float64, interval time.Duration) {
-	samples, queries := []sample{gavel.sample(b)}, metrics.queries.Load()
+func measure(b *testing.B, gavel *controller, fleet *fleet, metrics *store, experiments float64, interval time.Duration) {
+	reads, samples, queries := fleet.reads(b), []sample{gavel.sample(b)}, metrics.queries.Load()
 	for range *window / sampleEvery {
 		time.Sleep(sampleEvery)
 		samples = append(samples, gavel.sample(b))
 	}
-	queries = metrics.queries.Load() - queries
+	queries, reads = metrics.queries.Load()-queries, fleet.reads(b)-reads
 	first, last := samples[0], samples[len(samples)-1]
 	elapsed := last.time.Sub(first.time)
 	minutes, due := elapsed.Minutes(), experiments*elapsed.Seconds()/interval.Seconds()
@@ -77,7 +77,8 @@ func measure(b *testing.B, gavel *controller, metrics *store, experiments float6
 	b.ReportMetric(100*(last.looksWithin[interval.Seconds()]-first.looksWithin[interval.Seconds()])/looks, "%-looks-under-an-interval-late")
 	b.ReportMetric((last.lag-first.lag)/looks, "s-mean-lag")
 	b.ReportMetric((last.cpu-first.cpu)/minutes, "CPU-s/min")
-	b.ReportMetric((last.reads-first.reads)/minutes, "API-reads/min")
+	b.ReportMetric(reads/minutes, "API-reads/min")
+	b.ReportMetric((last.gets-first.gets-reads)/minutes, "API-watches+other-gets/min")
 	b.ReportMetric((last.writes-first.writes)/minutes/experiments, "writes/experiment/min")
 	b.ReportMetric(float64(queries)/due, "queries/experiment/interval")
 

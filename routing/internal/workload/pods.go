@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -35,7 +36,7 @@ type group struct {
 
 // Pods are the pods and Deployments of a namespace.
 type Pods struct {
-	pods, deployments []group
+	pods, deployments []unstructured.Unstructured
 	// offline says that the objects are not a cluster's, so that readiness means nothing.
 	offline bool
 }
@@ -46,26 +47,9 @@ func ListPods(ctx context.Context, objects routing.Reader, namespace string) (Po
 	if err != nil && !object.Hidden(err) {
 		return Pods{}, fmt.Errorf("listing pods: %w", err)
 	}
-	p := Pods{offline: errors.Is(err, routing.ErrNotCovered)}
-	for _, pod := range pods {
-		status := object.Map(pod.Object, "status")
-		if phase := object.String(status, "phase"); phase == "Succeeded" || phase == "Failed" || pod.GetDeletionTimestamp() != nil {
-			continue
-		}
-		g := group{name: "pod " + pod.GetName(), labels: pod.GetLabels()}
-		if object.Unmet(status, "Ready") == "" {
-			g.ready = 1
-		}
-		p.pods = append(p.pods, g)
-	}
-	deployments, err := objects.List(ctx, deploymentKind, namespace)
-	if err != nil && !object.Hidden(err) {
+	p := Pods{pods: pods, offline: errors.Is(err, routing.ErrNotCovered)}
+	if p.deployments, err = objects.List(ctx, deploymentKind, namespace); err != nil && !object.Hidden(err) {
 		return Pods{}, fmt.Errorf("listing Deployments: %w", err)
-	}
-	for _, deployment := range deployments {
-		ready, _ := object.Int(deployment.Object, "status", "readyReplicas")
-		template := object.Strings(deployment.Object, "spec", "template", "metadata", "labels")
-		p.deployments = append(p.deployments, group{"Deployment " + deployment.GetName(), template, int(ready)})
 	}
 	return p, nil
 }
@@ -75,12 +59,41 @@ func (p Pods) selected(selector labels.Set) []group {
 	if len(selector) == 0 {
 		return nil
 	}
-	matcher := selector.AsSelectorPreValidated()
-	others := func(g group) bool { return !matcher.Matches(g.labels) }
-	if pods := slices.DeleteFunc(slices.Clone(p.pods), others); len(pods) > 0 {
-		return pods
+	var groups []group
+	for _, pod := range p.pods {
+		if !picks(selector, object.Map(pod.Object, "metadata", "labels")) {
+			continue
+		}
+		status := object.Map(pod.Object, "status")
+		if phase := object.String(status, "phase"); phase == "Succeeded" || phase == "Failed" || pod.GetDeletionTimestamp() != nil {
+			continue
+		}
+		g := group{name: "pod " + pod.GetName(), labels: pod.GetLabels()}
+		if object.Unmet(status, "Ready") == "" {
+			g.ready = 1
+		}
+		groups = append(groups, g)
 	}
-	return slices.DeleteFunc(slices.Clone(p.deployments), others)
+	if len(groups) > 0 {
+		return groups
+	}
+	for _, deployment := range p.deployments {
+		if template := object.Map(deployment.Object, "spec", "template", "metadata"); picks(selector, object.Map(template, "labels")) {
+			ready, _ := object.Int(deployment.Object, "status", "readyReplicas")
+			groups = append(groups, group{"Deployment " + deployment.GetName(), object.Strings(template, "labels"), int(ready)})
+		}
+	}
+	return groups
+}
+
+// picks reads labels in place, since a namespace may have thousands of other pods.
+func picks(selector labels.Set, has object.Fields) bool {
+	for name, value := range selector {
+		if has[name] != value {
+			return false
+		}
+	}
+	return true
 }
 
 func (p Pods) capacity(selectors Selectors) routing.Capacity {

@@ -2,6 +2,7 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/api"
@@ -104,10 +106,13 @@ func (c *Client) query(ctx context.Context, timeout time.Duration, query string,
 		"time":  {strconv.FormatFloat(float64(at.UnixMilli())/1000, 'f', 3, 64)},
 	}
 	maps.Copy(form, c.options.Parameters)
-	response, err := c.send(limited, http.MethodPost, form)
+	body := bodies.Get().(*bytes.Buffer)
+	defer bodies.Put(body)
+	body.Reset()
+	response, err := c.send(limited, http.MethodPost, form, body)
 	if err == nil && refusesPost(response.status) {
 		// A long query may not fit in a URL, and then the first refusal is the one to report.
-		if again, err := c.send(limited, http.MethodGet, form); err == nil && reachedAPI(again.status) {
+		if again, err := c.send(limited, http.MethodGet, form, new(bytes.Buffer)); err == nil && reachedAPI(again.status) {
 			response = again
 		}
 	}
@@ -135,7 +140,7 @@ type response struct {
 	body     []byte
 }
 
-func (c *Client) send(ctx context.Context, method string, form url.Values) (response, error) {
+func (c *Client) send(ctx context.Context, method string, form url.Values, body *bytes.Buffer) (response, error) {
 	address := c.api.URL("/api/v1/query", nil)
 	var content io.Reader
 	if method == http.MethodPost {
@@ -143,14 +148,14 @@ func (c *Client) send(ctx context.Context, method string, form url.Values) (resp
 	} else {
 		address.RawQuery = form.Encode()
 	}
-	request, err := http.NewRequestWithContext(ctx, method, address.String(), content)
+	request, err := http.NewRequestWithContext(context.WithValue(ctx, bodyKey{}, body), method, address.String(), content)
 	if err != nil {
 		return response{}, err
 	}
 	if content != nil {
 		request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	}
-	head, body, err := c.api.Do(ctx, request) //nolint:bodyclose // Do has read and closed it.
+	head, _, err := c.api.Do(request.Context(), request) //nolint:bodyclose // Do has read and closed it.
 	if tooLong := new(http.MaxBytesError); errors.As(err, &tooLong) {
 		return response{}, fmt.Errorf("%w: more than %d bytes; narrow the selector or raise max_reply_bytes", ErrTooLarge, tooLong.Limit)
 	}
@@ -158,10 +163,16 @@ func (c *Client) send(ctx context.Context, method string, form url.Values) (resp
 		return response{}, transportError(c.options.URL, err)
 	}
 	location, _ := head.Location() // most responses have none
-	return response{head.StatusCode, location, body}, nil
+	return response{head.StatusCode, location, body.Bytes()}, nil
 }
 
-// limitedTransport bounds a reply's size.
+// bodies are used again, since growing a new buffer for each reply was a third of all that the controller allocated.
+var bodies = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+// bodyKey holds the buffer for a request's reply in its context.
+type bodyKey struct{}
+
+// limitedTransport reads a reply of bounded size into the request's buffer.
 type limitedTransport struct {
 	next  http.RoundTripper
 	limit int64
@@ -169,8 +180,14 @@ type limitedTransport struct {
 
 func (t limitedTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	response, err := t.next.RoundTrip(request)
-	if err == nil {
-		response.Body = http.MaxBytesReader(nil, response.Body, t.limit)
+	if err != nil {
+		return nil, err
 	}
-	return response, err
+	defer response.Body.Close()
+	body := request.Context().Value(bodyKey{}).(*bytes.Buffer)
+	if _, err := body.ReadFrom(http.MaxBytesReader(nil, response.Body, t.limit)); err != nil {
+		return nil, err
+	}
+	response.Body = http.NoBody
+	return response, nil
 }
