@@ -75,7 +75,7 @@ func TestErrorsNameThePlaceAndTheCause(t *testing.T) {
 		{with("weight: 30", "weight: 30%"), "line 15: spec.steps[1].weight: must be a whole number, not text"},
 		{with("weight: 70", "weight: 20"), "line 16: spec.steps[2]: weight 20 must be above"},
 		{with("  service: classifier\n", ""), "line 7: spec.service: required"},
-		{with("  name: classifier", "  nmae: classifier"), `unknown field "metadata.nmae"`},
+		{with("  name: classifier", "  title: classifier"), `unknown field "metadata.title"`},
 		{with("  service:", "  service: a\n  service:"), `line 9: mapping key "service" already defined`},
 		{with("  service:", "\tservice:"), "line 8: found character that cannot start any token"},
 		{with("v1alpha1", "v1"), "no Experiment of gavel.dev/v1alpha1; found kind Experiment of gavel.dev/v1 on line 3"},
