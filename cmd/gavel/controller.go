@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"runtime"
 	"runtime/debug"
 
 	"github.com/go-logr/logr"
@@ -56,6 +57,7 @@ func runController(cmd *cobra.Command, g *globals, flags *controllerFlags) error
 	if err != nil {
 		return err
 	}
+	runtime.MemProfileRate = 0 // nothing serves the profile
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 	}

@@ -10,8 +10,8 @@ import (
 
 const (
 	// turnsAtOnce is enough to fill the provider's shared queries.
-	turnsAtOnce = 120
-	longestTurn = 2 * time.Second
+	turnsAtOnce = 80
+	longestTurn = 3 * time.Second
 )
 
 // turns paces Experiments that fall due together, since memory follows the work that is in flight.

@@ -13,7 +13,7 @@ import (
 
 var digestSeed = maphash.MakeSeed()
 
-// resting is what work keeps between ticks in place of the Experiment, the judge and perhaps the status.
+// resting is what work keeps between ticks in place of the Experiment, the judge and, once the status is stored, that and the rules.
 type resting struct {
 	uid types.UID
 	// storedDigest is that of the stored checkpoint, or zero for none.
@@ -37,6 +37,7 @@ func (w *work) rest() (err error) {
 	w.ahead = !w.savedInTick || run == nil || stored == nil || !run.ReadUpTo.Equal(stored.ReadUpTo)
 	if !w.ahead {
 		w.status, w.packed = v1alpha1.ExperimentStatus{}, nil
+		w.rules, w.source, w.generation = nil, nil, -1
 	} else if w.judge != nil {
 		w.packed, err = w.judge.MarshalBinary()
 	}

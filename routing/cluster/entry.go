@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"strings"
 	"sync"
 	"time"
 
@@ -37,7 +38,9 @@ func newEntry(object *unstructured.Unstructured) (*entry, error) {
 		unstructured.RemoveNestedField(object.Object, path...)
 	}
 	data, err := json.Marshal(object.Object)
-	return &entry{object.GetNamespace(), object.GetName(), object.GetResourceVersion(), data}, err
+	// One string for all three. The decoded ones would each keep a page of the decoder's garbage in use.
+	key := strings.SplitN(object.GetNamespace()+"/"+object.GetResourceVersion()+"/"+object.GetName(), "/", 3)
+	return &entry{namespace: key[0], version: key[1], name: key[2], json: data}, err
 }
 
 // GetObjectMeta lets client-go find an entry's key.
