@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"reflect"
+	"regexp"
 	"strings"
 	"time"
 
@@ -22,6 +23,12 @@ const (
 	maxLineBytes = 16 << 20
 	// unset marks a weight that the line left out, since 0 is a real one.
 	unset = -1 << 31
+)
+
+var (
+	spacedTime  = regexp.MustCompile(`("(?:start|end|shifted)"\s*:\s*"\d{4}-\d\d-\d\d) `)
+	bareOffset  = regexp.MustCompile(`("(?:start|end|shifted)"\s*:\s*"[^"]*[+-]\d\d)(\d\d)"`)
+	wholeNumber = regexp.MustCompile(`("(?:weight|mirror)"\s*:\s*\d+)\.0+(\s*[,}])`)
 )
 
 // Line is one interval of one rollout.
@@ -62,6 +69,9 @@ func (r *Reader) Next() (Line, error) {
 			continue
 		}
 		line, err := decode(text)
+		if err != nil {
+			line, err = decode(respell(text))
+		}
 		if err == nil {
 			err = r.follow(line)
 		} else if cut := r.scanner.Err(); cut != nil {
@@ -89,6 +99,13 @@ func (r *Reader) follow(line Line) error {
 	}
 	r.run, r.end = line.Run, line.End
 	return nil
+}
+
+// respell rewrites the times and whole numbers that Python and SQL print, which can mean only one thing.
+func respell(text []byte) []byte {
+	text = spacedTime.ReplaceAll(text, []byte("${1}T"))
+	text = bareOffset.ReplaceAll(text, []byte(`$1:$2"`))
+	return wholeNumber.ReplaceAll(text, []byte("$1$2"))
 }
 
 func decode(text []byte) (Line, error) {

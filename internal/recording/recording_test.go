@@ -43,7 +43,8 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(crlf)
 	for name, text := range map[string]string{
 		"CRLF": crlf, "UTF-16": utf16, "a BOM on each part": "\ufeff" + first + "\ufeff" + second,
-		"blank lines": "\n" + first + " \t\n\n" + second + "\n", "no last line end": first + strings.TrimSpace(second),
+		"as Python prints": strings.NewReplacer("05T", "05 ", "+01:00", "+0100", `"weight": 10`, `"weight": 10.0`).Replace(first + second),
+		"blank lines":      "\n" + first + " \t\n\n" + second + "\n", "no last line end": first + strings.TrimSpace(second),
 	} {
 		got, err := readAll(text)
 		if diff := cmp.Diff(want, got); err != nil || diff != "" {
