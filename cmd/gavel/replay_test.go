@@ -94,7 +94,7 @@ func TestReplayNamesWhatIsWrong(t *testing.T) {
 	}{
 		{"", 2, "standard input: the recording is empty"},
 		{"\n" + strings.Replace(line, `"total":`, `"total":-`, 1), 2, `line 2: metric "errors"`},
-		{strings.Replace(line, `"accuracy"`, `"accuracy_rate"`, 1), 3, `no metric "accuracy"; did you mean "accuracy_rate"?`},
+		{strings.Replace(line, `"accuracy"`, `"accuracy2"`, 1), 3, `no metric "accuracy"; did you mean "accuracy2"?`},
 	} {
 		if got := ask(t, c.recording, "replay", modelRollout, "-"); got.status != c.status || !strings.Contains(got.stderr, c.stderr) {
 			t.Errorf("got %+v, want status %d and %q", got, c.status, c.stderr)
