@@ -130,14 +130,14 @@ func (f *fleet) submit(b *testing.B, services int, interval time.Duration) {
 }
 
 // reads counts the gets and lists that the API server has answered, of the kinds that Gavel reads.
-// Renewed watches are not among them, and neither are the gets of its own Service that the server makes.
+// Renewed watches are not among them. Neither are Services, which the server also reads for itself.
 func (f *fleet) reads(b *testing.B) (n float64) {
 	client, err := rest.HTTPClientFor(f.server.Config)
 	noError(b, err)
 	for _, requests := range scrape(b, client, strings.TrimSuffix(f.server.Config.Host, "/")+"/metrics")["apiserver_request_total"].Metric {
 		verb, resource := label(requests, "verb"), label(requests, "resource")
 		ours := slices.Contains([]string{"gavel.dev", "networking.istio.io", "apps"}, label(requests, "group")) || resource == "pods" || resource == "secrets"
-		if ours && verb == "GET" || (ours || resource == "services") && verb == "LIST" {
+		if ours && (verb == "GET" || verb == "LIST") {
 			n += requests.Counter.GetValue()
 		}
 	}
