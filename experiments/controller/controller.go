@@ -2,7 +2,6 @@
 package controller
 
 import (
-	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -32,8 +31,8 @@ import (
 	"github.com/gavel-judge/gavel/routing"
 )
 
-// defaultWorkers is high because a worker mostly waits for Prometheus, and a slow query must delay no other Experiment.
-const defaultWorkers = 1024
+// workers is high because a worker mostly waits for Prometheus, and a slow query must delay no other Experiment.
+const workers = 1024
 
 // Options are what the controller is built from.
 type Options struct {
@@ -46,8 +45,6 @@ type Options struct {
 	Notify notify.Options
 	// Calendar tells the time for windows and freezes. The default is the real one.
 	Calendar clock.PassiveClock
-	// Workers is how many Experiments can be worked on at once.
-	Workers int
 	// Shard is the value of the shard label on the Experiments to run. The manager's cache must hold every shard's.
 	Shard string
 	// Metrics takes the controller's own metrics. It may be nil.
@@ -109,7 +106,7 @@ func Add(ctx context.Context, mgr manager.Manager, options Options) error {
 		For(&v1alpha1.Experiment{}, builder.WithPredicates(predicate.Funcs{UpdateFunc: r.matters})).
 		WatchesRawSource(source.Channel(r.wakes, handler.TypedEnqueueRequestsFromMapFunc(toRequest))).
 		WithOptions(controller.Options{
-			MaxConcurrentReconciles: cmp.Or(options.Workers, defaultWorkers),
+			MaxConcurrentReconciles: workers,
 			// A canary is not judged while its Experiment backs off, so the wait stays short.
 			RateLimiter:           workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](100*time.Millisecond, 5*time.Second),
 			ReconciliationTimeout: 2 * time.Minute,
