@@ -89,6 +89,11 @@ func (c *Cache) List(ctx context.Context, kind schema.GroupVersionKind, namespac
 	return (&tracked{cache: c}).List(ctx, kind, namespace)
 }
 
+// Search lists the objects whose compact JSON passes keep, and decodes no others.
+func (c *Cache) Search(ctx context.Context, kind schema.GroupVersionKind, namespace string, keep func(text string) bool) ([]unstructured.Unstructured, error) {
+	return (&tracked{cache: c}).Search(ctx, kind, namespace, keep)
+}
+
 // Write implements routing.Store. Were the write not shown at once, a rollback that
 // follows a shift closely could find the old weights, and think that it was done.
 func (c *Cache) Write(ctx context.Context, change routing.Change) (*unstructured.Unstructured, error) {
@@ -131,26 +136,27 @@ func (t *tracked) Get(ctx context.Context, kind schema.GroupVersionKind, namespa
 }
 
 func (t *tracked) List(ctx context.Context, kind schema.GroupVersionKind, namespace string) ([]unstructured.Unstructured, error) {
-	if namespace == "" && len(t.cache.namespaces) > 0 {
-		return t.listAll(ctx, kind)
-	}
-	f, err := t.cache.feed(ctx, kind, namespace)
-	if err != nil {
-		return nil, err
-	}
-	entries, revision := f.list(namespace)
-	t.outdated = append(t.outdated, func() bool { return f.revisionOf(namespace) != revision })
-	return t.cache.decoded.all(entries)
+	return t.Search(ctx, kind, namespace, func(string) bool { return true })
 }
 
-func (t *tracked) listAll(ctx context.Context, kind schema.GroupVersionKind) ([]unstructured.Unstructured, error) {
-	var all []unstructured.Unstructured
-	for _, namespace := range t.cache.namespaces {
-		objects, err := t.List(ctx, kind, namespace)
+func (t *tracked) Search(ctx context.Context, kind schema.GroupVersionKind, namespace string, keep func(text string) bool) ([]unstructured.Unstructured, error) {
+	namespaces := []string{namespace}
+	if namespace == "" && len(t.cache.namespaces) > 0 {
+		namespaces = t.cache.namespaces
+	}
+	var kept []*entry
+	for _, namespace := range namespaces {
+		f, err := t.cache.feed(ctx, kind, namespace)
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, objects...)
+		entries, revision := f.list(namespace)
+		t.outdated = append(t.outdated, func() bool { return f.revisionOf(namespace) != revision })
+		for _, e := range entries {
+			if keep(e.json) {
+				kept = append(kept, e)
+			}
+		}
 	}
-	return all, nil
+	return t.cache.decoded.all(kept)
 }

@@ -6,20 +6,26 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/gavel-judge/gavel/internal/testserver/kubetest"
 	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/routing/cluster"
+	"github.com/gavel-judge/gavel/routing/internal/workload"
 )
 
 var (
@@ -124,6 +130,45 @@ func TestWriteKeepsWhatTheCacheLeavesOut(t *testing.T) {
 	_, kept, _ := unstructured.NestedSlice(stored.Object, "spec", "template", "spec", "containers")
 	if cached || !kept || stored.GetGeneration() != 1 {
 		t.Errorf("containers cached: %t, kept: %t; generation %d", cached, kept, stored.GetGeneration())
+	}
+}
+
+func TestSearchFindsAnObjectOnAnyPage(t *testing.T) {
+	const objects = 450
+	ctx, namespace := t.Context(), server.Namespace(t)
+	for i := range objects {
+		server.Apply(t, namespace, configMap(fmt.Sprintf("n%03d", i), fmt.Sprint("group-", i%150)))
+	}
+	cache := newCache(t, server.Config, namespace)
+	all, listErr := cache.List(ctx, configMapKind, namespace)
+	found, searchErr := cache.Search(ctx, configMapKind, "", func(text string) bool { return strings.Contains(text, `"value":"group-149"`) })
+	var names []string
+	for _, object := range found {
+		names = append(names, object.GetName())
+	}
+	if err := errors.Join(listErr, searchErr); err != nil || len(all) != objects || !slices.Equal(names, []string{"n149", "n299", "n449"}) {
+		t.Errorf("listed %d and found %q: %v", len(all), names, err)
+	}
+}
+
+func TestCachedPodsShowWhetherTheyServe(t *testing.T) {
+	ctx, namespace := t.Context(), server.Namespace(t)
+	for name, status := range map[string]string{
+		"ready":   `{"phase": "Running", "conditions": [{"type": "Initialized", "status": "False"}, {"type": "Ready", "status": "True"}]}`,
+		"unready": `{"phase": "Running", "conditions": [{"type": "Initialized", "status": "True"}, {"type": "Ready", "status": "False"}]}`,
+		"new":     `{}`,
+		"ended":   `{"phase": "Failed", "conditions": [{"type": "Ready", "status": "True"}]}`,
+	} {
+		text := fmt.Sprintf("{apiVersion: v1, kind: Pod, metadata: {name: %s, labels: {app: a}}, spec: {containers: [{name: a, image: a}]}}", name)
+		server.Apply(t, namespace, text)
+		patch := client.RawPatch(types.MergePatchType, []byte(`{"status": `+status+`}`))
+		if err := server.Client.Status().Patch(ctx, withNamespace(kubetest.Parse(t, text)[0], namespace), patch); err != nil {
+			t.Fatal(err)
+		}
+	}
+	got, err := workload.Capacity(ctx, newCache(t, server.Config), namespace, workload.Selectors{Canary: labels.Set{"app": "a"}})
+	if want := (routing.Capacity{Known: true, Canary: 1}); err != nil || got != want {
+		t.Errorf("got %+v, %v", got, err)
 	}
 }
 

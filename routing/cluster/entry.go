@@ -1,23 +1,24 @@
 package cluster
 
 import (
-	"context"
 	"strings"
-	"sync"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/gavel-judge/gavel/routing/internal/object"
 )
+
+var podKind = schema.GroupKind{Kind: "Pod"}
 
 // unread lists the bulk of each workload kind, which no router reads. Writes are patches, so they keep it.
 var unread = map[schema.GroupKind][][]string{
-	{Kind: "Pod"}: {
+	podKind: {
 		{"metadata", "managedFields"}, {"metadata", "annotations"}, {"spec"},
-		{"metadata", "ownerReferences"}, {"metadata", "uid"}, {"metadata", "creationTimestamp"}, {"metadata", "generateName"},
-		{"status", "containerStatuses"}, {"status", "initContainerStatuses"}, {"status", "podIPs"}, {"status", "hostIPs"}, {"status", "qosClass"},
+		{"metadata", "ownerReferences"}, {"metadata", "uid"}, {"metadata", "creationTimestamp"}, {"metadata", "generateName"}, {"metadata", "generation"},
 	},
 	{Kind: "Service"}: {{"metadata", "managedFields"}, lastApplied},
 	{Group: "apps", Kind: "Deployment"}: {
@@ -30,17 +31,39 @@ var lastApplied = []string{"metadata", "annotations", "kubectl.kubernetes.io/las
 // entry is one version of an object. It never changes.
 type entry struct {
 	namespace, name, version string
-	json                     []byte
+	json                     string
 }
 
-func newEntry(object *unstructured.Unstructured) (*entry, error) {
-	for _, path := range unread[object.GroupVersionKind().GroupKind()] {
-		unstructured.RemoveNestedField(object.Object, path...)
+func newEntry(from *unstructured.Unstructured) (*entry, error) {
+	kind := from.GroupVersionKind().GroupKind()
+	for _, path := range unread[kind] {
+		unstructured.RemoveNestedField(from.Object, path...)
 	}
-	data, err := json.Marshal(object.Object)
-	// One string for all three. The decoded ones would each keep a page of the decoder's garbage in use.
-	key := strings.SplitN(object.GetNamespace()+"/"+object.GetResourceVersion()+"/"+object.GetName(), "/", 3)
-	return &entry{namespace: key[0], version: key[1], name: key[2], json: data}, err
+	if kind == podKind {
+		keepReadiness(from)
+	}
+	data, err := json.Marshal(from.Object)
+	e := &entry{json: string(data)}
+	e.namespace, e.name, e.version = e.share(from.GetNamespace()), e.share(from.GetName()), e.share(from.GetResourceVersion())
+	return e, err
+}
+
+// keepReadiness cuts a pod's status down to its phase and whether it is ready.
+func keepReadiness(pod *unstructured.Unstructured) {
+	status := object.Map(pod.Object, "status")
+	kept := object.Fields{"phase": status["phase"]}
+	if ready := object.Condition(status, "Ready"); ready != nil {
+		kept["conditions"] = []any{object.Fields{"type": "Ready", "status": ready["status"]}}
+	}
+	pod.Object["status"] = kept
+}
+
+// share finds a string in the entry's JSON. The decoded one would keep a page of the decoder's garbage in use.
+func (e *entry) share(text string) string {
+	if i := strings.Index(e.json, text); i >= 0 {
+		return e.json[i : i+len(text)]
+	}
+	return text
 }
 
 // GetObjectMeta lets client-go find an entry's key.
@@ -48,55 +71,11 @@ func (e *entry) GetObjectMeta() metav1.Object {
 	return &metav1.ObjectMeta{Namespace: e.namespace, Name: e.name, ResourceVersion: e.version}
 }
 
+// GetObjectKind and DeepCopyObject let an entry stand in a list.
+func (e *entry) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
+func (e *entry) DeepCopyObject() runtime.Object   { return e }
+
 func (e *entry) decode() (*unstructured.Unstructured, error) {
-	object := &unstructured.Unstructured{}
-	return object, json.Unmarshal(e.json, &object.Object)
-}
-
-// keepDecoded is the least time for which a listed object stays decoded.
-const keepDecoded = 5 * time.Second
-
-// decoded keeps listed objects for a moment, so that many rollouts in one namespace share one decoding.
-type decoded struct {
-	mu             sync.Mutex
-	recent, ageing map[*entry]unstructured.Unstructured
-}
-
-func (d *decoded) all(entries []*entry) ([]unstructured.Unstructured, error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.recent == nil {
-		d.recent = map[*entry]unstructured.Unstructured{}
-	}
-	objects := make([]unstructured.Unstructured, len(entries))
-	for i, e := range entries {
-		var known bool
-		if objects[i], known = d.recent[e]; known {
-			continue
-		}
-		if objects[i], known = d.ageing[e]; !known {
-			object, err := e.decode()
-			if err != nil {
-				return nil, err
-			}
-			objects[i] = *object
-		}
-		d.recent[e] = objects[i]
-	}
-	return objects, nil
-}
-
-func (d *decoded) expire(ctx context.Context) {
-	ticker := time.NewTicker(keepDecoded)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-			d.mu.Lock()
-			d.recent, d.ageing = nil, d.recent
-			d.mu.Unlock()
-		}
-	}
+	decoded := &unstructured.Unstructured{}
+	return decoded, json.Unmarshal([]byte(e.json), &decoded.Object)
 }

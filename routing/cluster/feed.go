@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -19,8 +20,11 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
-// retryAfter is how long a kind that is absent or forbidden is taken to stay so.
-const retryAfter = 5 * time.Second
+const (
+	// retryAfter is how long a kind that is absent or forbidden is taken to stay so.
+	retryAfter = 5 * time.Second
+	pageSize   = 200
+)
 
 // feed holds the objects of one watch. It is the store of a client-go Reflector.
 type feed struct {
@@ -72,8 +76,8 @@ func (f *feed) run(ctx context.Context, watcher dynamic.Interface, mapper meta.R
 		return
 	}
 	source := &cache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			return objects.List(ctx, options)
+		ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+			return listInPages(ctx, objects)
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 			return objects.Watch(ctx, options)
@@ -82,6 +86,29 @@ func (f *feed) run(ctx context.Context, watcher dynamic.Interface, mapper meta.R
 	example := &unstructured.Unstructured{}
 	example.SetGroupVersionKind(s.kind)
 	cache.NewReflectorWithOptions(source, example, f, cache.ReflectorOptions{Name: s.kind.Kind}).RunWithContext(ctx)
+}
+
+// listInPages packs each page before it reads the next. The list that a Reflector asks for comes
+// whole, and a cluster's pods would take gigabytes decoded. This one is at least as new.
+func listInPages(ctx context.Context, objects dynamic.ResourceInterface) (*internalversion.List, error) {
+	list := &internalversion.List{}
+	for options := (metav1.ListOptions{Limit: pageSize}); ; {
+		page, err := objects.List(ctx, options)
+		if err != nil {
+			return nil, err
+		}
+		for i := range page.Items {
+			e, err := newEntry(&page.Items[i])
+			if err != nil {
+				return nil, err
+			}
+			list.Items = append(list.Items, e)
+		}
+		if options.Continue = page.GetContinue(); options.Continue == "" {
+			list.ResourceVersion = page.GetResourceVersion()
+			return list, nil
+		}
+	}
 }
 
 // Transformer keeps a large first list small while it streams in.

@@ -90,13 +90,13 @@ func (r router) Check(ctx context.Context, objects routing.Reader) ([]routing.Fi
 	if report.Failed(err) {
 		return report.Result()
 	}
-	pods, err := workload.ListPods(ctx, objects, r.target.Namespace)
-	report.Failed(err)
 	for _, g := range groups {
 		baseline, canary := g.of(split.Baseline), g.of(split.Canary)
 		report.Add(slices.Concat(object.CheckOwners(baseline.raw), object.CheckOwners(canary.raw))...)
 		report.Add(v.services.Check(baseline.service(), canary.service())...)
-		report.Add(pods.CheckReady(r.target, v.selectors(g))...)
+		if pods, err := workload.FindPods(ctx, objects, r.target.Namespace, v.selectors(g)); !report.Failed(err) {
+			report.Add(pods.CheckReady(r.target)...)
+		}
 		if cluster := baseline.backend().Cluster; cluster == canary.backend().Cluster {
 			report.Add(fault.Errorf(fault.SameVersion, "Mappings %s and %s both count their requests under the cluster %s, so metrics cannot tell the versions apart; give each its own service and stats_name",
 				baseline.raw.GetName(), canary.raw.GetName(), cluster))

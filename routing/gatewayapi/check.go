@@ -25,14 +25,12 @@ func (r router) Check(ctx context.Context, objects routing.Reader) ([]routing.Fi
 	report.Failed(err)
 	report.Add(object.CheckOwners(v.raw)...)
 	v.checkParents(ctx, objects, &report)
-	pods, err := workload.ListPods(ctx, objects, r.target.Namespace)
-	if report.Failed(err) {
-		return report.Result()
-	}
 	for _, s := range shifts {
 		report.Add(v.services.Check(s.baseline.service(), s.canary.service())...)
-		report.Add(pods.CheckLabels(r.target, v.selectors(s))...)
-		report.Add(pods.CheckReady(r.target, v.selectors(s))...)
+		if pods, err := workload.FindPods(ctx, objects, r.target.Namespace, v.selectors(s)); !report.Failed(err) {
+			report.Add(pods.CheckLabels(r.target)...)
+			report.Add(pods.CheckReady(r.target)...)
+		}
 	}
 	v.checkCoverage(shifts, &report)
 	if pending := v.pending(); pending != "" && object.Live(v.raw) {

@@ -122,7 +122,7 @@ func (v *view) checkMesh(ctx context.Context, objects routing.Reader, shifts []s
 
 // checkRivals reports other VirtualServices for the service, of which a sidecar follows only one.
 func (v *view) checkRivals(ctx context.Context, objects routing.Reader, service workload.Host, report *fault.Report) {
-	all, err := objects.List(ctx, virtualServiceKind, v.target.Namespace)
+	all, err := object.Search(ctx, objects, virtualServiceKind, v.target.Namespace, object.Naming(service.Name, "*"))
 	if object.Hidden(err) || report.Failed(err) {
 		return
 	}

@@ -44,18 +44,16 @@ func (r router) Check(ctx context.Context, objects routing.Reader) ([]routing.Fi
 }
 
 func (v *view) checkShifts(ctx context.Context, objects routing.Reader, shifts []shift, report *fault.Report) {
-	pods, err := workload.ListPods(ctx, objects, v.target.Namespace)
-	if report.Failed(err) {
-		return
-	}
 	for _, s := range shifts {
 		report.Add(object.CheckOwners(s.document.raw)...)
 		report.Add(v.services.Check(s.baseline.host.Local(v.target.Namespace), s.canary.host.Local(v.target.Namespace))...)
 		v.checkSubsets(ctx, objects, s, report)
 		v.checkService(s, report)
 		v.checkDistinct(s, report)
-		report.Add(pods.CheckLabels(v.target, v.selectors(s))...)
-		report.Add(pods.CheckReady(v.target, v.selectors(s))...)
+		if pods, err := workload.FindPods(ctx, objects, v.target.Namespace, v.selectors(s)); !report.Failed(err) {
+			report.Add(pods.CheckLabels(v.target)...)
+			report.Add(pods.CheckReady(v.target)...)
+		}
 	}
 }
 
@@ -93,7 +91,7 @@ func (v *view) definedElsewhere(ctx context.Context, objects routing.Reader, d d
 		if namespace == "" || namespace == v.target.Namespace {
 			continue
 		}
-		rules, err := objects.List(ctx, destinationRuleKind, namespace)
+		rules, err := object.Search(ctx, objects, destinationRuleKind, namespace, object.Naming(d.host.Name))
 		if rule, _ := findSubset(rules, d.host, named(d.subset)); rule != nil || err != nil {
 			return rule != nil, err
 		}

@@ -71,11 +71,11 @@ func (v *view) removeSubsets(ctx context.Context, objects routing.Reader) ([]rou
 		if !object.Added(rule, v.target.Service, v.target.Canary.Name) {
 			continue
 		}
-		all, err := objects.List(ctx, virtualServiceKind, v.target.Namespace)
+		host := workload.ParseHost(object.String(rule.Object, "spec", "host"), v.target.Namespace)
+		all, err := object.Search(ctx, objects, virtualServiceKind, v.target.Namespace, object.Naming(host.Name))
 		if err != nil {
 			return nil, fmt.Errorf("listing VirtualServices: %w", err)
 		}
-		host := workload.ParseHost(object.String(rule.Object, "spec", "host"), v.target.Namespace)
 		name := v.subsetOf(host, v.target.Canary.Name)
 		if name != "" && slices.ContainsFunc(all, func(vs unstructured.Unstructured) bool { return usesSubset(&vs, host, name) }) {
 			continue

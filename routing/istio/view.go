@@ -28,9 +28,10 @@ type view struct {
 	roots, documents []*document
 	routes           []*route
 	foreign          []*api.Delegate
-	rules            []unstructured.Unstructured
-	services         workload.Services
-	faults           []error
+	// rules are the DestinationRules that may be for the routes' hosts.
+	rules    []unstructured.Unstructured
+	services workload.Services
+	faults   []error
 }
 
 // document is one VirtualService.
@@ -90,7 +91,7 @@ func (r router) load(ctx context.Context, objects routing.Reader) (*view, error)
 		v.addConnections(root)
 	}
 	var err error
-	v.rules, err = objects.List(ctx, destinationRuleKind, r.target.Namespace)
+	v.rules, err = object.Search(ctx, objects, destinationRuleKind, r.target.Namespace, object.Naming(v.hosts()...))
 	if err != nil && !object.Absent(err) && !object.Hidden(err) {
 		return nil, fmt.Errorf("listing DestinationRules: %w", err)
 	}
@@ -99,6 +100,22 @@ func (r router) load(ctx context.Context, objects routing.Reader) (*view, error)
 	}
 	v.classify()
 	return v, nil
+}
+
+// hosts names those that a destination has, or that Gavel may have given or yet give it.
+func (v *view) hosts() []string {
+	hosts := []string{v.target.Service}
+	for _, version := range []routing.Version{v.target.Baseline, v.target.Canary} {
+		if picked := version.Destination.Host; picked != "" {
+			hosts = append(hosts, workload.ParseHost(picked, v.target.Namespace).Name)
+		}
+	}
+	for _, r := range v.routes {
+		for _, d := range r.destinations {
+			hosts = append(hosts, d.host.Name)
+		}
+	}
+	return hosts
 }
 
 // open reads a VirtualService. It returns nil for one that is open already, or refused.

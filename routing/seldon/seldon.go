@@ -101,8 +101,8 @@ func (r router) Check(ctx context.Context, objects routing.Reader) ([]routing.Fi
 		return report.Result()
 	}
 	report.Add(object.CheckOwners(v.raw)...)
-	if pods, err := workload.ListPods(ctx, objects, r.target.Namespace); !report.Failed(err) {
-		report.Add(pods.CheckReady(r.target, v.selectors())...)
+	if pods, err := workload.FindPods(ctx, objects, r.target.Namespace, v.selectors()); !report.Failed(err) {
+		report.Add(pods.CheckReady(r.target)...)
 	}
 	return report.Result()
 }

@@ -34,21 +34,23 @@ type group struct {
 	ready  int
 }
 
-// Pods are the pods and Deployments of a namespace.
+// Pods are the pods and Deployments that some Selectors may pick.
 type Pods struct {
+	selectors         Selectors
 	pods, deployments []unstructured.Unstructured
 	// offline says that the objects are not a cluster's, so that readiness means nothing.
 	offline bool
 }
 
-// ListPods reads what it may of a namespace's pods and Deployments.
-func ListPods(ctx context.Context, objects routing.Reader, namespace string) (Pods, error) {
-	pods, err := objects.List(ctx, podKind, namespace)
+// FindPods reads what it may of the pods and Deployments that the selectors pick.
+func FindPods(ctx context.Context, objects routing.Reader, namespace string, selectors Selectors) (Pods, error) {
+	labelled := object.Labelled(selectors.Baseline, selectors.Canary, selectors.Service)
+	pods, err := object.Search(ctx, objects, podKind, namespace, labelled)
 	if err != nil && !object.Hidden(err) {
 		return Pods{}, fmt.Errorf("listing pods: %w", err)
 	}
-	p := Pods{pods: pods, offline: errors.Is(err, routing.ErrNotCovered)}
-	if p.deployments, err = objects.List(ctx, deploymentKind, namespace); err != nil && !object.Hidden(err) {
+	p := Pods{selectors: selectors, pods: pods, offline: errors.Is(err, routing.ErrNotCovered)}
+	if p.deployments, err = object.Search(ctx, objects, deploymentKind, namespace, labelled); err != nil && !object.Hidden(err) {
 		return Pods{}, fmt.Errorf("listing Deployments: %w", err)
 	}
 	return p, nil
@@ -86,7 +88,6 @@ func (p Pods) selected(selector labels.Set) []group {
 	return groups
 }
 
-// picks reads labels in place, since a namespace may have thousands of other pods.
 func picks(selector labels.Set, has object.Fields) bool {
 	for name, value := range selector {
 		if has[name] != value {
@@ -96,10 +97,10 @@ func picks(selector labels.Set, has object.Fields) bool {
 	return true
 }
 
-func (p Pods) capacity(selectors Selectors) routing.Capacity {
-	baseline, canary := p.selected(selectors.Baseline), p.selected(selectors.Canary)
+func (p Pods) capacity() routing.Capacity {
+	baseline, canary := p.selected(p.selectors.Baseline), p.selected(p.selectors.Canary)
 	// A canary that cannot be counted must not be waited for.
-	return routing.Capacity{Known: len(baseline)+len(canary) > 0 && len(selectors.Canary) > 0, Baseline: ready(baseline), Canary: ready(canary)}
+	return routing.Capacity{Known: len(baseline)+len(canary) > 0 && len(p.selectors.Canary) > 0, Baseline: ready(baseline), Canary: ready(canary)}
 }
 
 func ready(groups []group) int {
@@ -112,19 +113,19 @@ func ready(groups []group) int {
 
 // Capacity counts each version's ready pods.
 func Capacity(ctx context.Context, objects routing.Reader, namespace string, selectors Selectors) (routing.Capacity, error) {
-	pods, err := ListPods(ctx, objects, namespace)
-	return pods.capacity(selectors), err
+	pods, err := FindPods(ctx, objects, namespace, selectors)
+	return pods.capacity(), err
 }
 
 // CheckReady reports versions that have no ready pod, and pods that both versions select.
-func (p Pods) CheckReady(target routing.Target, selectors Selectors) []routing.Finding {
-	if shared, ok := p.shared(selectors); ok {
+func (p Pods) CheckReady(target routing.Target) []routing.Finding {
+	if shared, ok := p.shared(); ok {
 		return []routing.Finding{fault.Errorf(fault.SameVersion,
 			"the destinations of %s and %s both select %s, so the split would compare it with itself; make each select its own version",
 			target.Baseline.Name, target.Canary.Name, shared)}
 	}
 	var findings []routing.Finding
-	switch capacity := p.capacity(selectors); {
+	switch capacity := p.capacity(); {
 	case p.offline:
 	case !capacity.Known:
 		findings = append(findings, fault.Warnf(fault.CapacityUnknown,
@@ -132,21 +133,21 @@ func (p Pods) CheckReady(target routing.Target, selectors Selectors) []routing.F
 			target.Baseline.Name, target.Canary.Name, target.Namespace))
 	case capacity.Canary == 0:
 		findings = append(findings, fault.Waitf(fault.CanaryNotReady,
-			"%s has no ready pod with the labels %s; deploy it, or correct its labels", target.Canary.Name, selectors.Canary))
-	case capacity.Baseline == 0 && len(selectors.Baseline) > 0:
+			"%s has no ready pod with the labels %s; deploy it, or correct its labels", target.Canary.Name, p.selectors.Canary))
+	case capacity.Baseline == 0 && len(p.selectors.Baseline) > 0:
 		findings = append(findings, fault.Warnf(fault.BaselineNotReady,
-			"%s has no ready pod with the labels %s, so it could not take a rollback; scale it up", target.Baseline.Name, selectors.Baseline))
+			"%s has no ready pod with the labels %s, so it could not take a rollback; scale it up", target.Baseline.Name, p.selectors.Baseline))
 	}
 	return findings
 }
 
 // shared returns what both versions select, if anything.
-func (p Pods) shared(selectors Selectors) (string, bool) {
-	if labels.Equals(selectors.Baseline, selectors.Canary) {
+func (p Pods) shared() (string, bool) {
+	if labels.Equals(p.selectors.Baseline, p.selectors.Canary) {
 		return "", false // the versions differ by port or header
 	}
-	baseline := p.selected(selectors.Baseline)
-	for _, g := range p.selected(selectors.Canary) {
+	baseline := p.selected(p.selectors.Baseline)
+	for _, g := range p.selected(p.selectors.Canary) {
 		if slices.ContainsFunc(baseline, func(b group) bool { return b.name == g.name }) {
 			return g.name, true
 		}
@@ -155,15 +156,15 @@ func (p Pods) shared(selectors Selectors) (string, bool) {
 }
 
 // CheckLabels reports pods whose label would not tell telemetry which version they are.
-func (p Pods) CheckLabels(target routing.Target, selectors Selectors) []routing.Finding {
-	if target.Unlabelled || labels.Equals(selectors.Baseline, selectors.Canary) {
+func (p Pods) CheckLabels(target routing.Target) []routing.Finding {
+	if target.Unlabelled || labels.Equals(p.selectors.Baseline, p.selectors.Canary) {
 		return nil
 	}
 	const cure = "label the pods, or name another label in routing.podLabel and telemetry.versionLabel"
-	baseline, canary := p.selected(selectors.Baseline), p.selected(selectors.Canary)
+	baseline, canary := p.selected(p.selectors.Baseline), p.selected(p.selectors.Canary)
 	if len(canary) == 0 {
 		// The canary's pods may be there, and unselected because they lack the label.
-		for _, g := range p.selected(selectors.Service) {
+		for _, g := range p.selected(p.selectors.Service) {
 			if VersionIn(target, g.labels) == "" {
 				return []routing.Finding{fault.Errorf(fault.VersionLabelMissing,
 					"%s serves %s and has no %s label, and no pod is labelled %s; %s", g.name, target.Service, Label(target), target.Canary.Name, cure)}

@@ -1,0 +1,64 @@
+package cluster
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+const (
+	// keepDecoded is the least time for which the objects of a long list stay decoded.
+	keepDecoded = 5 * time.Second
+	// A short list is one rollout's own objects, which no other will ask for.
+	shortList = 16
+)
+
+// decoded keeps long lists for a moment, so that many rollouts in one namespace share one decoding.
+type decoded struct {
+	mu             sync.Mutex
+	recent, ageing map[*entry]unstructured.Unstructured
+}
+
+func (d *decoded) all(entries []*entry) ([]unstructured.Unstructured, error) {
+	if len(entries) <= shortList {
+		d = &decoded{}
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.recent == nil {
+		d.recent = map[*entry]unstructured.Unstructured{}
+	}
+	objects := make([]unstructured.Unstructured, len(entries))
+	for i, e := range entries {
+		var known bool
+		if objects[i], known = d.recent[e]; known {
+			continue
+		}
+		if objects[i], known = d.ageing[e]; !known {
+			object, err := e.decode()
+			if err != nil {
+				return nil, err
+			}
+			objects[i] = *object
+		}
+		d.recent[e] = objects[i]
+	}
+	return objects, nil
+}
+
+func (d *decoded) expire(ctx context.Context) {
+	ticker := time.NewTicker(keepDecoded)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+			d.mu.Lock()
+			d.recent, d.ageing = nil, d.recent
+			d.mu.Unlock()
+		}
+	}
+}
