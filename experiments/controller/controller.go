@@ -20,7 +20,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
 	"github.com/gavel-judge/gavel/experiments/gates"
@@ -30,9 +29,6 @@ import (
 	"github.com/gavel-judge/gavel/providers"
 	"github.com/gavel-judge/gavel/routing"
 )
-
-// workers is high because a worker mostly waits for Prometheus, and a slow query must delay no other Experiment.
-const workers = 1024
 
 // Options are what the controller is built from.
 type Options struct {
@@ -55,7 +51,7 @@ type reconciler struct {
 	client   client.Client
 	live     client.Reader
 	statuses statusWriter
-	turns    turns
+	turns    *turns
 	shard    shard
 	metrics  *metrics
 	recorder events.EventRecorder
@@ -63,7 +59,6 @@ type reconciler struct {
 	gates    *gates.Runner
 	notifier *notify.Dispatcher
 	claims   *claims
-	wakes    chan event.TypedGenericEvent[types.NamespacedName]
 
 	mu       sync.Mutex
 	rollouts map[types.NamespacedName]*rollout
@@ -75,11 +70,10 @@ func Add(ctx context.Context, mgr manager.Manager, options Options) error {
 		client:   client.WithFieldOwner(mgr.GetClient(), routing.FieldManager),
 		live:     mgr.GetAPIReader(),
 		shard:    shard(options.Shard),
-		turns:    make(turns, turnsAtOnce),
 		recorder: mgr.GetEventRecorder("gavel"),
-		wakes:    make(chan event.TypedGenericEvent[types.NamespacedName], 4096),
 		rollouts: map[types.NamespacedName]*rollout{},
 	}
+	r.turns = newTurns(reconcile.Func(r.reconcile))
 	var err error
 	if r.statuses, err = newStatusWriter(mgr); err != nil {
 		return err
@@ -90,7 +84,7 @@ func Add(ctx context.Context, mgr manager.Manager, options Options) error {
 	if r.metrics, err = newMetrics(options.Metrics, r.shard); err != nil {
 		return err
 	}
-	options.Gates.Wake, options.Notify.Wake = r.wake, r.wake
+	options.Gates.Wake, options.Notify.Wake = r.turns.wake, r.turns.wake
 	r.gates, r.notifier = gates.New(options.Gates), notify.New(options.Notify)
 	if err := mgr.Add(manager.RunnableFunc(r.lead)); err != nil {
 		return err
@@ -99,17 +93,23 @@ func Add(ctx context.Context, mgr manager.Manager, options Options) error {
 		Routers: options.Routers, Objects: options.Objects, Provider: meteredProvider{options.Provider, r.metrics}, Save: r.save, Looked: r.metrics.looked,
 		Clock: clock.RealClock{}, Calendar: options.Calendar, Gates: r.gates, Notifier: r.notifier, Claim: r.claims.take,
 	}
-	toRequest := func(_ context.Context, key types.NamespacedName) []reconcile.Request {
-		return []reconcile.Request{{NamespacedName: key}}
-	}
 	return builder.ControllerManagedBy(mgr).
-		For(&v1alpha1.Experiment{}, builder.WithPredicates(predicate.Funcs{UpdateFunc: r.matters})).
-		WatchesRawSource(source.Channel(r.wakes, handler.TypedEnqueueRequestsFromMapFunc(toRequest))).
+		Named("experiment").
+		// The usual handler would put the Experiments that a new leader finds behind all others.
+		Watches(&v1alpha1.Experiment{}, handler.Funcs{
+			CreateFunc: func(_ context.Context, e event.CreateEvent, _ queue) {
+				r.turns.wake(client.ObjectKeyFromObject(e.Object))
+			},
+			DeleteFunc: func(_ context.Context, e event.DeleteEvent, _ queue) {
+				r.turns.wake(client.ObjectKeyFromObject(e.Object))
+			},
+			UpdateFunc: r.updated,
+		}).
 		WithOptions(controller.Options{
-			MaxConcurrentReconciles: workers,
+			MaxConcurrentReconciles: turnsAtOnce,
+			NewQueue:                r.turns.newQueue,
 			// A canary is not judged while its Experiment backs off, so the wait stays short.
-			RateLimiter:           workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](100*time.Millisecond, 5*time.Second),
-			ReconciliationTimeout: 2 * time.Minute,
+			RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](100*time.Millisecond, 5*time.Second),
 			// The default encodes the object by reflection for every reconcile.
 			LogConstructor: func(request *reconcile.Request) logr.Logger {
 				if request == nil {
@@ -118,7 +118,7 @@ func Add(ctx context.Context, mgr manager.Manager, options Options) error {
 				return mgr.GetLogger().WithValues("namespace", request.Namespace, "name", request.Name)
 			},
 		}).
-		Complete(r)
+		Complete(r.turns)
 }
 
 // lead runs on the leader alone. Its end keeps a deposed one from calling anybody.
@@ -131,26 +131,15 @@ func (r *reconciler) lead(ctx context.Context) error {
 	return nil
 }
 
-// matters passes over the controller's own status writes. A user's change also ends any wait for Prometheus or for a turn.
-func (r *reconciler) matters(e event.UpdateEvent) bool {
+// updated passes over the controller's own status writes. A user's change ends any wait for Prometheus or for a turn.
+func (r *reconciler) updated(_ context.Context, e event.UpdateEvent, _ queue) {
 	moved := r.shard.moved(e.ObjectOld.(*v1alpha1.Experiment), e.ObjectNew.(*v1alpha1.Experiment))
 	if !moved && !(predicate.GenerationChangedPredicate{}).Update(e) && !(predicate.AnnotationChangedPredicate{}).Update(e) {
-		return false
+		return
 	}
-	if running := r.running(client.ObjectKeyFromObject(e.ObjectNew)); running != nil {
+	key := client.ObjectKeyFromObject(e.ObjectNew)
+	if running := r.running(key); running != nil {
 		running.Interrupt()
-		select {
-		case running.urgent <- struct{}{}:
-		default:
-		}
 	}
-	return true
-}
-
-// wake never blocks. A wake that finds no room is made up for by the Experiment's next timer.
-func (r *reconciler) wake(key types.NamespacedName) {
-	select {
-	case r.wakes <- event.TypedGenericEvent[types.NamespacedName]{Object: key}:
-	default:
-	}
+	r.turns.hurry(key)
 }

@@ -32,23 +32,9 @@ type rollout struct {
 	uid types.UID
 	// version is the last resourceVersion that was read or written.
 	version string
-	// urgent has a signal when a user has changed the Experiment.
-	urgent chan struct{}
 }
 
-func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (result reconcile.Result, err error) {
-	var urgent chan struct{}
-	if running := r.running(request.NamespacedName); running != nil {
-		urgent = running.urgent
-	}
-	err = r.turns.take(ctx, urgent, func() error {
-		result, err = r.inTurn(ctx, request)
-		return err
-	})
-	return result, err
-}
-
-func (r *reconciler) inTurn(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+func (r *reconciler) reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	e, err := r.read(ctx, request.NamespacedName)
 	if err != nil {
 		if apierrors.IsNotFound(err) {
@@ -61,7 +47,7 @@ func (r *reconciler) inTurn(ctx context.Context, request reconcile.Request) (rec
 		return reconcile.Result{}, nil
 	}
 	running := r.rolloutOf(e)
-	next, err := r.reconcile(ctx, running, e)
+	next, err := r.tick(ctx, running, e)
 	running.version = e.ResourceVersion
 	switch {
 	case apierrors.IsConflict(err) || apierrors.IsNotFound(err):
@@ -72,7 +58,7 @@ func (r *reconciler) inTurn(ctx context.Context, request reconcile.Request) (rec
 	return reconcile.Result{RequeueAfter: max(time.Until(next), time.Millisecond)}, nil
 }
 
-func (r *reconciler) reconcile(ctx context.Context, running *rollout, e *v1alpha1.Experiment) (time.Time, error) {
+func (r *reconciler) tick(ctx context.Context, running *rollout, e *v1alpha1.Experiment) (time.Time, error) {
 	if !r.shard.runs(e) {
 		if err := r.takeOver(ctx, e); err != nil {
 			return time.Time{}, err
@@ -171,7 +157,7 @@ func (r *reconciler) rolloutOf(e *v1alpha1.Experiment) *rollout {
 		return running
 	}
 	r.forget(key)
-	running = &rollout{Rollout: r.loop.NewRollout(), uid: e.UID, urgent: make(chan struct{}, 1)}
+	running = &rollout{Rollout: r.loop.NewRollout(), uid: e.UID}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.rollouts[key] = running

@@ -6,39 +6,147 @@ import (
 	"runtime/debug"
 	"sync"
 	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
 
 const (
 	// turnsAtOnce is enough to fill the provider's shared queries.
 	turnsAtOnce = 80
 	longestTurn = 3 * time.Second
+	longestWork = 2 * time.Minute
+
+	ordinaryPriority, urgentPriority = 0, 100
 )
 
-// turns paces Experiments that fall due together, since memory follows the work that is in flight.
-// One that takes long, as behind a slow query, goes on without its turn, so that it holds up nobody.
-type turns chan struct{}
+// turns lets few workers serve many Experiments, since memory follows the work that is in flight.
+// Work that takes long, as behind a slow query, goes on without its worker, so that it holds up nobody.
+type turns struct {
+	work reconcile.Reconciler
+	// yield makes one busy worker leave its work early.
+	yield chan struct{}
 
-// take runs work in its turn, or at once if urgent has a signal.
-func (t turns) take(ctx context.Context, urgent <-chan struct{}, work func() error) (err error) {
+	mu sync.Mutex
+	// queue is nil until this replica leads.
+	queue    priorityqueue.PriorityQueue[reconcile.Request]
+	overtime map[reconcile.Request]*overtime
+}
+
+// overtime is work that its worker has left.
+type overtime struct {
+	// again says that the Experiment has come up since.
+	again bool
+	// err is set once the work has failed, for a worker to report.
+	err error
+}
+
+type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
+
+type outcome struct {
+	result reconcile.Result
+	err    error
+}
+
+func newTurns(work reconcile.Reconciler) *turns {
+	return &turns{work: work, yield: make(chan struct{}), overtime: map[reconcile.Request]*overtime{}}
+}
+
+func (t *turns) newQueue(name string, limiter workqueue.TypedRateLimiter[reconcile.Request]) queue {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.queue = priorityqueue.New(name, func(o *priorityqueue.Opts[reconcile.Request]) { o.RateLimiter = limiter })
+	return t.queue
+}
+
+// wake gives an Experiment a turn after those that wait already.
+func (t *turns) wake(key types.NamespacedName) { t.add(key, ordinaryPriority) }
+
+// hurry gives an Experiment a turn at once, though every worker be busy.
+func (t *turns) hurry(key types.NamespacedName) {
+	t.add(key, urgentPriority)
 	select {
-	case t <- struct{}{}:
-		end := sync.OnceFunc(func() { <-t })
-		defer end()
-		defer time.AfterFunc(longestTurn, end).Stop()
-	case <-urgent:
-	case <-ctx.Done():
-		return ctx.Err()
+	case t.yield <- struct{}{}:
+	default:
 	}
-	// On the worker's own goroutine, the work would leave each of a thousand workers with a deep stack.
-	var done sync.WaitGroup
-	done.Go(func() {
-		defer func() {
-			if cause := recover(); cause != nil {
-				err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
-			}
-		}()
-		err = work()
-	})
-	done.Wait()
-	return err
+}
+
+func (t *turns) add(key types.NamespacedName, priority int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.queue != nil {
+		t.queue.AddWithOpts(priorityqueue.AddOpts{Priority: &priority}, reconcile.Request{NamespacedName: key})
+	}
+}
+
+// Reconcile is one turn. It never starts work on an Experiment whose earlier work goes on.
+func (t *turns) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	o := t.take(ctx, request)
+	o.result.Priority = new(ordinaryPriority) // or else the next turn would inherit this one's
+	return o.result, o.err
+}
+
+func (t *turns) take(ctx context.Context, request reconcile.Request) outcome {
+	if left, err := t.inOvertime(request); left {
+		return outcome{err: err}
+	}
+	// On the worker's own goroutine, the work could not be left.
+	done := make(chan outcome, 1)
+	go func() { done <- t.run(ctx, request) }()
+	lapse := time.NewTimer(longestTurn)
+	defer lapse.Stop()
+	select {
+	case o := <-done:
+		return o
+	case <-lapse.C:
+	case <-t.yield:
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.overtime[request] = &overtime{}
+	go func() { t.finish(request, <-done) }()
+	return outcome{}
+}
+
+func (t *turns) run(ctx context.Context, request reconcile.Request) (o outcome) {
+	ctx, cancel := context.WithTimeout(ctx, longestWork)
+	defer cancel()
+	defer func() {
+		if cause := recover(); cause != nil {
+			o.err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	o.result, o.err = t.work.Reconcile(ctx, request)
+	return o
+}
+
+// inOvertime reports whether an Experiment's last work goes on, or has failed unreported. A report brings a retry.
+func (t *turns) inOvertime(request reconcile.Request) (bool, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	left := t.overtime[request]
+	if left == nil {
+		return false, nil
+	}
+	if left.again = true; left.err != nil {
+		delete(t.overtime, request)
+	}
+	return true, left.err
+}
+
+// finish does for work in overtime what its worker would have done.
+func (t *turns) finish(request reconcile.Request, o outcome) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	left := t.overtime[request]
+	if left.err = o.err; o.err == nil {
+		delete(t.overtime, request)
+	}
+	if left.again || o.err != nil {
+		t.queue.Add(request)
+	} else if o.result.RequeueAfter > 0 {
+		t.queue.AddAfter(request, o.result.RequeueAfter)
+	}
 }

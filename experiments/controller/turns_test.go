@@ -1,43 +1,129 @@
 package controller
 
 import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
 	"strings"
-	"sync/atomic"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
+
+// shop runs turns on controller-runtime with two workers, and notes when each piece of work starts.
+type shop struct {
+	*turns
+	t       *testing.T
+	mu      sync.Mutex
+	started []string
+}
+
+const backoff = 5 * time.Second
+
+func openShop(t *testing.T, work func(ctx context.Context, name string) (reconcile.Result, error)) *shop {
+	s, opened := &shop{t: t}, time.Now()
+	s.turns = newTurns(reconcile.Func(func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+		s.mu.Lock()
+		s.started = append(s.started, fmt.Sprint(request.Name, " at ", time.Since(opened)))
+		s.mu.Unlock()
+		return work(ctx, request.Name)
+	}))
+	c, err := controller.NewUnmanaged("test", controller.Options{
+		Reconciler: s.turns, NewQueue: s.newQueue, MaxConcurrentReconciles: 2, SkipNameValidation: new(true),
+		RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](backoff, backoff),
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	go func() { _ = c.Start(t.Context()) }()
+	synctest.Wait()
+	return s
+}
+
+func named(name string) types.NamespacedName { return types.NamespacedName{Name: name} }
+
+func (s *shop) expectAfter(wait time.Duration, want ...string) {
+	s.t.Helper()
+	time.Sleep(wait)
+	synctest.Wait()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if slices.Sort(s.started); !slices.Equal(s.started, want) {
+		s.t.Errorf("started %q, want %q", s.started, want)
+	}
+	s.started = nil
+}
+
+func taking(d time.Duration, result reconcile.Result, err error) func(context.Context, string) (reconcile.Result, error) {
+	return func(ctx context.Context, _ string) (reconcile.Result, error) {
+		select {
+		case <-time.After(d):
+		case <-ctx.Done():
+		}
+		return result, err
+	}
+}
 
 func TestSlowWorkGivesUpItsTurn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		pace, hang := make(turns, 2), make(chan struct{})
-		defer close(hang)
-		var started atomic.Int32
-		take := func(urgent chan struct{}) {
-			_ = pace.take(t.Context(), urgent, func() error { started.Add(1); <-hang; return nil })
+		s := openShop(t, taking(time.Minute, reconcile.Result{}, nil))
+		for _, name := range []string{"a", "b", "c", "d", "e"} {
+			s.wake(named(name))
 		}
-		expect := func(when string, want int32) {
-			if synctest.Wait(); started.Load() != want {
-				t.Errorf("%s, %d have started, want %d", when, started.Load(), want)
-			}
-		}
-		for range 4 {
-			go take(nil)
-		}
-		expect("at first", 2)
-		urgent := make(chan struct{}, 1)
-		urgent <- struct{}{}
-		go take(urgent)
-		expect("after a command", 3)
-		time.Sleep(longestTurn)
-		expect("after the longest turn", 5)
+		s.expectAfter(time.Second, "a at 0s", "b at 0s")
+		s.hurry(named("e"))
+		s.expectAfter(0, "e at 1s")
+		s.expectAfter(time.Hour, "c at 3s", "d at 4s")
 	})
 }
 
+func TestWhatFollowsSlowWork(t *testing.T) {
+	for name, c := range map[string]struct {
+		result reconcile.Result
+		err    error
+		woken  bool
+		want   []string
+	}{
+		"nothing":            {},
+		"its next look":      {result: reconcile.Result{RequeueAfter: 7 * time.Second}, want: []string{"a at 17s"}},
+		"a retry":            {err: errors.New("broken"), want: []string{"a at 15s"}},
+		"a change meanwhile": {result: reconcile.Result{RequeueAfter: 7 * time.Second}, woken: true, want: []string{"a at 10s"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				s := openShop(t, taking(10*time.Second, c.result, c.err))
+				s.wake(named("a"))
+				s.expectAfter(5*time.Second, "a at 0s")
+				if c.woken {
+					s.hurry(named("a"))
+				}
+				s.expectAfter(14*time.Second, c.want...)
+			})
+		})
+	}
+}
+
+func TestACommandHurriesOneTurnOnly(t *testing.T) {
+	result, _ := newTurns(reconcile.Func(func(context.Context, reconcile.Request) (reconcile.Result, error) {
+		return reconcile.Result{RequeueAfter: time.Second}, nil
+	})).Reconcile(t.Context(), reconcile.Request{})
+	if result.Priority == nil || *result.Priority != ordinaryPriority {
+		t.Errorf("the next turn has the priority %v", result.Priority)
+	}
+}
+
 func TestAPanicIsOneExperimentsError(t *testing.T) {
-	pace := make(turns, 1)
-	err := pace.take(t.Context(), nil, func() error { panic("broken") })
-	if err == nil || !strings.Contains(err.Error(), "broken") || len(pace) != 0 {
-		t.Errorf("got %v, with %d turns taken", err, len(pace))
+	_, err := newTurns(reconcile.Func(func(context.Context, reconcile.Request) (reconcile.Result, error) {
+		panic("broken")
+	})).Reconcile(t.Context(), reconcile.Request{})
+	if err == nil || !strings.Contains(err.Error(), "broken") {
+		t.Errorf("got %v", err)
 	}
 }
