@@ -2,7 +2,6 @@
 package store
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -18,7 +17,7 @@ import (
 	"github.com/prometheus/client_golang/api"
 )
 
-// expressTime is how long a query may keep an express slot. One that takes longer is sent again in an ordinary one.
+// expressTime is how long a query in an express slot may wait for its answer. One that takes longer is sent again in an ordinary one.
 const expressTime = time.Second
 
 // Options say how to reach a store and how much to accept from it.
@@ -49,7 +48,7 @@ type Client struct {
 // New returns a client. It does no I/O.
 func New(options Options) (*Client, error) {
 	client, err := api.NewClient(api.Config{Address: options.URL, Client: &http.Client{
-		Transport: limitedTransport{options.Transport, options.MaxBytes},
+		Transport: streamingTransport{options.Transport},
 		// The transport would add the credentials to a redirected request too.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}})
@@ -59,21 +58,27 @@ func New(options Options) (*Client, error) {
 	return &Client{options, client, make(chan struct{}, options.Concurrency), make(chan struct{}, options.Express)}, nil
 }
 
-// Query evaluates an expression and calls each for every series, whose slices are then reused.
+// Query evaluates an expression and calls each for every series as it arrives, whose slices are then reused.
 // After an error, what each has seen is no evidence.
 func (c *Client) Query(ctx context.Context, query string, at time.Time, each func(Series)) error {
+	form := url.Values{
+		"query": {query},
+		"time":  {strconv.FormatFloat(float64(at.UnixMilli())/1000, 'f', 3, 64)},
+	}
+	maps.Copy(form, c.options.Parameters)
 	for express := c.express; ; express = nil {
 		slot, err := c.takeSlot(ctx, express)
 		if err != nil {
 			return err
 		}
-		timeout := c.options.Timeout
+		inTime := true
 		if slot == express {
-			timeout = min(timeout, expressTime)
+			inTime, err = c.queryExpress(ctx, form, each)
+		} else {
+			err = c.query(ctx, form, each)
 		}
-		err = c.query(ctx, timeout, query, at, each)
 		<-slot
-		if slot != express || ctx.Err() != nil || !errors.Is(err, context.DeadlineExceeded) {
+		if inTime {
 			return err
 		}
 	}
@@ -96,31 +101,31 @@ func (c *Client) takeSlot(ctx context.Context, express chan struct{}) (chan stru
 	}
 }
 
-// query calls each only once the whole reply is there, so one that times out can be sent again.
-func (c *Client) query(ctx context.Context, timeout time.Duration, query string, at time.Time, each func(Series)) error {
-	limited, cancel := context.WithTimeout(ctx, timeout)
+// queryExpress gives up on an answer that does not begin in time. Each has then seen none of it, so the query can be sent again.
+func (c *Client) queryExpress(ctx context.Context, form url.Values, each func(Series)) (inTime bool, err error) {
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	began := sync.OnceValue(time.AfterFunc(expressTime, cancel).Stop)
+	err = c.query(ctx, form, func(s Series) {
+		if began() {
+			each(s)
+		}
+	})
+	return began(), err
+}
 
-	form := url.Values{
-		"query": {query},
-		"time":  {strconv.FormatFloat(float64(at.UnixMilli())/1000, 'f', 3, 64)},
-	}
-	maps.Copy(form, c.options.Parameters)
-	body := bodies.Get().(*bytes.Buffer)
-	defer bodies.Put(body)
-	body.Reset()
-	response, err := c.send(limited, http.MethodPost, form, body)
-	if err == nil && refusesPost(response.status) {
+func (c *Client) query(ctx context.Context, form url.Values, each func(Series)) error {
+	limited, cancel := context.WithTimeout(ctx, c.options.Timeout)
+	defer cancel()
+	status, err := c.send(limited, http.MethodPost, form, each)
+	if refusesPost(status) {
 		// A long query may not fit in a URL, and then the first refusal is the one to report.
-		if again, err := c.send(limited, http.MethodGet, form, new(bytes.Buffer)); err == nil && reachedAPI(again.status) {
-			response = again
+		if status, again := c.send(limited, http.MethodGet, form, each); reachedAPI(status) {
+			err = again
 		}
 	}
-	switch {
-	case err == nil:
-		err = c.interpret(response, each)
-	case ctx.Err() == nil && limited.Err() != nil:
-		err = fmt.Errorf("no answer from %s within %s: %w", c.options.URL, timeout, limited.Err())
+	if err != nil && ctx.Err() == nil && limited.Err() != nil {
+		err = fmt.Errorf("no answer from %s within %s: %w", c.options.URL, c.options.Timeout, limited.Err())
 	}
 	return c.redact(err)
 }
@@ -133,14 +138,8 @@ func reachedAPI(status int) bool {
 	return status == http.StatusOK || status == http.StatusBadRequest || status == http.StatusUnprocessableEntity
 }
 
-// response is what a server sent, read to its end.
-type response struct {
-	status   int
-	location *url.URL
-	body     []byte
-}
-
-func (c *Client) send(ctx context.Context, method string, form url.Values, body *bytes.Buffer) (response, error) {
+// send returns the response's status, or zero if there was none.
+func (c *Client) send(ctx context.Context, method string, form url.Values, each func(Series)) (status int, fault error) {
 	address := c.api.URL("/api/v1/query", nil)
 	var content io.Reader
 	if method == http.MethodPost {
@@ -148,46 +147,51 @@ func (c *Client) send(ctx context.Context, method string, form url.Values, body 
 	} else {
 		address.RawQuery = form.Encode()
 	}
-	request, err := http.NewRequestWithContext(context.WithValue(ctx, bodyKey{}, body), method, address.String(), content)
+	ctx = context.WithValue(ctx, consumerKey{}, consumer(func(response *http.Response) {
+		status, fault = response.StatusCode, c.receive(response, each)
+	}))
+	request, err := http.NewRequestWithContext(ctx, method, address.String(), content)
 	if err != nil {
-		return response{}, err
+		return 0, err
 	}
 	if content != nil {
 		request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	}
-	head, _, err := c.api.Do(request.Context(), request) //nolint:bodyclose // Do has read and closed it.
-	if tooLong := new(http.MaxBytesError); errors.As(err, &tooLong) {
-		return response{}, fmt.Errorf("%w: more than %d bytes; narrow the selector or raise max_reply_bytes", ErrTooLarge, tooLong.Limit)
+	if _, _, err := c.api.Do(ctx, request); err != nil { //nolint:bodyclose // The transport has closed it.
+		return 0, transportError(c.options.URL, err)
 	}
-	if err != nil {
-		return response{}, transportError(c.options.URL, err)
-	}
-	location, _ := head.Location() // most responses have none
-	return response{head.StatusCode, location, body.Bytes()}, nil
+	return status, fault
 }
 
-// bodies are used again, since growing a new buffer for each reply was a third of all that the controller allocated.
-var bodies = sync.Pool{New: func() any { return new(bytes.Buffer) }}
-
-// bodyKey holds the buffer for a request's reply in its context.
-type bodyKey struct{}
-
-// limitedTransport reads a reply of bounded size into the request's buffer.
-type limitedTransport struct {
-	next  http.RoundTripper
-	limit int64
+// receive puts a fault in reading the body before what that made of the answer.
+func (c *Client) receive(response *http.Response, each func(Series)) error {
+	body := newScanner(http.MaxBytesReader(nil, response.Body, c.options.MaxBytes), windowSize)
+	err := c.interpret(response, body, each)
+	if tooLong := new(http.MaxBytesError); errors.As(body.ended, &tooLong) {
+		return fmt.Errorf("%w: more than %d bytes; narrow the selector or raise max_reply_bytes", ErrTooLarge, tooLong.Limit)
+	}
+	if body.ended != nil && !errors.Is(body.ended, io.EOF) {
+		return transportError(c.options.URL, body.ended)
+	}
+	return err
 }
 
-func (t limitedTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+// consumer reads a response. A request carries it in its context, under consumerKey.
+type (
+	consumer    func(*http.Response)
+	consumerKey struct{}
+)
+
+// streamingTransport hands a response to its consumer, since the API client would read all of it into memory.
+type streamingTransport struct{ next http.RoundTripper }
+
+func (t streamingTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	response, err := t.next.RoundTrip(request)
 	if err != nil {
 		return nil, err
 	}
 	defer response.Body.Close()
-	body := request.Context().Value(bodyKey{}).(*bytes.Buffer)
-	if _, err := body.ReadFrom(http.MaxBytesReader(nil, response.Body, t.limit)); err != nil {
-		return nil, err
-	}
+	request.Context().Value(consumerKey{}).(consumer)(response)
 	response.Body = http.NoBody
 	return response, nil
 }

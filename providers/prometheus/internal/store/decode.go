@@ -18,14 +18,14 @@ type envelope struct {
 
 // decoder hands a reply's series on one by one, so that they are never all in memory.
 type decoder struct {
-	scanner
+	*scanner
 	room   int
 	each   func(Series)
 	series Series
 }
 
-func decode(body []byte, maxSeries int, each func(Series)) (envelope, error) {
-	d := decoder{scanner: scanner{rest: body}, room: maxSeries, each: each}
+func decode(body *scanner, maxSeries int, each func(Series)) (envelope, error) {
+	d := decoder{scanner: body, room: maxSeries, each: each}
 	var e envelope
 	d.fields(func(field []byte) {
 		switch string(field) {

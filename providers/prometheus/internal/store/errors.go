@@ -20,14 +20,19 @@ var ErrTooLarge = errors.New("answer too large")
 const maxErrorLength = 600
 
 // interpret decodes an answer, or says why the response is none.
-func (c *Client) interpret(r response, each func(Series)) error {
-	address, status, body := c.options.URL, r.status, r.body
+func (c *Client) interpret(r *http.Response, body *scanner, each func(Series)) error {
+	address, status := c.options.URL, r.StatusCode
+	location, _ := r.Location() // most responses have none
+	if status != http.StatusOK {
+		each = func(Series) {} // the query may be sent again
+	}
+	body.peek()
 	switch {
 	case status == http.StatusUnauthorized, status == http.StatusForbidden, status == http.StatusProxyAuthRequired:
 		return fmt.Errorf("%w: %s answered %s; check the credentials and the tenant", providers.ErrAuthentication, address, statusText(status))
-	case status/100 == 3 && r.location != nil:
-		return redirectError(address, r.location)
-	case status == http.StatusOK && bytes.HasPrefix(bytes.TrimLeft(body, "\ufeff \t\r\n"), []byte("<")):
+	case status/100 == 3 && location != nil:
+		return redirectError(address, location)
+	case status == http.StatusOK && bytes.HasPrefix(bytes.TrimLeft(body.rest, "\ufeff \t\r\n"), []byte("<")):
 		return fmt.Errorf("%w: %s answered with a web page, such as a login page; check the credentials and the URL",
 			providers.ErrAuthentication, address)
 	case status == http.StatusPartialContent:

@@ -1,19 +1,23 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"net/http"
 	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
+	"testing/iotest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/gavel-judge/gavel/providers"
 )
@@ -66,6 +70,41 @@ func TestAQueryThatOutstaysAnExpressSlotWaitsForAnOrdinaryOne(t *testing.T) {
 	series := 0
 	if err := client.Query(t.Context(), "up", time.Now(), func(Series) { series++ }); err != nil || series != 1 {
 		t.Errorf("got %d series, %v", series, err)
+	}
+}
+
+func TestAnAnswerThatHasBegunKeepsItsExpressSlot(t *testing.T) {
+	body := success(one+","+strings.Repeat(" ", 2*windowSize)+one, "")
+	begun := make(chan struct{}, 4)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, body[:len(body)-len(one)])
+		_ = http.NewResponseController(w).Flush()
+		<-begun
+		time.Sleep(expressTime)
+		fmt.Fprint(w, body[len(body)-len(one):])
+	}))
+	defer server.Close()
+	client, err := New(Options{
+		URL: server.URL, Transport: server.Client().Transport, Timeout: time.Minute, MaxSeries: 3, MaxBytes: 1 << 20, Concurrency: 1, Express: 1,
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	client.slots <- struct{}{}
+	time.AfterFunc(expressTime, func() { <-client.slots })
+	series := 0
+	if err := client.Query(t.Context(), "up", time.Now(), func(Series) { series++; begun <- struct{}{} }); err != nil || series != 2 {
+		t.Errorf("got %d series, want each of 2 once; %v", series, err)
+	}
+}
+
+func TestAConnectionThatBreaksIsNoAnswer(t *testing.T) {
+	_, err := query(t, time.Minute, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Length", "4000")
+		fmt.Fprint(w, success(one, ""))
+	})
+	if !errors.Is(err, io.ErrUnexpectedEOF) {
+		t.Errorf("got %v", err)
 	}
 }
 
@@ -150,24 +189,30 @@ var goodReplies = map[string][]Series{
 	success(`{"metric":{"a":"b"},"values":[[1,"1e3"],[2,"-2"]]},`+one, `,"stats":{}`): {{Labels{{"a", "b"}}, []Point{{1000, 1000, nil}, {2000, -2, nil}}}, {Labels{{"pod", "a"}}, []Point{{1500, 2, nil}}}},
 	success(`7, "0.5"`, ""): {{nil, []Point{{7000, 0.5, nil}}}},
 	success(`{"metric":{},"histogram":[1,{"count":"3","sum":"4","buckets":[[0,"1","2","3"]]}]}`, ""): {{nil, []Point{{1000, 3, &Histogram{4, []Bucket{{1, 2, 3}}}}}}},
-	`{"data":{"result":null},"status":"success"}`:                                                    nil,
+	`{"took":12345678, "data":{"result":null},"status":"success"}`:                                   nil,
 }
 
-func decodeAll(body []byte, limit int) (all []Series, err error) {
-	_, err = decode(body, limit, func(s Series) { all = append(all, Series{slices.Clone(s.Labels), slices.Clone(s.Points)}) })
+func decodeAll(body []byte, limit int) ([]Series, error) {
+	return decodeInWindows(body, limit, windowSize)
+}
+
+func decodeInWindows(body []byte, limit, size int) (all []Series, err error) {
+	_, err = decode(newScanner(iotest.HalfReader(bytes.NewReader(body)), size), limit, func(s Series) { all = append(all, Series{slices.Clone(s.Labels), slices.Clone(s.Points)}) })
 	return all, err
 }
 
 func TestDecode(t *testing.T) {
 	for body, want := range goodReplies {
-		got, err := decodeAll([]byte(body), 10)
-		if diff := cmp.Diff(want, got); err != nil || diff != "" {
-			t.Errorf("%s: %v (-want +got):\n%s", body, err, diff)
+		for size := 1; size <= len(body)+1; size++ {
+			got, err := decodeInWindows([]byte(body), 10, size)
+			if diff := cmp.Diff(want, got); err != nil || diff != "" {
+				t.Fatalf("%s, %d bytes at a time: %v (-want +got):\n%s", body, size, err, diff)
+			}
 		}
 	}
 }
 
-// FuzzReply checks the limit on series, and that no reply which is cut short passes for a whole one.
+// FuzzReply checks the limit on series, that the window's size changes nothing, and that no reply which is cut short passes for a whole one.
 func FuzzReply(f *testing.F) {
 	for body := range goodReplies {
 		f.Add([]byte(body), uint(len(body)/2))
@@ -180,6 +225,11 @@ func FuzzReply(f *testing.F) {
 		all, err := decodeAll(body, limit)
 		if len(all) > limit || slices.ContainsFunc(all, func(s Series) bool { return len(s.Points) == 0 }) {
 			t.Fatalf("got %+v", all)
+		}
+		size := 1 + int(cut%64)
+		pieced, piecedErr := decodeInWindows(body, limit, size)
+		if diff := cmp.Diff(all, pieced, cmpopts.EquateNaNs(), cmpopts.EquateEmpty()); diff != "" || fmt.Sprint(err) != fmt.Sprint(piecedErr) {
+			t.Fatalf("at once: %v; %d bytes at a time: %v\n%s", err, size, piecedErr, diff)
 		}
 		if err != nil || !json.Valid(body) {
 			return
