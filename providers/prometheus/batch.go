@@ -76,7 +76,9 @@ func merge(asks []*ask) []counts.Tally {
 
 // batcher answers the experiments that ask for one span at about the same time with few queries.
 type batcher struct {
-	reader counts.Reader
+	// aside takes the queries that must not hold up the shared ones.
+	shared, aside counts.Reader
+	pace          pace
 
 	mu        sync.Mutex
 	gathering map[batchKey][]waiter
@@ -99,12 +101,25 @@ type answer struct {
 	err  error
 }
 
-func newBatcher(reader counts.Reader) *batcher {
-	return &batcher{reader: reader, gathering: map[batchKey][]waiter{}, asked: map[batchKey]bool{}}
+// deliver does nothing for a waiter that another query has answered.
+func deliver(batch []waiter, a answer) {
+	for _, w := range batch {
+		select {
+		case w.answer <- a:
+		default:
+		}
+	}
+}
+
+func newBatcher(shared, aside counts.Reader) *batcher {
+	return &batcher{shared: shared, aside: aside, gathering: map[batchKey][]waiter{}, asked: map[batchKey]bool{}}
 }
 
 func (b *batcher) fetcher(span counts.Span) fetcher {
 	return func(ctx context.Context, a *ask) ([][]counts.Row, error) {
+		if b.pace.isSlow(a) {
+			return b.readAlone(ctx, span, a)
+		}
 		done := make(chan answer, 1)
 		b.join(batchKey{span, a.shape}, waiter{ctx, a, done})
 		select {
@@ -148,23 +163,38 @@ func (b *batcher) flush(key batchKey) {
 	}
 }
 
-// send halves a batch that is refused, so that one experiment's series cannot blind the others.
+// send halves a batch that is refused, and splits one that is slow, so that one experiment's series cannot blind the others.
 func (b *batcher) send(span counts.Span, batch []waiter) {
-	ctx, release := whileAnyWaits(batch)
+	waiting, release := whileAnyWaits(batch)
 	defer release()
+	ctx, abandon := context.WithCancelCause(waiting)
+	defer abandon(nil)
+	patience, began := b.pace.patience(), time.Now()
+	defer time.AfterFunc(patience, func() {
+		if left, split := b.split(ctx, span, batch, patience); split {
+			abandon(errSplit)
+			b.sendAlone(span, left)
+		}
+	}).Stop()
+
+	rows, err := b.shared.Read(ctx, span, merge(asksOf(batch)))
+	b.pace.took(time.Since(began))
+	switch {
+	case err != nil && errors.Is(context.Cause(ctx), errSplit):
+	case len(batch) > 1 && (errors.Is(err, store.ErrTooLarge) || errors.Is(err, providers.ErrBadQuery)):
+		go b.send(span, batch[:len(batch)/2])
+		go b.send(span, batch[len(batch)/2:])
+	default:
+		deliver(batch, answer{rows, err})
+	}
+}
+
+func asksOf(batch []waiter) []*ask {
 	asks := make([]*ask, len(batch))
 	for i, w := range batch {
 		asks[i] = w.ask
 	}
-	rows, err := b.reader.Read(ctx, span, merge(asks))
-	if len(batch) > 1 && (errors.Is(err, store.ErrTooLarge) || errors.Is(err, providers.ErrBadQuery)) {
-		go b.send(span, batch[:len(batch)/2])
-		go b.send(span, batch[len(batch)/2:])
-		return
-	}
-	for _, w := range batch {
-		w.answer <- answer{rows, err}
-	}
+	return asks
 }
 
 // whileAnyWaits returns a context that ends when those of all the waiters have.

@@ -26,7 +26,7 @@ const (
 // Provider is one metrics store. It is safe for concurrent use.
 type Provider struct {
 	presets *batcher
-	// direct serves users' own queries, surveys and explanations.
+	// direct serves users' own queries, surveys, explanations, and preset queries that are slow.
 	direct counts.Reader
 }
 
@@ -52,7 +52,7 @@ func New(cfg Config) (*Provider, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Provider{presets: newBatcher(shared), direct: direct}, nil
+	return &Provider{presets: newBatcher(shared, direct), direct: direct}, nil
 }
 
 // Validate returns the error that Open would, with no need of a store.

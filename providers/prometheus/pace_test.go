@@ -1,0 +1,27 @@
+package prometheus
+
+import (
+	"testing"
+	"time"
+)
+
+func TestPatienceFollowsTheUsualTime(t *testing.T) {
+	var p pace
+	for _, c := range []struct {
+		what       string
+		queries    int
+		took, want time.Duration
+	}{
+		{"a quick store", 15, 10 * time.Millisecond, 2 * time.Second},
+		{"a few that hang", 7, 30 * time.Second, 2 * time.Second},
+		{"a store that is slow for all", 15, 4 * time.Second, 12 * time.Second},
+		{"its recovery", 8, 10 * time.Millisecond, 2 * time.Second},
+	} {
+		for range c.queries {
+			p.took(c.took)
+		}
+		if got := p.patience(); got != c.want {
+			t.Errorf("after %s: %s, want %s", c.what, got, c.want)
+		}
+	}
+}
