@@ -7,6 +7,7 @@ import (
 	"hash/crc32"
 	"math"
 	"reflect"
+	"slices"
 )
 
 // A checkpoint is a version byte, a checksum of the configuration, the packed state, and a checksum of all that.
@@ -34,8 +35,9 @@ func (j *Judge) MarshalBinary() ([]byte, error) {
 			return nil, fmt.Errorf("checkpoint: %w", err)
 		}
 	}
-	out := binary.LittleEndian.AppendUint32([]byte{checkpointVersion}, j.fingerprint())
-	out = pack(out, state)
+	// Callers hold many checkpoints, so this one gets no more room than it fills.
+	out := append(make([]byte, 0, headerSize+packedSize(state)+crc32.Size), checkpointVersion)
+	out = pack(binary.LittleEndian.AppendUint32(out, j.fingerprint()), state)
 	return binary.LittleEndian.AppendUint32(out, crc32.ChecksumIEEE(out)), nil
 }
 
@@ -140,6 +142,16 @@ func pack(out, state []byte) []byte {
 		}
 	}
 	return out
+}
+
+func packedSize(state []byte) int {
+	size := padded(len(state)) / (8 * wordSize)
+	for word := range slices.Chunk(state, wordSize) {
+		if slices.Max(word) != 0 {
+			size += wordSize
+		}
+	}
+	return size
 }
 
 func unpack(packed []byte, size int) (state []byte, ok bool) {

@@ -51,6 +51,7 @@ func (c *compiler) metrics(s v1alpha1.RolloutSpec, rules *Rules) {
 	if len(metrics) == 0 {
 		metrics = defaultMetrics(rules.Telemetry.Preset)
 	}
+	rules.Judge.Metrics, rules.Metrics = make([]judge.Metric, 0, len(metrics)), make([]providers.Metric, 0, len(metrics))
 	for i, m := range metrics {
 		path := fmt.Sprintf("metrics[%d]", i)
 		c.refuseIf(slices.ContainsFunc(metrics[:i], func(o v1alpha1.Metric) bool { return o.Name == m.Name }), path+".name", "is used twice")
