@@ -12,19 +12,24 @@ import (
 	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
+	"github.com/prometheus/procfs"
 )
 
-// build leaves out the debugging tables, as the Dockerfile does.
+// build makes a static program without debugging tables, as the Dockerfile does.
 func build(b *testing.B) string {
 	binary := filepath.Join(b.TempDir(), "gavel")
 	command := exec.CommandContext(b.Context(), "go", "build", "-ldflags=-s -w", "-o", binary, "../../gavel")
+	command.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if output, err := command.CombinedOutput(); err != nil {
 		b.Fatalf("%v\n%s", err, output)
 	}
 	return binary
 }
 
-type controller struct{ metricsURL string }
+type controller struct {
+	metricsURL string
+	pid        int
+}
 
 func startController(b *testing.B, binary, kubeconfig, prometheusURL string) *controller {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -36,13 +41,24 @@ func startController(b *testing.B, binary, kubeconfig, prometheusURL string) *co
 	command.Stderr = os.Stderr
 	noError(b, command.Start())
 	b.Cleanup(func() { _ = command.Wait() }) // the context has killed it
-	return &controller{"http://" + address + "/metrics"}
+	return &controller{"http://" + address + "/metrics", command.Process.Pid}
+}
+
+// memory needs Linux. Samples could miss a peak, and the kernel's record of it cannot.
+func (c *controller) memory(b *testing.B) procfs.ProcStatus {
+	process, err := procfs.NewProc(c.pid)
+	noError(b, err)
+	status, err := process.NewStatus()
+	noError(b, err)
+	return status
 }
 
 // sample is what the controller's own metrics say at one time.
 type sample struct {
-	time              time.Time
-	cpu, resident     float64
+	time time.Time
+	cpu  float64
+	// mapped is the part of resident that is the program's file, which the kernel may take back.
+	resident, mapped  float64
 	gets, writes      float64
 	looks, lag, ended float64
 	// looksWithin counts the looks by the seconds that they were late at most.
@@ -71,13 +87,13 @@ func label(m *dto.Metric, name string) string {
 }
 
 func (c *controller) sample(b *testing.B) sample {
-	families := scrape(b, http.DefaultClient, c.metricsURL)
+	families, memory := scrape(b, http.DefaultClient, c.metricsURL), c.memory(b)
 	lag := families["gavel_look_lag_seconds"].Metric[0].Histogram
 	s := sample{
 		time:     time.Now(),
 		cpu:      families["process_cpu_seconds_total"].Metric[0].Counter.GetValue(),
-		resident: families["process_resident_memory_bytes"].Metric[0].Gauge.GetValue(),
-		looks:    float64(lag.GetSampleCount()), lag: lag.GetSampleSum(), looksWithin: map[float64]float64{},
+		resident: float64(memory.VmRSS) / mebibyte, mapped: float64(memory.RssFile) / mebibyte,
+		looks: float64(lag.GetSampleCount()), lag: lag.GetSampleSum(), looksWithin: map[float64]float64{},
 	}
 	for _, bucket := range lag.Bucket {
 		s.looksWithin[bucket.GetUpperBound()] = float64(bucket.GetCumulativeCount())

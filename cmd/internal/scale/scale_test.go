@@ -56,6 +56,7 @@ func BenchmarkScale(b *testing.B) {
 			took := fleet.waitForWeight(b, c.experiments, 0)
 			b.ReportMetric(took.Seconds(), "s-to-roll-back-all")
 			b.ReportMetric(took.Seconds()/(3*c.interval+delay).Seconds(), "of-3-intervals+delay")
+			b.ReportMetric(float64(gavel.memory(b).VmHWM)/mebibyte, "MiB-peak-of-all")
 			b.ReportMetric(0, "ns/op")
 		})
 	}
@@ -82,14 +83,16 @@ func measure(b *testing.B, gavel *controller, fleet *fleet, metrics *store, expe
 	b.ReportMetric((last.writes-first.writes)/minutes/experiments, "writes/experiment/min")
 	b.ReportMetric(float64(queries)/due, "queries/experiment/interval")
 
-	var resident []float64
+	var resident, own []float64
 	for _, s := range samples {
-		resident = append(resident, s.resident/mebibyte)
+		resident, own = append(resident, s.resident), append(own, s.resident-s.mapped)
 	}
 	half := len(resident) / 2
 	b.ReportMetric(mean(resident), "MiB-mean")
 	b.ReportMetric(slices.Max(resident), "MiB-max")
-	b.ReportMetric(mean(resident[half:])/mean(resident[:half]), "memory-late/early")
+	b.ReportMetric(mean(own), "MiB-mean-less-program")
+	// The kernel taking back pages of the program must not hide a leak.
+	b.ReportMetric(mean(own[half:])/mean(own[:half]), "memory-late/early")
 }
 
 func mean(values []float64) (sum float64) {
