@@ -24,7 +24,7 @@ import (
 )
 
 // gcPercent trades some CPU, of which the controller needs little, for a heap near its live size.
-const gcPercent = 30
+const gcPercent = 20
 
 type controllerFlags struct {
 	prometheus prometheusFlags
