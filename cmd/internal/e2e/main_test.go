@@ -26,7 +26,7 @@ const (
 var (
 	// gavelPath is the built program.
 	gavelPath string
-	// shared has one controller, for every test that needs none of its own.
+	// shared has one controller, for every test that needs none of its own. It has only the chart's rights.
 	shared           *stack
 	sharedController *process
 )
@@ -56,7 +56,11 @@ func runTests(m *testing.M) error {
 		return err
 	}
 	defer shared.stop()
-	if sharedController, err = launch(shared.controllerCommand(), dir); err != nil {
+	account, err := shared.chartAccount(dir)
+	if err != nil {
+		return err
+	}
+	if sharedController, err = launch(shared.controllerCommand(account), dir); err != nil {
 		return err
 	}
 	defer sharedController.kill()

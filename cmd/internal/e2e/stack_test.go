@@ -1,17 +1,21 @@
 package e2e
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -121,6 +125,37 @@ func (s *stack) command(program string, args ...string) *exec.Cmd {
 	command := exec.Command(program, args...)
 	command.Env = append(os.Environ(), "KUBECONFIG="+s.kube.Kubeconfig, "KUBERNETES_SERVICE_HOST=", "KUBERNETES_SERVICE_PORT=")
 	return command
+}
+
+// writeKubeconfig writes a changed copy of the stack's into dir, and returns the flag that names it.
+func (s *stack) writeKubeconfig(dir string, change func(*clientcmdapi.Cluster, *clientcmdapi.AuthInfo)) (string, error) {
+	config, err := clientcmd.LoadFromFile(s.kube.Kubeconfig)
+	if err != nil {
+		return "", err
+	}
+	current := config.Contexts[config.CurrentContext]
+	change(config.Clusters[current.Cluster], config.AuthInfos[current.AuthInfo])
+	path := filepath.Join(dir, "kubeconfig")
+	return "--kubeconfig=" + path, clientcmd.WriteToFile(*config, path)
+}
+
+// chartAccount applies the chart's RBAC, and returns the flag that acts as its service account.
+func (s *stack) chartAccount(dir string) (string, error) {
+	render := s.command("helm", "template", "shared", "../../../deploy", "--namespace=default", "--show-only=templates/rbac.yaml",
+		"--set=image.repository=example.com/gavel", "--set=prometheus.url="+s.prometheus.URL, "--set=rbac.userRoles=false")
+	render.Stderr = os.Stderr
+	rbac, err := render.Output()
+	if err != nil {
+		return "", fmt.Errorf("rendering the chart: %w", err)
+	}
+	apply := s.command("kubectl", "apply", "--filename=-", "--cache-dir="+dir)
+	apply.Stdin = bytes.NewReader(rbac)
+	if output, err := apply.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("applying the chart's RBAC: %w\n%s", err, output)
+	}
+	return s.writeKubeconfig(dir, func(_ *clientcmdapi.Cluster, user *clientcmdapi.AuthInfo) {
+		user.Impersonate = "system:serviceaccount:default:shared"
+	})
 }
 
 // controllerCommand is for startProcess. Later flags override the ones given here.

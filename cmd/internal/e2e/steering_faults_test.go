@@ -8,13 +8,11 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"os"
-	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
 
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
@@ -23,13 +21,9 @@ import (
 // kubeconfigFlag names a changed copy of the administrator's kubeconfig.
 func (w *world) kubeconfigFlag(change func(*clientcmdapi.Cluster, *clientcmdapi.AuthInfo)) string {
 	w.t.Helper()
-	config, err := clientcmd.LoadFromFile(w.kube.Kubeconfig)
+	flag, err := w.writeKubeconfig(w.t.TempDir(), change)
 	noError(w.t, err)
-	current := config.Contexts[config.CurrentContext]
-	change(config.Clusters[current.Cluster], config.AuthInfos[current.AuthInfo])
-	path := filepath.Join(w.t.TempDir(), "kubeconfig")
-	noError(w.t, clientcmd.WriteToFile(*config, path))
-	return "--kubeconfig=" + path
+	return flag
 }
 
 // as returns the flag that acts as a user who has these verbs on this namespace's Experiments, and no other right.
