@@ -1,12 +1,14 @@
 package loop_test
 
 import (
+	"context"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
 	"github.com/gavel-judge/gavel/experiments/gates"
+	"github.com/gavel-judge/gavel/internal/finding"
 	"github.com/gavel-judge/gavel/routing"
 )
 
@@ -173,5 +175,33 @@ func expectRefusal(t *testing.T, result v1alpha1.CommandResult, cause string) {
 	t.Helper()
 	if result.Accepted || !strings.Contains(result.Message, cause) {
 		t.Errorf("got %+v, want a refusal with %q", result, cause)
+	}
+}
+
+func TestARolloutThatTheRouteHoldsSparesTheMetricsStore(t *testing.T) {
+	for reason, hold := range map[string]func(w *world, held bool){
+		"CanaryNotReady": func(w *world, held bool) {
+			if w.findings = nil; held {
+				w.findings = []routing.Finding{{Code: "CanaryNotReady", Severity: finding.Wait, Message: "v2 has no ready pod"}}
+			}
+		},
+		"RouteInUse": func(w *world, held bool) {
+			if w.loop.Claim = nil; held {
+				w.loop.Claim = func(context.Context, *v1alpha1.Experiment, []string) (string, error) { return "other", nil }
+			}
+		},
+	} {
+		t.Run(reason, func(t *testing.T) {
+			w := newWorld(t)
+			hold(w, true)
+			w.run(10*time.Minute + 10*time.Second)
+			if w.stored.Status.Reason != reason || w.surveys != 11 {
+				t.Errorf("%s after %d surveys, want 11", w.stored.Status.Reason, w.surveys)
+			}
+			hold(w, false)
+			if w.mustTick(); w.stored.Status.Run == nil || w.surveys != 12 {
+				t.Errorf("one check after its release it has made %d surveys, and says: %s", w.surveys, w.stored.Status.Message)
+			}
+		})
 	}
 }

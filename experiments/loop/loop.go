@@ -137,6 +137,7 @@ type work struct {
 	generation int64
 	source     providers.Source
 	explained  explanation
+	surveyedAt time.Time
 	// routeChanged is set while the route is known to hold the last shift.
 	routeChanged func() bool
 }

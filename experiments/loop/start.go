@@ -14,15 +14,19 @@ import (
 	"github.com/gavel-judge/gavel/experiments/preflight"
 	"github.com/gavel-judge/gavel/internal/finding"
 	"github.com/gavel-judge/gavel/judge"
+	"github.com/gavel-judge/gavel/providers"
 	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/steps"
 )
 
 const (
 	recheckAfter = 5 * time.Second
-	arrivalGrace = 10 * time.Second
+	// resurveyAfter spares the metrics store while the route holds a rollout, which may be for hours.
+	resurveyAfter = time.Minute
+	arrivalGrace  = 10 * time.Second
 	// referenceIntervals are read from before the start, to show the judge what is usual for the service.
 	referenceIntervals = 3
+	routeInUse         = "RouteInUse"
 	maxFindings        = 32
 	// preparingWrites is what a route needs if nobody interferes: the canary's traffic taken away, a subset, a destination.
 	preparingWrites = 3
@@ -67,22 +71,21 @@ func (w *work) start(ctx, waiting context.Context) (time.Time, error) {
 func (w *work) check(waiting context.Context) {
 	ctx, cancel := context.WithTimeout(waiting, queryTimeout)
 	defer cancel()
-	checker := preflight.Checker{Routers: w.Routers, Objects: w.Objects, Provider: w.Provider}
-	report, err := checker.Check(ctx, w.experiment, w.rules, w.Clock.Now())
+	if w.Clock.Since(w.surveyedAt) < resurveyAfter && w.heldAsBefore(ctx) {
+		return
+	}
+	report, holder, err := w.inspect(ctx, w.Provider)
 	if waiting.Err() != nil {
 		return
 	}
-	holder := ""
-	if err == nil && w.Claim != nil && len(report.Run.Routes) > 0 {
-		holder, err = w.Claim(ctx, w.experiment, report.Run.Routes)
-	}
+	w.surveyedAt = w.Clock.Now()
 	if err != nil {
 		w.wait(routeFault(err))
 		return
 	}
 	if holder != "" {
 		// The other rollout is changing the route, so what the checks found may not last.
-		w.wait(hold(steps.EventWaiting, "RouteInUse", "Experiment %s is shifting the same route", holder))
+		w.wait(hold(steps.EventWaiting, routeInUse, "Experiment %s is shifting the same route", holder))
 		return
 	}
 	w.status.Findings = nil
@@ -98,6 +101,27 @@ func (w *work) check(waiting context.Context) {
 	} else {
 		w.begin(ctx, report.Run)
 	}
+}
+
+// inspect runs the checks, those of the metrics only with a provider, and claims the routes or names their holder.
+func (w *work) inspect(ctx context.Context, provider providers.Provider) (report preflight.Report, holder string, err error) {
+	checker := preflight.Checker{Routers: w.Routers, Objects: w.Objects, Provider: provider}
+	report, err = checker.Check(ctx, w.experiment, w.rules, w.Clock.Now())
+	if err == nil && w.Claim != nil && len(report.Run.Routes) > 0 {
+		holder, err = w.Claim(ctx, w.experiment, report.Run.Routes)
+	}
+	return report, holder, err
+}
+
+// heldAsBefore reports whether the route alone still gives the reason for which the rollout waits.
+func (w *work) heldAsBefore(ctx context.Context) bool {
+	report, holder, err := w.inspect(ctx, nil)
+	if err != nil || holder != "" {
+		return err == nil && w.State.Reason == routeInUse
+	}
+	_, fails := finding.First(report.Findings, finding.Error)
+	f, waits := finding.First(report.Findings, finding.Wait)
+	return waits && !fails && w.State.Reason == f.Code
 }
 
 // mayYetArrive reports whether the cure may be among the objects that are being applied with the Experiment, or with an edit of it.

@@ -58,6 +58,7 @@ type world struct {
 	canaryErrors func(at time.Time, weight int) float64
 	leak         int
 	metricsErr   error
+	surveys      int
 	gate         gates.Result
 
 	// at is called before and after each effect, and may fail it.
@@ -281,6 +282,7 @@ type metrics struct{ *world }
 func (m metrics) Open(providers.Query) (providers.Source, error) { return m, nil }
 
 func (m metrics) Survey(context.Context, time.Time) (providers.Survey, error) {
+	m.surveys++
 	return providers.Survey{ScrapeInterval: interval}, m.metricsErr
 }
 
