@@ -12,15 +12,15 @@ import (
 	"time"
 	"unique"
 
-	"github.com/gavel-judge/gavel/providers"
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/counts"
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/promql"
-	"github.com/gavel-judge/gavel/providers/prometheus/internal/store"
 )
 
 const (
 	// batchSize is the most experiments in one query. It keeps a reply to a megabyte or two.
 	batchSize = 40
+	// slowParts is how many parts a slow batch is split in, so that a second split leaves each ask alone.
+	slowParts = 7
 	// maxLinger is the longest that a read waits for others of the same span.
 	maxLinger = 100 * time.Millisecond
 	// rememberedBatches bounds the memory of which spans were asked for.
@@ -76,9 +76,10 @@ func merge(asks []*ask) []counts.Tally {
 
 // batcher answers the experiments that ask for one span at about the same time with few queries.
 type batcher struct {
-	// aside takes the queries that must not hold up the shared ones.
-	shared, aside counts.Reader
-	pace          pace
+	shared *pacer
+	// aside takes the asks that are slow even alone, so that they hold up only each other.
+	aside counts.Reader
+	slow  slowAsks
 
 	mu        sync.Mutex
 	gathering map[batchKey][]waiter
@@ -101,24 +102,14 @@ type answer struct {
 	err  error
 }
 
-// deliver does nothing for a waiter that another query has answered.
-func deliver(batch []waiter, a answer) {
-	for _, w := range batch {
-		select {
-		case w.answer <- a:
-		default:
-		}
-	}
-}
-
 func newBatcher(shared, aside counts.Reader) *batcher {
-	return &batcher{shared: shared, aside: aside, gathering: map[batchKey][]waiter{}, asked: map[batchKey]bool{}}
+	return &batcher{shared: newPacer(shared), aside: aside, gathering: map[batchKey][]waiter{}, asked: map[batchKey]bool{}}
 }
 
 func (b *batcher) fetcher(span counts.Span) fetcher {
 	return func(ctx context.Context, a *ask) ([][]counts.Row, error) {
-		if b.pace.isSlow(a) {
-			return b.readAlone(ctx, span, a)
+		if b.slow.has(a, time.Now()) {
+			return directFetcher(b.aside, span)(ctx, a)
 		}
 		done := make(chan answer, 1)
 		b.join(batchKey{span, a.shape}, waiter{ctx, a, done})
@@ -163,38 +154,32 @@ func (b *batcher) flush(key batchKey) {
 	}
 }
 
-// send halves a batch that is refused, and splits one that is slow, so that one experiment's series cannot blind the others.
+// send splits a batch that is refused or slow, so that one experiment's series cannot blind the others.
 func (b *batcher) send(span counts.Span, batch []waiter) {
-	waiting, release := whileAnyWaits(batch)
+	ctx, release := whileAnyWaits(batch)
 	defer release()
-	ctx, abandon := context.WithCancelCause(waiting)
-	defer abandon(nil)
-	patience, began := b.pace.patience(), time.Now()
-	defer time.AfterFunc(patience, func() {
-		if left, split := b.split(ctx, span, batch, patience); split {
-			abandon(errSplit)
-			b.sendAlone(span, left)
-		}
-	}).Stop()
-
-	rows, err := b.shared.Read(ctx, span, merge(asksOf(batch)))
-	b.pace.took(time.Since(began))
-	switch {
-	case err != nil && errors.Is(context.Cause(ctx), errSplit):
-	case len(batch) > 1 && (errors.Is(err, store.ErrTooLarge) || errors.Is(err, providers.ErrBadQuery)):
-		go b.send(span, batch[:len(batch)/2])
-		go b.send(span, batch[len(batch)/2:])
-	default:
-		deliver(batch, answer{rows, err})
-	}
-}
-
-func asksOf(batch []waiter) []*ask {
 	asks := make([]*ask, len(batch))
 	for i, w := range batch {
 		asks[i] = w.ask
 	}
-	return asks
+	rows, err := b.shared.read(ctx, span, merge(asks))
+	switch refused := isRefusal(err); {
+	case len(batch) > 1 && (refused || errors.Is(err, errSlow)):
+		parts := slowParts
+		if refused {
+			parts = 2
+		}
+		for part := range slices.Chunk(batch, (len(batch)+parts-1)/parts) {
+			go b.send(span, part)
+		}
+		return
+	case errors.Is(err, errSlow):
+		b.slow.add(asks[0], time.Now())
+		rows, err = directFetcher(b.aside, span)(ctx, asks[0])
+	}
+	for _, w := range batch {
+		w.answer <- answer{rows, err}
+	}
 }
 
 // whileAnyWaits returns a context that ends when those of all the waiters have.

@@ -30,8 +30,10 @@ func serve(t testing.TB, handler http.HandlerFunc) string {
 }
 
 // forward returns a handler that passes requests to the real Prometheus.
-func forward(t testing.TB) http.Handler {
-	target, err := url.Parse(servers[0].URL)
+func forward(t testing.TB) http.Handler { return proxyTo(t, servers[0].URL) }
+
+func proxyTo(t testing.TB, address string) http.Handler {
+	target, err := url.Parse(address)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -152,9 +154,9 @@ func TestHangingQueriesLeaveRoomForOthers(t *testing.T) {
 
 	go hang(1)
 	<-hanging
-	const more = 19 // enough to fill the express slots twice
+	const more = 15 // enough to fill the express slots twice
 	go hang(more)
-	for range 9 { // the rest of the ordinary slots
+	for range 7 { // the rest of the ordinary slots
 		<-hanging
 	}
 	checkFleet(t, readAll(t.Context(), sources[:5], at(0), at(1)))
@@ -168,7 +170,7 @@ func TestHangingQueriesLeaveRoomForOthers(t *testing.T) {
 			t.Fatalf("another experiment's own query: %v", err)
 		}
 	}
-	if sent := 9 + len(hanging); sent > more {
+	if sent := 7 + len(hanging); sent > more {
 		t.Errorf("%d slow queries were sent %d times while the ordinary slots were taken", more, sent)
 	}
 	cancel()

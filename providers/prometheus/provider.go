@@ -18,15 +18,16 @@ import (
 // ones leave room for the presets', and an express share, so that they leave room for each other.
 // Together they stay under Prometheus's default limit of 20.
 const (
-	presetConcurrency = 4
-	userConcurrency   = 10
-	userExpress       = 5
+	presetConcurrency     = 4
+	slowPresetConcurrency = 3
+	userConcurrency       = 8
+	userExpress           = 4
 )
 
 // Provider is one metrics store. It is safe for concurrent use.
 type Provider struct {
 	presets *batcher
-	// direct serves users' own queries, surveys, explanations, and preset queries that are slow.
+	// direct serves users' own queries, surveys and explanations.
 	direct counts.Reader
 }
 
@@ -48,11 +49,15 @@ func New(cfg Config) (*Provider, error) {
 	if err != nil {
 		return nil, err
 	}
+	aside, err := reader(slowPresetConcurrency, 0)
+	if err != nil {
+		return nil, err
+	}
 	direct, err := reader(userConcurrency, userExpress)
 	if err != nil {
 		return nil, err
 	}
-	return &Provider{presets: newBatcher(shared, direct), direct: direct}, nil
+	return &Provider{presets: newBatcher(shared, aside), direct: direct}, nil
 }
 
 // Validate returns the error that Open would, with no need of a store.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -16,28 +16,53 @@ const (
 	// A shared query is slow after leastPatience, or after slowFactor times the usual time if that is longer.
 	leastPatience = 2 * time.Second
 	slowFactor    = 3
-	// rememberedSlow bounds the memory of which experiments are slow.
-	rememberedSlow = 1024
+	// slowFor is how long a slow ask stays out of the shared queries.
+	slowFor = 5 * time.Minute
 )
 
-var errSplit = errors.New("smaller queries have taken this one's place")
+var errSlow = errors.New("the query takes far longer than the others")
 
-// pace knows how long shared queries take, and which experiments' take longer.
-// Going by the usual time keeps a store that is slow for all from being asked everything twice.
-type pace struct {
+// pacer runs the shared queries, and gives up on one that is slow.
+// Going by the usual time lets a store that is slow for all answer in its own.
+type pacer struct {
+	reader counts.Reader
+	// slots are as many as the reader's own, so that a wait for one does not count as slowness.
+	slots chan struct{}
+
 	mu     sync.Mutex
 	recent [15]time.Duration
 	next   int
-	slow   map[string]bool
 }
 
-func (p *pace) took(d time.Duration) {
+func newPacer(reader counts.Reader) *pacer {
+	return &pacer{reader: reader, slots: make(chan struct{}, presetConcurrency)}
+}
+
+func (p *pacer) read(ctx context.Context, span counts.Span, tallies []counts.Tally) ([][]counts.Row, error) {
+	select {
+	case p.slots <- struct{}{}:
+		defer func() { <-p.slots }()
+	case <-ctx.Done():
+		return nil, fmt.Errorf("waiting for other queries to end: %w", ctx.Err())
+	}
+	began := time.Now()
+	ctx, cancel := context.WithTimeoutCause(ctx, p.patience(), errSlow)
+	defer cancel()
+	rows, err := p.reader.Read(ctx, span, tallies)
+	p.took(time.Since(began))
+	if err != nil && errors.Is(context.Cause(ctx), errSlow) {
+		return nil, errSlow
+	}
+	return rows, err
+}
+
+func (p *pacer) took(d time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.recent[p.next], p.next = d, (p.next+1)%len(p.recent)
 }
 
-func (p *pace) patience() time.Duration {
+func (p *pacer) patience() time.Duration {
 	p.mu.Lock()
 	recent := p.recent
 	p.mu.Unlock()
@@ -45,81 +70,26 @@ func (p *pace) patience() time.Duration {
 	return max(leastPatience, slowFactor*recent[len(recent)/2])
 }
 
+// slowAsks remembers for a while which asks were slow even alone.
+type slowAsks struct {
+	mu    sync.Mutex
+	until map[string]time.Time
+}
+
 func (a *ask) identity() string { return fmt.Sprint(a.shape.Value(), a.scopes) }
 
-func (p *pace) isSlow(a *ask) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return len(p.slow) > 0 && p.slow[a.identity()]
+func (s *slowAsks) add(a *ask, now time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.until == nil {
+		s.until = map[string]time.Time{}
+	}
+	s.until[a.identity()] = now.Add(slowFor)
 }
 
-func (p *pace) setSlow(a *ask, slow bool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.slow == nil || len(p.slow) >= rememberedSlow {
-		p.slow = map[string]bool{}
-	}
-	if slow {
-		p.slow[a.identity()] = true
-	} else {
-		delete(p.slow, a.identity())
-	}
-}
-
-// split asks for a slow batch in parts, while its own query goes on. Once a part is answered, the fault
-// is not the store's, and split returns the waiters of the other parts. It gives up when ctx ends.
-func (b *batcher) split(ctx context.Context, span counts.Span, batch []waiter, patience time.Duration) (left []waiter, split bool) {
-	if len(batch) == 1 {
-		return batch, true
-	}
-	for ; ctx.Err() == nil; patience *= 2 {
-		round, cancel := context.WithTimeout(ctx, patience)
-		if left = b.askInParts(round, span, batch); len(left) == len(batch) {
-			<-round.Done() // a store that refuses at once is not asked again at once
-		}
-		if cancel(); len(left) < len(batch) {
-			return left, ctx.Err() == nil
-		}
-	}
-	return nil, false
-}
-
-// askInParts returns the waiters that it could not answer.
-func (b *batcher) askInParts(ctx context.Context, span counts.Span, batch []waiter) (left []waiter) {
-	var mu sync.Mutex
-	var parts sync.WaitGroup
-	// The square root makes the fewest queries, of parts now and of one part's members after.
-	for part := range slices.Chunk(batch, int(math.Sqrt(float64(len(batch))))) {
-		parts.Go(func() {
-			if rows, err := b.aside.Read(ctx, span, merge(asksOf(part))); err == nil {
-				deliver(part, answer{rows: rows})
-				return
-			}
-			mu.Lock()
-			defer mu.Unlock()
-			left = append(left, part...)
-		})
-	}
-	parts.Wait()
-	return left
-}
-
-func (b *batcher) sendAlone(span counts.Span, waiters []waiter) {
-	for _, w := range waiters {
-		go func() {
-			rows, err := b.readAlone(w.ctx, span, w.ask)
-			deliver([]waiter{w}, answer{rows, err})
-		}()
-	}
-}
-
-// readAlone keeps an ask out of the shared queries until it is answered in good time.
-func (b *batcher) readAlone(ctx context.Context, span counts.Span, a *ask) ([][]counts.Row, error) {
-	b.pace.setSlow(a, true)
-	began := time.Now()
-	rows, err := directFetcher(b.aside, span)(ctx, a)
-	if err == nil && time.Since(began) < b.pace.patience() {
-		b.pace.setSlow(a, false)
-	}
-	return rows, err
+func (s *slowAsks) has(a *ask, now time.Time) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	maps.DeleteFunc(s.until, func(_ string, until time.Time) bool { return now.After(until) })
+	return len(s.until) > 0 && !s.until[a.identity()].IsZero()
 }

@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httputil"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/gavel-judge/gavel/judge"
 	"github.com/gavel-judge/gavel/providers"
 	"github.com/gavel-judge/gavel/providers/prometheus"
 )
@@ -18,9 +20,9 @@ import (
 // hangingStore is the real Prometheus, but for any query that names a service called "hangs".
 type hangingStore struct {
 	url string
-	// shared counts the hanging queries that also name another service.
-	shared  atomic.Int64
-	hanging chan struct{}
+	// shared counts the hanging queries that also name a healthy service, and alone those that name one service.
+	shared, alone atomic.Int64
+	hanging       chan struct{}
 }
 
 func newHangingStore(t *testing.T) *hangingStore {
@@ -33,6 +35,8 @@ func newHangingStore(t *testing.T) *hangingStore {
 		}
 		if strings.Contains(string(body), "service-") {
 			s.shared.Add(1)
+		} else if !strings.Contains(string(body), "%7Changs") {
+			s.alone.Add(1)
 		}
 		s.hanging <- struct{}{}
 		<-r.Context().Done()
@@ -64,6 +68,10 @@ func TestASlowServiceHoldsUpNoneInItsBatch(t *testing.T) {
 			t.Fatal("the slow services never shared a query")
 		}
 	}
+	// The slow services are known once their own queries have been given up, and sent again.
+	for store.alone.Load() < 4 && ctx.Err() == nil {
+		time.Sleep(50 * time.Millisecond)
+	}
 	before := store.shared.Load()
 	if readTogether(); store.shared.Load() > before {
 		t.Error("services that are known to be slow shared a query again")
@@ -87,4 +95,33 @@ func TestSlowServicesLeaveTheSharedQueriesRoom(t *testing.T) {
 		<-store.hanging
 	}
 	checkFleet(t, readAll(ctx, sources[:hanging], at(0), at(1)))
+}
+
+func TestUsersSlowQueriesDoNotBlindASlowService(t *testing.T) {
+	fleet, hanging := newFixture(t, servers[0], errorRate, median).addFleet(1), newHangingStore(t)
+	next := proxyTo(t, hanging.url)
+	address := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if body, _ := httputil.DumpRequest(r, true); !strings.Contains(string(body), "hangs") {
+			time.Sleep(2500 * time.Millisecond)
+		}
+		next.ServeHTTP(w, r)
+	})
+	own := providers.Query{Metrics: list(providers.Metric{Metric: ofKind(judge.Gauge), Query: selecting("hangs")})}
+	sources := openAll(t, prometheus.Config{URL: address, Timeout: time.Hour}, append(fleet, own))
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	defer cancel()
+	go readAll(ctx, slices.Repeat(sources[1:], 20), at(0), at(1))
+	<-hanging.hanging
+	checkFleet(t, readAll(ctx, sources[:1], at(0), at(1)))
+}
+
+func TestAStoreThatHangsForAllIsNotFlooded(t *testing.T) {
+	store, queries := newHangingStore(t), newFixture(t, servers[0], errorRate, median).addFleet(300)
+	ctx, cancel := context.WithTimeout(t.Context(), 7*time.Second)
+	defer cancel()
+	readAll(ctx, openAll(t, prometheus.Config{URL: store.url}, hangingLike(queries)), at(0), at(1))
+	// Four at once, each kept for at least 2 s, and three that are set aside.
+	if sent := len(store.hanging); sent == 0 || sent > 4*4+3 {
+		t.Errorf("%d queries were sent", sent)
+	}
 }

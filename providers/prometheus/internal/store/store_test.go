@@ -76,10 +76,15 @@ func TestAQueryThatOutstaysAnExpressSlotWaitsForAnOrdinaryOne(t *testing.T) {
 func TestAnAnswerThatHasBegunKeepsItsExpressSlot(t *testing.T) {
 	body := success(one+","+strings.Repeat(" ", 2*windowSize)+one, "")
 	begun := make(chan struct{}, 4)
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_ = r.ParseForm()
 		fmt.Fprint(w, body[:len(body)-len(one)])
 		_ = http.NewResponseController(w).Flush()
-		<-begun
+		select {
+		case <-begun:
+		case <-r.Context().Done():
+			return
+		}
 		time.Sleep(expressTime)
 		fmt.Fprint(w, body[len(body)-len(one):])
 	}))

@@ -3,10 +3,12 @@ package prometheus
 import (
 	"testing"
 	"time"
+
+	"github.com/gavel-judge/gavel/providers/prometheus/internal/promql"
 )
 
 func TestPatienceFollowsTheUsualTime(t *testing.T) {
-	var p pace
+	var p pacer
 	for _, c := range []struct {
 		what       string
 		queries    int
@@ -23,5 +25,15 @@ func TestPatienceFollowsTheUsualTime(t *testing.T) {
 		if got := p.patience(); got != c.want {
 			t.Errorf("after %s: %s, want %s", c.what, got, c.want)
 		}
+	}
+}
+
+func TestASlowAskIsTriedAgainLater(t *testing.T) {
+	of := func(service string) *ask { return newAsk(nil, [][]promql.Matcher{{promql.Is("service", service)}}) }
+	var slow slowAsks
+	now := time.Now()
+	slow.add(of("a"), now)
+	if !slow.has(of("a"), now.Add(time.Minute)) || slow.has(of("b"), now) || slow.has(of("a"), now.Add(slowFor+time.Second)) {
+		t.Error("only the slow ask must be set aside, and only for a while")
 	}
 }
