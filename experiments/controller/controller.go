@@ -128,6 +128,7 @@ func (r *reconciler) lead(ctx context.Context) error {
 	r.metrics.leader.Set(0)
 	r.notifier.Close()
 	r.gates.Close()
+	r.turns.wait()
 	return nil
 }
 

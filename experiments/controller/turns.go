@@ -28,11 +28,15 @@ type turns struct {
 	work reconcile.Reconciler
 	// yield makes one busy worker leave its work early.
 	yield chan struct{}
+	// working is held for reading by all work.
+	working sync.RWMutex
 
 	mu sync.Mutex
 	// queue is nil until this replica leads.
 	queue    priorityqueue.PriorityQueue[reconcile.Request]
 	overtime map[reconcile.Request]*overtime
+	// urgent holds the Experiments whose next work must not wait.
+	urgent map[reconcile.Request]bool
 }
 
 // overtime is work that its worker has left.
@@ -51,7 +55,7 @@ type outcome struct {
 }
 
 func newTurns(work reconcile.Reconciler) *turns {
-	return &turns{work: work, yield: make(chan struct{}), overtime: map[reconcile.Request]*overtime{}}
+	return &turns{work: work, yield: make(chan struct{}), overtime: map[reconcile.Request]*overtime{}, urgent: map[reconcile.Request]bool{}}
 }
 
 func (t *turns) newQueue(name string, limiter workqueue.TypedRateLimiter[reconcile.Request]) queue {
@@ -62,23 +66,39 @@ func (t *turns) newQueue(name string, limiter workqueue.TypedRateLimiter[reconci
 }
 
 // wake gives an Experiment a turn after those that wait already.
-func (t *turns) wake(key types.NamespacedName) { t.add(key, ordinaryPriority) }
+func (t *turns) wake(key types.NamespacedName) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.add(reconcile.Request{NamespacedName: key})
+}
 
 // hurry gives an Experiment a turn at once, though every worker be busy.
 func (t *turns) hurry(key types.NamespacedName) {
-	t.add(key, urgentPriority)
-	select {
-	case t.yield <- struct{}{}:
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	request := reconcile.Request{NamespacedName: key}
+	t.urgent[request] = true
+	t.add(request)
+}
+
+func (t *turns) add(request reconcile.Request) {
+	switch {
+	case t.queue == nil:
+	case t.urgent[request]:
+		t.queue.AddWithOpts(priorityqueue.AddOpts{Priority: new(urgentPriority)}, request)
+		select {
+		case t.yield <- struct{}{}:
+		default:
+		}
 	default:
+		t.queue.Add(request)
 	}
 }
 
-func (t *turns) add(key types.NamespacedName, priority int) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.queue != nil {
-		t.queue.AddWithOpts(priorityqueue.AddOpts{Priority: &priority}, reconcile.Request{NamespacedName: key})
-	}
+// wait returns when the work that has begun has ended. The manager waits only for workers.
+func (t *turns) wait() {
+	t.working.Lock()
+	defer t.working.Unlock()
 }
 
 // Reconcile is one turn. It never starts work on an Experiment whose earlier work goes on.
@@ -89,12 +109,16 @@ func (t *turns) Reconcile(ctx context.Context, request reconcile.Request) (recon
 }
 
 func (t *turns) take(ctx context.Context, request reconcile.Request) outcome {
-	if left, err := t.inOvertime(request); left {
+	if may, err := t.mayStart(request); !may {
 		return outcome{err: err}
 	}
 	// On the worker's own goroutine, the work could not be left.
 	done := make(chan outcome, 1)
-	go func() { done <- t.run(ctx, request) }()
+	t.working.RLock()
+	go func() {
+		defer t.working.RUnlock()
+		done <- t.run(ctx, request)
+	}()
 	lapse := time.NewTimer(longestTurn)
 	defer lapse.Stop()
 	select {
@@ -122,18 +146,22 @@ func (t *turns) run(ctx context.Context, request reconcile.Request) (o outcome) 
 	return o
 }
 
-// inOvertime reports whether an Experiment's last work goes on, or has failed unreported. A report brings a retry.
-func (t *turns) inOvertime(request reconcile.Request) (bool, error) {
+// mayStart refuses while an Experiment's last work goes on. If that has failed,
+// it returns the error, which brings a retry after a pause for which a user's change does not wait.
+func (t *turns) mayStart(request reconcile.Request) (bool, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	left := t.overtime[request]
-	if left == nil {
+	if left != nil && left.err == nil {
+		left.again = true
 		return false, nil
 	}
-	if left.again = true; left.err != nil {
-		delete(t.overtime, request)
+	delete(t.overtime, request)
+	if left != nil && !t.urgent[request] {
+		return false, left.err
 	}
-	return true, left.err
+	delete(t.urgent, request)
+	return true, nil
 }
 
 // finish does for work in overtime what its worker would have done.
@@ -145,7 +173,7 @@ func (t *turns) finish(request reconcile.Request, o outcome) {
 		delete(t.overtime, request)
 	}
 	if left.again || o.err != nil {
-		t.queue.Add(request)
+		t.add(request)
 	} else if o.result.RequeueAfter > 0 {
 		t.queue.AddAfter(request, o.result.RequeueAfter)
 	}

@@ -110,6 +110,46 @@ func TestWhatFollowsSlowWork(t *testing.T) {
 	}
 }
 
+func TestACommandPassesTheQueueOnceItsSlowWorkEnds(t *testing.T) {
+	for _, err := range []error{nil, errors.New("broken")} {
+		for _, commandAt := range []time.Duration{time.Second, 3500 * time.Millisecond, 5 * time.Second} {
+			synctest.Test(t, func(t *testing.T) {
+				s := openShop(t, func(ctx context.Context, name string) (reconcile.Result, error) {
+					if name == "a" {
+						return taking(4*time.Second, reconcile.Result{}, err)(ctx, name)
+					}
+					return taking(time.Minute, reconcile.Result{}, nil)(ctx, name)
+				})
+				s.wake(named("a"))
+				for i := range 25 {
+					s.wake(named(fmt.Sprint("other-", i)))
+				}
+				time.Sleep(commandAt)
+				s.hurry(named("a"))
+				time.Sleep(time.Hour)
+				s.mu.Lock()
+				defer s.mu.Unlock()
+				if want := fmt.Sprint("a at ", max(commandAt, 4*time.Second)); !slices.Contains(s.started, want) {
+					t.Errorf("after the error %v, want %s among %q", err, want, s.started)
+				}
+			})
+		}
+	}
+}
+
+func TestShutdownWaitsForWorkThatItsWorkerHasLeft(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := openShop(t, taking(time.Minute, reconcile.Result{}, nil))
+		s.wake(named("a"))
+		s.expectAfter(2*longestTurn, "a at 0s")
+		if s.working.TryLock() {
+			t.Fatal("a shutdown would not wait")
+		}
+		s.expectAfter(time.Minute)
+		s.wait()
+	})
+}
+
 func TestACommandHurriesOneTurnOnly(t *testing.T) {
 	result, _ := newTurns(reconcile.Func(func(context.Context, reconcile.Request) (reconcile.Result, error) {
 		return reconcile.Result{RequeueAfter: time.Second}, nil
