@@ -134,6 +134,15 @@ func TestAddsTheSubsetFirstAndRetiresItLast(t *testing.T) {
 	fixture.Expect(t, store, reviews("{route: [{"+v1+", weight: 100}]}"))
 }
 
+func TestRetiresASubsetWhoseHostNoRouteNames(t *testing.T) {
+	const kind, spec = "{apiVersion: networking.istio.io/v1, kind: DestinationRule, ", "spec: {host: backend, subsets: [{name: v1, labels: {version: v1}}"
+	store := fixture.Store(t, kind+"metadata: {name: backend, annotations: {gavel.dev/added: reviews/v2}}, "+spec+", {name: v2, labels: {version: v2}}]}}")
+	fixture.Repeat(t, store, func() ([]routing.Change, error) {
+		return newRouter().(routing.Retirer).Retire(t.Context(), store, "v2")
+	})
+	fixture.Expect(t, store, kind+"metadata: {name: backend}, "+spec+"]}}")
+}
+
 func TestMatchRouteIsDerivedFromTheOriginal(t *testing.T) {
 	const rest = "rewrite: {uri: /}, corsPolicy: {maxAge: 1h}"
 	original := "{name: api, match: [{uri: {prefix: /api}}, {headers: {x-canary: {prefix: 'no'}}}], " + rest + ", " + weighted("100", "0") + "}"

@@ -65,6 +65,10 @@ func (v *view) removeDestinations() []routing.Change {
 
 // removeSubsets takes away the subsets that Gavel added for the canary, if no VirtualService uses them.
 func (v *view) removeSubsets(ctx context.Context, objects routing.Reader) ([]routing.Change, error) {
+	// The route that named a rule's host may be gone.
+	if err := v.readRules(ctx, objects, func(string) bool { return true }); err != nil {
+		return nil, err
+	}
 	var changes []routing.Change
 	for i := range v.rules {
 		rule := &v.rules[i]

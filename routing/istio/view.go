@@ -90,10 +90,9 @@ func (r router) load(ctx context.Context, objects routing.Reader) (*view, error)
 		}
 		v.addConnections(root)
 	}
-	var err error
-	v.rules, err = object.Search(ctx, objects, destinationRuleKind, r.target.Namespace, object.Naming(v.hosts()...))
-	if err != nil && !object.Absent(err) && !object.Hidden(err) {
-		return nil, fmt.Errorf("listing DestinationRules: %w", err)
+	err := v.readRules(ctx, objects, object.Naming(v.hosts()...))
+	if err != nil {
+		return nil, err
 	}
 	if v.services, err = workload.ListServices(ctx, objects, r.target); err != nil {
 		return nil, err
@@ -102,7 +101,15 @@ func (r router) load(ctx context.Context, objects routing.Reader) (*view, error)
 	return v, nil
 }
 
-// hosts names those that a destination has, or that Gavel may have given or yet give it.
+func (v *view) readRules(ctx context.Context, objects routing.Reader, keep object.Sieve) (err error) {
+	v.rules, err = object.Search(ctx, objects, destinationRuleKind, v.target.Namespace, keep)
+	if err != nil && !object.Absent(err) && !object.Hidden(err) {
+		return fmt.Errorf("listing DestinationRules: %w", err)
+	}
+	return nil
+}
+
+// hosts names those that a destination has, or that Gavel may yet give one.
 func (v *view) hosts() []string {
 	hosts := []string{v.target.Service}
 	for _, version := range []routing.Version{v.target.Baseline, v.target.Canary} {
