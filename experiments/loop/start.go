@@ -26,7 +26,6 @@ const (
 	arrivalGrace  = 10 * time.Second
 	// referenceIntervals are read from before the start, to show the judge what is usual for the service.
 	referenceIntervals = 3
-	routeInUse         = "RouteInUse"
 	maxFindings        = 32
 	// preparingWrites is what a route needs if nobody interferes: the canary's traffic taken away, a subset, a destination.
 	preparingWrites = 3
@@ -85,7 +84,7 @@ func (w *work) check(waiting context.Context) {
 	}
 	if holder != "" {
 		// The other rollout is changing the route, so what the checks found may not last.
-		w.wait(hold(steps.EventWaiting, routeInUse, "Experiment %s is shifting the same route", holder))
+		w.wait(inUseBy(holder))
 		return
 	}
 	w.status.Findings = nil
@@ -103,6 +102,10 @@ func (w *work) check(waiting context.Context) {
 	}
 }
 
+func inUseBy(holder string) steps.Hold {
+	return hold(steps.EventWaiting, "RouteInUse", "Experiment %s is shifting the same route", holder)
+}
+
 // inspect runs the checks, those of the metrics only with a provider, and claims the routes or names their holder.
 func (w *work) inspect(ctx context.Context, provider providers.Provider) (report preflight.Report, holder string, err error) {
 	checker := preflight.Checker{Routers: w.Routers, Objects: w.Objects, Provider: provider}
@@ -117,7 +120,7 @@ func (w *work) inspect(ctx context.Context, provider providers.Provider) (report
 func (w *work) heldAsBefore(ctx context.Context) bool {
 	report, holder, err := w.inspect(ctx, nil)
 	if err != nil || holder != "" {
-		return err == nil && w.State.Reason == routeInUse
+		return err == nil && strings.Contains(w.State.Message, inUseBy(holder).Clause)
 	}
 	_, fails := finding.First(report.Findings, finding.Error)
 	f, waits := finding.First(report.Findings, finding.Wait)
