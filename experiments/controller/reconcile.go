@@ -32,6 +32,8 @@ type rollout struct {
 	uid types.UID
 	// version is the last resourceVersion that was read or written.
 	version string
+	// unrecorded are stored events that Kubernetes has yet to be told of.
+	unrecorded []v1alpha1.Event
 }
 
 func (r *reconciler) reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
@@ -65,6 +67,10 @@ func (r *reconciler) tick(ctx context.Context, running *rollout, e *v1alpha1.Exp
 		}
 	}
 	result, err := running.Tick(ctx, e)
+	// The API server is what holds up a mass rollback, so its Events wait for the follow-up, behind the other routes.
+	if followsUp := err == nil && e.Status.Phase == v1alpha1.RolledBack && !result.Next.IsZero() && !result.Next.After(time.Now()); !followsUp {
+		r.record(running, e)
+	}
 	r.metrics.experiments.show(e, result.Alarm)
 	if err != nil {
 		return time.Time{}, err
@@ -99,19 +105,23 @@ func (r *reconciler) save(ctx context.Context, stored, updated *v1alpha1.Experim
 		}
 	}
 	r.metrics.saved(stored, updated)
-	r.announce(ctx, updated, loop.NewEvents(stored, updated))
+	running := r.running(client.ObjectKeyFromObject(updated))
+	for _, event := range loop.NewEvents(stored, updated) {
+		log.FromContext(ctx).Info(event.Message, "event", event.Name, "phase", event.Phase, "weight", event.Weight)
+		running.unrecorded = append(running.unrecorded, event)
+	}
 	return nil
 }
 
-func (r *reconciler) announce(ctx context.Context, e *v1alpha1.Experiment, events []v1alpha1.Event) {
-	for _, event := range events {
+func (r *reconciler) record(running *rollout, e *v1alpha1.Experiment) {
+	for _, event := range running.unrecorded {
 		kind := corev1.EventTypeWarning
 		if event.Severity == v1alpha1.SeverityInfo {
 			kind = corev1.EventTypeNormal
 		}
 		r.recorder.Eventf(e, nil, kind, event.Name, event.Name, "%s", event.Message)
-		log.FromContext(ctx).Info(event.Message, "event", event.Name, "phase", event.Phase, "weight", event.Weight)
 	}
+	running.unrecorded = nil
 }
 
 func (r *reconciler) setFinalizer(ctx context.Context, e *v1alpha1.Experiment, wanted bool) error {

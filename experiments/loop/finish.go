@@ -41,8 +41,14 @@ func (w *work) finish(ctx, waiting context.Context) (Result, error) {
 		return Result{}, err
 	}
 	wasApplied := w.Applied
-	if err := w.applyShift(ctx, routing.Traffic{Weight: weight}); err != nil {
+	wrote, err := w.applyShift(ctx, routing.Traffic{Weight: weight})
+	if err != nil {
 		return w.cannotFinish(ctx, err)
+	}
+	if wrote && weight == 0 && !wasApplied && w.savedInTick && w.status.Verdict == string(judge.Fail) {
+		// Other canaries may have failed too, and their traffic comes before the record that this one's is gone.
+		w.Applied = false
+		return Result{Next: w.Clock.Now()}, nil
 	}
 	pinning, err := w.pin(ctx)
 	if err != nil {
@@ -50,6 +56,9 @@ func (w *work) finish(ctx, waiting context.Context) (Result, error) {
 	}
 	if !wasApplied {
 		w.retime()
+		if n := len(run.Shifts); weight == 0 && n > 1 && run.Shifts[n-2].Weight > 0 {
+			w.checkBaseline(ctx)
+		}
 	}
 	if !wasApplied || w.Alarm != "" {
 		w.Alarm, w.unsaved = "", true
@@ -92,19 +101,10 @@ func (w *work) finalWeight(ctx context.Context) int {
 	}
 	shifts := w.status.Run.Shifts
 	last := shifts[len(shifts)-1]
-	if last.Weight == 0 {
+	if last.Weight == 0 || w.AtOnce || w.rules == nil || w.rules.RollbackStep == 0 || !w.checkBaseline(ctx) {
 		return 0
 	}
-	// Whatever goes wrong in counting pods must not keep the traffic on the canary.
-	capacity, err := w.capacity(ctx)
-	if err != nil || !w.shrunk(capacity) {
-		return 0
-	}
-	w.warnShrunk(capacity)
-	switch {
-	case w.AtOnce || w.rules == nil || w.rules.RollbackStep == 0:
-		return 0
-	case w.Returning && (!w.Applied || w.Clock.Since(last.Time.Time) < w.rules.RollbackStep):
+	if w.Returning && (!w.Applied || w.Clock.Since(last.Time.Time) < w.rules.RollbackStep) {
 		return int(last.Weight)
 	}
 	w.Returning = true
@@ -115,6 +115,15 @@ func (w *work) finalWeight(ctx context.Context) int {
 		}
 	}
 	return below
+}
+
+// checkBaseline warns if the baseline has shrunk. Whatever goes wrong in counting pods must not keep the traffic on the canary.
+func (w *work) checkBaseline(ctx context.Context) (shrunk bool) {
+	capacity, err := w.capacity(ctx)
+	if shrunk = err == nil && w.shrunk(capacity); shrunk {
+		w.warnShrunk(capacity)
+	}
+	return shrunk
 }
 
 func (w *work) sinceLastShift() time.Duration {

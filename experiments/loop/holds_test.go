@@ -130,6 +130,13 @@ func TestRollbackToAShrunkenBaseline(t *testing.T) {
 	w := shrink()
 	w.expect(v1alpha1.RolledBack, []int{10, 30, 70, 0}, timeline, "aborted by ana")
 
+	w = newWorld(t)
+	w.capacity = routing.Capacity{Known: true, Baseline: 10, Canary: 5}
+	w.untilWeight(70)
+	w.capacity.Baseline, w.canaryErrors = 3, func(time.Time, int) float64 { return 0.5 }
+	w.untilReleased()
+	w.expect(v1alpha1.RolledBack, []int{10, 30, 70, 0}, timeline, "")
+
 	const staged = "analysis: {rollbackStepDuration: 1m}"
 	w = shrink(staged)
 	started := w.clock.Now()

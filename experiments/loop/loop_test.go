@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
 	"github.com/gavel-judge/gavel/internal/finding"
@@ -272,5 +275,30 @@ func TestStatusIsStoredAboutOnceAMinute(t *testing.T) {
 	w.run(time.Hour)
 	if saves := w.saves - before; saves != 60 {
 		t.Errorf("%d saves in an hour", saves)
+	}
+}
+
+func TestARollbackMovesTheTrafficAfterOneWriteAndLetsOthersGoFirst(t *testing.T) {
+	w := newWorld(t)
+	w.untilWeight(10)
+	w.canaryErrors = func(time.Time, int) float64 { return 0.5 }
+	var effects []string
+	w.at = func(point string) error {
+		if effect, after := strings.CutPrefix(point, "after "); after {
+			effects = append(effects, effect)
+		}
+		return nil
+	}
+	w.until(func() bool {
+		if w.weight() > 0 {
+			effects = nil
+		}
+		return w.weight() == 0
+	})
+	if got := strings.Join(effects, " "); got != "storing routing" || !w.result.Next.Equal(w.clock.Now()) {
+		t.Errorf("the tick did %q, and asks for the next in %s", got, w.result.Next.Sub(w.clock.Now()))
+	}
+	if w.mustTick(); !meta.IsStatusConditionTrue(w.stored.Status.Conditions, "Stalled") {
+		t.Errorf("after the next tick the conditions are %+v", w.stored.Status.Conditions)
 	}
 }

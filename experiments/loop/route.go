@@ -125,21 +125,21 @@ func (w *work) confirmShift(ctx context.Context) {
 }
 
 // applyShift writes the last shift and reads it back.
-func (w *work) applyShift(ctx context.Context, want routing.Traffic) error {
-	wrote, err := w.enforce(ctx, want)
+func (w *work) applyShift(ctx context.Context, want routing.Traffic) (wrote bool, err error) {
+	wrote, err = w.enforce(ctx, want)
 	if err != nil {
-		return err
+		return wrote, err
 	}
 	if wrote && want.Weight > 0 {
 		// Not by its weight, which is only the nearest one where whole percentages are shared with a third version.
 		if left, err := w.changes(ctx, want); err != nil {
-			return err
+			return wrote, err
 		} else if len(left) > 0 {
-			return errNotKept
+			return wrote, errNotKept
 		}
 	}
 	w.Applied = true
-	return nil
+	return wrote, nil
 }
 
 // retime moves the last shift's time to the present, when a failed write or a restart has kept it from the route.
@@ -174,7 +174,7 @@ func (w *work) steer(ctx context.Context, next time.Time, current bool) (time.Ti
 	want := w.rules.Entries[w.State.Step-1].Traffic
 	var err error
 	if due {
-		err = w.applyShift(ctx, want)
+		_, err = w.applyShift(ctx, want)
 	} else if w.Applied {
 		err = w.defend(ctx, want)
 	}
