@@ -1096,6 +1096,7 @@ spec:
                 required:
                 - version
                 type: object
+                x-kubernetes-map-type: atomic
               commands:
                 description: Commands hold the answer to the latest command of each
                   kind.
@@ -1595,6 +1596,7 @@ spec:
                 - routing
                 - service
                 type: object
+                x-kubernetes-map-type: atomic
               shard:
                 description: Shard is that of the controller which runs the Experiment.
                   It follows the shard label once that controller has taken over.

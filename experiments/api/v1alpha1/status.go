@@ -109,6 +109,7 @@ type Event struct {
 }
 
 // Run is what Gavel found at the start of a rollout, and the traffic that it has set since.
+// +structType=atomic
 type Run struct {
 	// ID is new each time that the rollout starts. Evidence and approvals belong to it.
 	ID       string  `json:"id"`
@@ -148,6 +149,7 @@ type Shift struct {
 }
 
 // Checkpoint is the controller's own state. Other programs should not read it.
+// +structType=atomic
 type Checkpoint struct {
 	// Version is that of the format.
 	Version int32 `json:"version"`
