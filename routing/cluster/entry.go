@@ -14,13 +14,14 @@ import (
 
 var podKind = schema.GroupKind{Kind: "Pod"}
 
-// unread lists the bulk of each workload kind, which no router reads. Writes are patches, so they keep it.
+// unread lists the bulk of each kind that holds no split, which no router reads. Writes are patches, so they keep it.
 var unread = map[schema.GroupKind][][]string{
 	podKind: {
 		{"metadata", "managedFields"}, {"metadata", "annotations"}, {"spec"},
 		{"metadata", "ownerReferences"}, {"metadata", "uid"}, {"metadata", "creationTimestamp"}, {"metadata", "generateName"}, {"metadata", "generation"},
 	},
 	{Kind: "Service"}: {{"metadata", "managedFields"}, lastApplied},
+	{Group: "networking.istio.io", Kind: "DestinationRule"}: {{"metadata", "managedFields"}},
 	{Group: "apps", Kind: "Deployment"}: {
 		{"metadata", "managedFields"}, lastApplied, {"spec", "template", "spec"},
 	},

@@ -46,11 +46,24 @@ func Labelled(sets ...labels.Set) Sieve {
 			alternatives = append(alternatives, pairs)
 		}
 	}
+	hint := longestCommon(alternatives)
 	return func(text string) bool {
-		return slices.ContainsFunc(alternatives, func(pairs []string) bool {
+		return strings.Contains(text, hint) && slices.ContainsFunc(alternatives, func(pairs []string) bool {
 			return !slices.ContainsFunc(pairs, func(pair string) bool { return !strings.Contains(text, pair) })
 		})
 	}
+}
+
+// longestCommon returns text that every alternative needs, by which one search turns most objects away.
+// It leaves out the opening quote, since a search stops at each place that has the first byte.
+func longestCommon(alternatives [][]string) (longest string) {
+	for _, pair := range slices.Concat(alternatives...) {
+		lacks := func(pairs []string) bool { return !slices.Contains(pairs, pair) }
+		if len(pair) > len(longest) && !slices.ContainsFunc(alternatives, lacks) {
+			longest = pair
+		}
+	}
+	return strings.TrimPrefix(longest, `"`)
 }
 
 // Naming passes the objects that hold one of the host names as a string, in any case, with or without a domain after it.
