@@ -18,7 +18,9 @@ const (
 	delay = 20 * time.Second
 	// sampleEvery is how often the controller is scraped, which counts toward its cost.
 	sampleEvery = 15 * time.Second
-	mebibyte    = 1 << 20
+	// crashLead puts the crash so near an interval's end that the interval shows too little, and two more are needed.
+	crashLead = 3 * time.Second
+	mebibyte  = 1 << 20
 )
 
 // BenchmarkScale starts the experiments, measures them while they are judged, and then crashes every canary at once.
@@ -52,6 +54,7 @@ func BenchmarkScale(b *testing.B) {
 			if rolledBack := gavel.sample(b).ended; rolledBack > 0 {
 				b.Fatalf("%.0f healthy rollouts have ended", rolledBack)
 			}
+			time.Sleep(time.Until(time.Now().Add(crashLead).Truncate(c.interval).Add(c.interval - crashLead)))
 			load.crash(time.Now())
 			took := fleet.waitForWeight(b, c.experiments, 0)
 			b.ReportMetric(took.Seconds(), "s-to-roll-back-all")
