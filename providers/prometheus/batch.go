@@ -102,14 +102,14 @@ type answer struct {
 	err  error
 }
 
-func newBatcher(shared, aside counts.Reader) *batcher {
-	return &batcher{shared: newPacer(shared), aside: aside, gathering: map[batchKey][]waiter{}, asked: map[batchKey]bool{}}
+func newBatcher(shared, aside counts.Reader, timeout time.Duration) *batcher {
+	return &batcher{shared: newPacer(shared, timeout), aside: aside, gathering: map[batchKey][]waiter{}, asked: map[batchKey]bool{}}
 }
 
 func (b *batcher) fetcher(span counts.Span) fetcher {
 	return func(ctx context.Context, a *ask) ([][]counts.Row, error) {
 		if b.slow.has(a, time.Now()) {
-			return directFetcher(b.aside, span)(ctx, a)
+			return b.readAside(ctx, span, a)
 		}
 		done := make(chan answer, 1)
 		b.join(batchKey{span, a.shape}, waiter{ctx, a, done})
@@ -175,11 +175,21 @@ func (b *batcher) send(span counts.Span, batch []waiter) {
 		return
 	case errors.Is(err, errSlow):
 		b.slow.add(asks[0], time.Now())
-		rows, err = directFetcher(b.aside, span)(ctx, asks[0])
+		rows, err = b.readAside(ctx, span, asks[0])
 	}
 	for _, w := range batch {
 		w.answer <- answer{rows, err}
 	}
+}
+
+// readAside takes an ask back into the shared queries once it is answered in good time, as after a stall of the store's.
+func (b *batcher) readAside(ctx context.Context, span counts.Span, a *ask) ([][]counts.Row, error) {
+	began := time.Now()
+	rows, err := directFetcher(b.aside, span)(ctx, a)
+	if err == nil && time.Since(began) < b.shared.patience() {
+		b.slow.remove(a)
+	}
+	return rows, err
 }
 
 // whileAnyWaits returns a context that ends when those of all the waiters have.

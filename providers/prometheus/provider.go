@@ -57,7 +57,7 @@ func New(cfg Config) (*Provider, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Provider{presets: newBatcher(shared, aside), direct: direct}, nil
+	return &Provider{presets: newBatcher(shared, aside, options.Timeout), direct: direct}, nil
 }
 
 // Validate returns the error that Open would, with no need of a store.

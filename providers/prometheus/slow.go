@@ -16,7 +16,9 @@ const (
 	// A shared query is slow after leastPatience, or after slowFactor times the usual time if that is longer.
 	leastPatience = 2 * time.Second
 	slowFactor    = 3
-	// slowFor is how long a slow ask stays out of the shared queries.
+	// mostPatience leaves a look the time to ask again. Without it, a query that always timed out would never be split.
+	mostPatience = 15 * time.Second
+	// slowFor is the longest that a slow ask stays out of the shared queries.
 	slowFor = 5 * time.Minute
 )
 
@@ -28,14 +30,15 @@ type pacer struct {
 	reader counts.Reader
 	// slots are as many as the reader's own, so that a wait for one does not count as slowness.
 	slots chan struct{}
+	limit time.Duration
 
 	mu     sync.Mutex
 	recent [15]time.Duration
 	next   int
 }
 
-func newPacer(reader counts.Reader) *pacer {
-	return &pacer{reader: reader, slots: make(chan struct{}, presetConcurrency)}
+func newPacer(reader counts.Reader, timeout time.Duration) *pacer {
+	return &pacer{reader: reader, slots: make(chan struct{}, presetConcurrency), limit: min(mostPatience, timeout/2)}
 }
 
 func (p *pacer) read(ctx context.Context, span counts.Span, tallies []counts.Tally) ([][]counts.Row, error) {
@@ -67,7 +70,7 @@ func (p *pacer) patience() time.Duration {
 	recent := p.recent
 	p.mu.Unlock()
 	slices.Sort(recent[:])
-	return max(leastPatience, slowFactor*recent[len(recent)/2])
+	return min(p.limit, max(leastPatience, slowFactor*recent[len(recent)/2]))
 }
 
 // slowAsks remembers for a while which asks were slow even alone.
@@ -85,6 +88,12 @@ func (s *slowAsks) add(a *ask, now time.Time) {
 		s.until = map[string]time.Time{}
 	}
 	s.until[a.identity()] = now.Add(slowFor)
+}
+
+func (s *slowAsks) remove(a *ask) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.until, a.identity())
 }
 
 func (s *slowAsks) has(a *ask, now time.Time) bool {

@@ -1,14 +1,18 @@
 package prometheus
 
 import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"testing"
 	"time"
 
+	"github.com/gavel-judge/gavel/providers/prometheus/internal/counts"
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/promql"
 )
 
 func TestPatienceFollowsTheUsualTime(t *testing.T) {
-	var p pacer
+	p := newPacer(counts.Reader{}, time.Minute)
 	for _, c := range []struct {
 		what       string
 		queries    int
@@ -17,6 +21,7 @@ func TestPatienceFollowsTheUsualTime(t *testing.T) {
 		{"a quick store", 15, 10 * time.Millisecond, 2 * time.Second},
 		{"a few that hang", 7, 30 * time.Second, 2 * time.Second},
 		{"a store that is slow for all", 15, 4 * time.Second, 12 * time.Second},
+		{"an outage", 15, 30 * time.Second, 15 * time.Second},
 		{"its recovery", 8, 10 * time.Millisecond, 2 * time.Second},
 	} {
 		for range c.queries {
@@ -25,6 +30,9 @@ func TestPatienceFollowsTheUsualTime(t *testing.T) {
 		if got := p.patience(); got != c.want {
 			t.Errorf("after %s: %s, want %s", c.what, got, c.want)
 		}
+	}
+	if got := newPacer(counts.Reader{}, 2*time.Second).patience(); got != time.Second {
+		t.Errorf("with a timeout of 2s: %s", got)
 	}
 }
 
@@ -35,5 +43,24 @@ func TestASlowAskIsTriedAgainLater(t *testing.T) {
 	slow.add(of("a"), now)
 	if !slow.has(of("a"), now.Add(time.Minute)) || slow.has(of("b"), now) || slow.has(of("a"), now.Add(slowFor+time.Second)) {
 		t.Error("only the slow ask must be set aside, and only for a while")
+	}
+}
+
+func TestAQuickAnswerEndsAnAsksTimeAside(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, `{"status":"success","data":{"result":[]}}`)
+	}))
+	defer server.Close()
+	provider, err := New(Config{URL: server.URL})
+	if err != nil {
+		t.Fatal(err)
+	}
+	b, a := provider.presets, newAsk(nil, [][]promql.Matcher{{promql.Is("service", "a")}})
+	b.slow.add(a, time.Now())
+	// On a busy machine an answer may be slow after all.
+	for tries := 0; b.slow.has(a, time.Now()); tries++ {
+		if _, err := b.fetcher(counts.Span{End: 1000})(t.Context(), a); err != nil || tries == 5 {
+			t.Fatalf("still aside after %d answers: %v", tries, err)
+		}
 	}
 }
