@@ -45,6 +45,9 @@ func (r *reconciler) reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	if !r.shard.runs(e) && !r.shard.asked(e) {
+		if running := r.running(request.NamespacedName); running != nil && running.uid == e.UID {
+			r.record(running, e)
+		}
 		r.forget(request.NamespacedName)
 		return reconcile.Result{}, nil
 	}
