@@ -11,10 +11,15 @@ demo: ## Roll back a bad canary and promote a good one, on this machine
 build: ## Build gavel and gavel-demo into bin/
 	go build -o bin/ ./cmd/...
 
+.PHONY: release
+release: ## Build the programs, the image and the chart into dist/
+	tools/release
+
 .PHONY: test
 test: servers ## Run all tests, against real servers
 	PATH="$(TOOLS):$$PATH" KUBEBUILDER_ASSETS="$(TOOLS)" GAVEL_TEST_PROMETHEUS="$(TOOLS)/prometheus" \
 		go test -timeout 30m $(GO_TEST_FLAGS) ./...
+	go test -C tools/image $(GO_TEST_FLAGS) .
 
 # The packages whose tests start no server and are quick. Those of the chart and the wiring run Helm,
 # and the calibration and the forecasts simulate for a minute.

@@ -7,4 +7,4 @@ import (
 	"github.com/gavel-judge/gavel/cmd/internal/cli"
 )
 
-func main() { os.Exit(cli.Main(newRoot())) }
+func main() { os.Exit(cli.Main(cli.AsInvoked(newRoot(), os.Args))) }
