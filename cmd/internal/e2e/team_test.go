@@ -76,12 +76,13 @@ func newTeam(t *testing.T, values ...string) *team {
 }
 
 // runPods starts the kubelet. Only the bad image fails requests.
-func (tm *team) runPods(network clustertest.Network) {
+func (tm *team) runPods(network clustertest.Network) *clustertest.Kubelet {
 	network.Mesh = tm.mesh
 	kubelet := clustertest.StartKubelet(tm.t, tm.kube, tm.namespace, network)
 	for tag, rate := range map[string]float64{firstTag: 0, badTag: failing.ErrorRate, goodTag: 0} {
 		kubelet.Set(repository+tag, clustertest.Image{Behavior: mesh.Behavior{Latency: healthy.Latency, ErrorRate: rate}})
 	}
+	return kubelet
 }
 
 func (tm *team) run(stdin, program string, args ...string) string {
