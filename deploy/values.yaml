@@ -1,5 +1,5 @@
 image:
-  # No image is published: build the Dockerfile, and push it to a registry of yours.
+  # No image is published: build one with `make release`, and push it to a registry of yours.
   repository: ""
   # The default is the chart's appVersion. A digest, sha256:..., replaces the tag.
   tag: ""
