@@ -72,7 +72,7 @@ func (m *metric) find(stage Stage) finding {
 		BaselineSamples: whole(m.BaselineSeen), CanarySamples: whole(m.CanarySeen),
 	}}
 	if t.Looks > 0 {
-		f.Baseline, f.Canary = finite(shown.baseline), finite(shown.canary)
+		f.Baseline, f.Canary, f.ByMean = finite(shown.baseline), finite(shown.canary), shown.byMean
 		f.BaselineSamples, f.CanarySamples = whole(t.Baseline.Samples), whole(t.Canary.Samples)
 	}
 	if t.Baseline.Samples > 0 {

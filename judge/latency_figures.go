@@ -15,7 +15,8 @@ func (m *latency) figures(over view) figures {
 	baseline := m.logQuantile(t, t.Baseline, &m.Pooled[over].Baseline)
 	canary := m.logQuantile(t, t.Canary, &m.Pooled[over].Canary)
 	subject, note := name+" latency", ""
-	if m.showsMean(over, canary.value-baseline.value) {
+	byMean := m.showsMean(over, canary.value-baseline.value)
+	if byMean {
 		baseline, canary = logMean(t, t.Baseline), logMean(t, t.Canary)
 		subject, note = "mean latency", "the buckets are too coarse for "+name+", so means are compared"
 		if m.loadMatters() {
@@ -26,7 +27,7 @@ func (m *latency) figures(over view) figures {
 	} else if m.ByMean && m.Tail.Overall.Excess.Sum > 0 {
 		note = "the buckets around " + name + " are too coarse to tell how far it has moved"
 	}
-	f := figures{baseline: math.Exp(baseline.value), canary: math.Exp(canary.value), subject: subject, note: note}
+	f := figures{baseline: math.Exp(baseline.value), canary: math.Exp(canary.value), subject: subject, note: note, byMean: byMean}
 	if m.Limit != nil && m.limitInDoubt(over) {
 		f.limitInDoubt = "a bucket edge at the limit would tell"
 	}

@@ -85,6 +85,8 @@ type Evidence struct {
 	// Baseline and Canary are the versions' values, in the metric's own unit.
 	Baseline float64 `json:"baseline"`
 	Canary   float64 `json:"canary"`
+	// ByMean says that a latency's figures are means, since its quantile cannot be compared.
+	ByMean bool `json:"byMean,omitempty"`
 	// Effect is the canary's difference from the baseline. It is nil until both have data.
 	Effect          *Effect `json:"effect,omitempty"`
 	BaselineSamples int64   `json:"baselineSamples"`

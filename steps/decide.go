@@ -76,7 +76,7 @@ func (p Plan) judgeStep(s State, o judge.Observation, v judge.Verdict) (State, [
 		}
 		s.say("Passed", "Passed at %s: %s", step.Traffic, v.Reason)
 	case v.Outcome == judge.Pass:
-		s.say("MinStepDuration", "At %s for another %s: %s", step.Traffic, amount.Duration(step.MinDuration-held), v.Reason)
+		s.say("MinStepDuration", "At %s for at least %s in all: %s", step.Traffic, amount.Duration(step.MinDuration), v.Reason)
 	case p.overBudget(s, held, v):
 		return p.clearOnBudget(s, v), nil
 	case s.Waited >= step.MaxDuration && !p.withinBudget(s, v):

@@ -1626,6 +1626,33 @@ spec:
               workload:
                 description: Workload is set with spec.workload.
                 properties:
+                  changes:
+                    description: Changes say how it differs from the template that
+                      serves.
+                    items:
+                      description: TemplateChange is one difference between two pod
+                        templates.
+                      properties:
+                        change:
+                          enum:
+                          - Added
+                          - Removed
+                          - Changed
+                          type: string
+                        field:
+                          description: Field is such as spec.containers[web].env[LOG_LEVEL].value.
+                          type: string
+                        from:
+                          description: From and To are given only for an image and
+                            for resources. Any other value may be a secret.
+                          type: string
+                        to:
+                          type: string
+                      required:
+                      - change
+                      - field
+                      type: object
+                    type: array
                   checkpoint:
                     description: Checkpoint is the controller's own state. Other programs
                       should not read it.

@@ -822,6 +822,34 @@ spec:
               release:
                 description: Release is set by an AutoPromotion with a workload.
                 properties:
+                  changes:
+                    description: Changes say how the canary's pod template differs
+                      from the baseline's. They are only shown.
+                    items:
+                      description: TemplateChange is one difference between two pod
+                        templates.
+                      properties:
+                        change:
+                          enum:
+                          - Added
+                          - Removed
+                          - Changed
+                          type: string
+                        field:
+                          description: Field is such as spec.containers[web].env[LOG_LEVEL].value.
+                          type: string
+                        from:
+                          description: From and To are given only for an image and
+                            for resources. Any other value may be a secret.
+                          type: string
+                        to:
+                          type: string
+                      required:
+                      - change
+                      - field
+                      type: object
+                    maxItems: 24
+                    type: array
                   progressDeadline:
                     description: ProgressDeadline is how long the copy may lack the
                       ready pods that it needs. The default is 10m.
@@ -1255,6 +1283,10 @@ spec:
               observedGeneration: -1
             description: ExperimentStatus is what Gavel has seen and done.
             properties:
+              alarm:
+                description: Alarm says that the traffic is not where Gavel put it.
+                  Message says more.
+                type: boolean
               checkpoint:
                 description: Checkpoint lets a restarted controller reach the same
                   decisions.
@@ -1355,6 +1387,25 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              deadline:
+                description: Deadline is what Gavel will do at a time, if nothing
+                  changes until then.
+                properties:
+                  message:
+                    description: Message says what happens then.
+                    type: string
+                  reason:
+                    description: 'Reason is what runs out: MinStepDuration, MaxStepDuration,
+                      MaxBlindDuration or ApprovalTimeout.'
+                    type: string
+                  time:
+                    format: date-time
+                    type: string
+                required:
+                - message
+                - reason
+                - time
+                type: object
               deliveries:
                 description: Deliveries say how far each destination has been notified.
                 items:
@@ -1398,6 +1449,27 @@ spec:
                   - severity
                   type: object
                 type: array
+              frozen:
+                description: Frozen says that a RolloutPolicy keeps the traffic from
+                  rising.
+                type: boolean
+              heartbeat:
+                description: Heartbeat says how old this status is, and whether a
+                  controller still runs the rollout.
+                properties:
+                  nextBy:
+                    description: |-
+                      NextBy is when a controller will have stored it again, at the latest. Once that has passed, none is judging.
+                      It is absent once the outcome is in the route.
+                    format: date-time
+                    type: string
+                  time:
+                    description: Time is when the status was stored.
+                    format: date-time
+                    type: string
+                required:
+                - time
+                type: object
               message:
                 description: Message says in one sentence what Gavel did or waits
                   for.
@@ -1417,6 +1489,10 @@ spec:
                       type: integer
                     better:
                       type: string
+                    byMean:
+                      description: ByMean says that a latency's figures are means,
+                        since its quantile cannot be compared.
+                      type: boolean
                     canary:
                       type: number
                     canarySamples:

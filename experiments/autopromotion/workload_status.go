@@ -28,6 +28,9 @@ func (p *pass) showTurn(turn *workload.Turn, invalid error) {
 	if turn.Deployment != nil {
 		w.Images = workload.ImagesOf(turn.Deployment)
 	}
+	if w.Changes = nil; s.Serving != s.Version {
+		w.Changes = turn.Changes(s.Serving)
+	}
 	shown := state{reason: s.Reason, message: s.Message, stalled: s.Stalled, reconciling: s.Template != release.TemplateServing}
 	// The Experiment has told of its outcome, and the core of a roll that has stalled.
 	shown.told = s.Template == release.TemplateRejected || s.Template == release.TemplateFailed || turn.State.Roll.Stalled

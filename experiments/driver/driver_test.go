@@ -101,8 +101,8 @@ func TestNothingMovesBeforeTheChecksPass(t *testing.T) {
 			w := newWorld(t)
 			c.spoil(w)
 			w.until(func() bool { return w.result.Released || w.clock.Since(epoch) > time.Hour })
-			if len(w.stored.Status.Timeline) != 1 || w.saves > 1 {
-				t.Errorf("%d saves and the events %s, want one of each", w.saves, w.timeline())
+			if len(w.stored.Status.Timeline) != 1 || w.saves > 1+int(w.clock.Since(epoch).Minutes()) {
+				t.Errorf("%d saves and the events %s, want one of each and a heartbeat a minute", w.saves, w.timeline())
 			}
 			w.expect(c.phase, nil, w.timeline(), c.message)
 		})

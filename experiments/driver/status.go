@@ -52,6 +52,7 @@ func (p *Projection) Show(e *v1alpha1.Experiment, state rollout.State, target *v
 	s.Phase, s.Step, s.Weight = v1alpha1.Phase(progress.Phase), int32(progress.Step), int32(state.Weight())
 	s.Reason, s.Message = cmp.Or(progress.Reason, string(s.Phase)), clip(state.Message())
 	s.Verdict, s.ObservedWeight = string(state.Verdict), state.ObservedWeight
+	s.Alarm, s.Frozen = state.Alarm != "", state.Frozen != ""
 	s.Commands, s.Pods = nil, nil
 	if size := state.Size; size.Known() {
 		s.Pods = &v1alpha1.PodCounts{Wanted: int32(size.Wanted), Ready: int32(size.Ready), Baseline: int32(size.Baseline)}
@@ -132,7 +133,7 @@ func Metrics(v judge.Verdict) []v1alpha1.MetricStatus {
 	for i, m := range v.Metrics {
 		metrics[i] = v1alpha1.MetricStatus{
 			Name: m.Name, Type: string(m.Kind), Better: string(m.Better), Advisory: m.Advisory, Verdict: string(m.Outcome),
-			Baseline: m.Baseline, Canary: m.Canary, Effect: (*v1alpha1.Effect)(m.Effect).DeepCopy(),
+			Baseline: m.Baseline, Canary: m.Canary, ByMean: m.ByMean, Effect: (*v1alpha1.Effect)(m.Effect).DeepCopy(),
 			BaselineSamples: m.BaselineSamples, CanarySamples: m.CanarySamples, Message: clip(m.Reason),
 		}
 		for _, s := range m.Segments {

@@ -28,6 +28,7 @@ func (t *tick) store(ctx context.Context) error {
 		t.shown.Status.Policy = t.effective.Applied
 	}
 	t.shown.Show(t.experiment, t.state, t.target, t.Clock.Now())
+	t.shown.Status.Heartbeat, t.shown.Status.Deadline = t.heartbeat(), t.deadline()
 	if t.Notifier != nil {
 		// The stored timeline, not the new one: nothing is sent before it is stored.
 		t.shown.Status.Deliveries, _ = t.Notifier.Sync(ctx, t.underPolicies())
@@ -51,6 +52,9 @@ func (t *tick) stale() bool {
 	if stored.Phase != v1alpha1.Phase(t.state.Progress.Phase) || t.experiment.Annotations[v1alpha1.RecordAnnotation] == "" {
 		return true
 	}
+	if !t.state.Settled() && t.saveIsLate() {
+		return true // for the heartbeat
+	}
 	reworded := stored.Message != clip(t.state.Message())
 	if run.ReadUpTo.IsZero() || readUpTo(stored.Run).IsZero() {
 		return reworded
@@ -60,8 +64,7 @@ func (t *tick) stale() bool {
 	if t.SaveEveryLook {
 		return reworded || read > 0
 	}
-	period := min(looksPerSave*run.Interval, longestSave)
-	return read >= period || reworded && t.Clock.Since(t.savedAt) > period+run.Interval
+	return read >= t.savePeriod() || reworded && t.saveIsLate()
 }
 
 func readUpTo(run *v1alpha1.Run) time.Time {

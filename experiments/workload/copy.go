@@ -87,7 +87,7 @@ func (t *Turn) create(ctx context.Context, newExperiment func(string, v1alpha1.E
 		}
 	}
 	spec := setup.Experiment(r.Baseline, r.Version)
-	spec.Release = &v1alpha1.Release{ProgressDeadline: t.auto.Spec.Workload.ProgressDeadline}
+	spec.Release = &v1alpha1.Release{ProgressDeadline: t.auto.Spec.Workload.ProgressDeadline, Changes: t.Changes(r.Baseline)}
 	if err := t.Client.Create(ctx, newExperiment(r.Experiment, spec)); err != nil {
 		return fmt.Errorf("creating Experiment %s: %w", r.Experiment, err)
 	}

@@ -39,6 +39,14 @@ type ExperimentStatus struct {
 	ObservedWeight *float64 `json:"observedWeight,omitempty"`
 	// Pods is set where Gavel can count them.
 	Pods *PodCounts `json:"pods,omitempty"`
+	// Alarm says that the traffic is not where Gavel put it. Message says more.
+	Alarm bool `json:"alarm,omitempty"`
+	// Frozen says that a RolloutPolicy keeps the traffic from rising.
+	Frozen bool `json:"frozen,omitempty"`
+	// Deadline is what Gavel will do at a time, if nothing changes until then.
+	Deadline *Deadline `json:"deadline,omitempty"`
+	// Heartbeat says how old this status is, and whether a controller still runs the rollout.
+	Heartbeat *Heartbeat `json:"heartbeat,omitempty"`
 	// Verdict is the judge's latest: Undecided, Pass, Suspect or Fail.
 	Verdict string `json:"verdict,omitempty"`
 	// Metrics is the evidence for the verdict.
@@ -64,6 +72,24 @@ type ExperimentStatus struct {
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
 
+// Deadline is a time at which a rollout acts by itself.
+type Deadline struct {
+	Time metav1.Time `json:"time"`
+	// Reason is what runs out: MinStepDuration, MaxStepDuration, MaxBlindDuration or ApprovalTimeout.
+	Reason string `json:"reason"`
+	// Message says what happens then.
+	Message string `json:"message"`
+}
+
+// Heartbeat is a controller's sign of life.
+type Heartbeat struct {
+	// Time is when the status was stored.
+	Time metav1.Time `json:"time"`
+	// NextBy is when a controller will have stored it again, at the latest. Once that has passed, none is judging.
+	// It is absent once the outcome is in the route.
+	NextBy *metav1.Time `json:"nextBy,omitempty"`
+}
+
 // MetricStatus is one metric's evidence. Values are shares from 0 to 1, seconds, or the metric's own numbers.
 type MetricStatus struct {
 	Name     string  `json:"name"`
@@ -73,6 +99,8 @@ type MetricStatus struct {
 	Verdict  string  `json:"verdict"`
 	Baseline float64 `json:"baseline"`
 	Canary   float64 `json:"canary"`
+	// ByMean says that a latency's figures are means, since its quantile cannot be compared.
+	ByMean bool `json:"byMean,omitempty"`
 	// Effect is absent until both versions have data.
 	Effect          *Effect `json:"effect,omitempty"`
 	BaselineSamples int64   `json:"baselineSamples"`

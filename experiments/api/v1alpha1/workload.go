@@ -32,6 +32,20 @@ type Workload struct {
 type Release struct {
 	// ProgressDeadline is how long the copy may lack the ready pods that it needs. The default is 10m.
 	ProgressDeadline Duration `json:"progressDeadline,omitempty"`
+	// Changes say how the canary's pod template differs from the baseline's. They are only shown.
+	// +kubebuilder:validation:MaxItems=24
+	Changes []TemplateChange `json:"changes,omitempty"`
+}
+
+// TemplateChange is one difference between two pod templates.
+type TemplateChange struct {
+	// Field is such as spec.containers[web].env[LOG_LEVEL].value.
+	Field string `json:"field"`
+	// +kubebuilder:validation:Enum=Added;Removed;Changed
+	Change string `json:"change"`
+	// From and To are given only for an image and for resources. Any other value may be a secret.
+	From string `json:"from,omitempty"`
+	To   string `json:"to,omitempty"`
 }
 
 // PodCounts are the pods behind an Experiment's versions.
@@ -62,6 +76,8 @@ type WorkloadStatus struct {
 	// Version names the pod template that the Deployment has now, and Images are its containers'.
 	Version string   `json:"version,omitempty"`
 	Images  []string `json:"images,omitempty"`
+	// Changes say how it differs from the template that serves.
+	Changes []TemplateChange `json:"changes,omitempty"`
 	// State is where that template stands.
 	State TemplateState `json:"state,omitempty"`
 	// Judged says that an Experiment has promoted it. A first deployment, or one that a person let roll, is not.
