@@ -84,6 +84,12 @@ linters:
           files: ["${config-path}/internal/**", "!$test"]
           deny:
             - {pkg: github.com/gavel-judge/gavel/cmd, desc: imports point down the layers in docs/architecture.md}
+        stores:
+          # The demo runs a Prometheus of its own.
+          files: ["!${config-path}/providers/**", "!${config-path}/cmd/**", "!${config-path}/internal/demo/**", "!$test"]
+          deny:
+            - {pkg: github.com/gavel-judge/gavel/providers/, desc: only cmd/ chooses the metrics store}
+            - {pkg: github.com/DataDog/, desc: only providers/ speaks to a metrics store}
         pure:
           files:
             - "${config-path}/stats/**"

@@ -45,6 +45,9 @@ type Provider interface {
 	Open(q Query) (Source, error)
 }
 
+// Validator returns the error that a kind of store's Open would, with no need of a store.
+type Validator func(Query) error
+
 // Source reads one experiment's metrics. It keeps nothing that a restart would lose.
 type Source interface {
 	// Read returns what happened after start and up to end, with an entry for every metric.
@@ -80,7 +83,10 @@ type Selection struct {
 type Survey struct {
 	// ScrapeInterval is the longest among the metrics' series, or zero when there are none.
 	ScrapeInterval time.Duration
-	Findings       []Finding
+	// Interval and Delay are the least time between looks, and behind the present, that suit the store.
+	// They are zero if the scrape interval alone decides.
+	Interval, Delay time.Duration
+	Findings        []Finding
 }
 
 // Query says which series hold an experiment's metrics.
@@ -114,7 +120,7 @@ type Telemetry struct {
 	Reporter      string
 	VersionLabel  string
 	InstanceLabel string
-	// Matchers are PromQL label matchers, such as `cluster="eu"`, added to the preset's series.
+	// Matchers narrow the preset's series. They are in the store's own language, as selectors are.
 	Matchers []string
 }
 
@@ -129,7 +135,7 @@ type Metric struct {
 	GRPCCodes []int32
 	// Events and Total are counters, for ErrorRate and Ratio.
 	Events, Total string
-	// Histogram is a classic or native histogram, for Latency, Mean and Drift.
+	// Histogram is a histogram or a distribution, for Latency, Mean and Drift.
 	Histogram string
 	// Unit is what 1 stands for in a Latency histogram. Zero takes it from the name's suffix.
 	Unit time.Duration
@@ -137,6 +143,6 @@ type Metric struct {
 	Sum, Count string
 	// Counter is split by the label ClassLabel, for Drift.
 	Counter, ClassLabel string
-	// Query is any PromQL with one series per instance, for Gauge.
+	// Query gives one series per instance, for Gauge.
 	Query string
 }

@@ -21,9 +21,9 @@ import (
 )
 
 type checkFlags struct {
-	objects    objectsFlag
-	policies   policyFlags
-	prometheus prometheusFlags
+	objects  objectsFlag
+	policies policyFlags
+	store    storeFlags
 }
 
 func newCheck(g *globals) *cobra.Command {
@@ -33,7 +33,7 @@ func newCheck(g *globals) *cobra.Command {
 		Short: "Say what would go wrong, before traffic moves",
 		Long: `Check runs the controller's checks on an Experiment or an AutoPromotion, and changes nothing.
 Give its file, or its name in the cluster.
-It reads the cluster and Prometheus. With --objects it reads that file, and Prometheus only if a flag names it.
+It reads the cluster and the metrics store. With --objects it reads that file, and the store only if a flag names it.
 
 Exit status: 1 if the rollout could not start, 3 if it would have to wait, and otherwise 0.`,
 		Example: "  gavel check examples/internal-subsets/experiment.yaml --objects examples/internal-subsets/broken.yaml",
@@ -48,7 +48,7 @@ Exit status: 1 if the rollout could not start, 3 if it would have to wait, and o
 	}
 	flags.objects.bind(cmd)
 	flags.policies.bind(cmd)
-	flags.prometheus.bind(cmd)
+	flags.store.bind(cmd)
 	return cmd
 }
 
@@ -65,11 +65,11 @@ func runCheck(cmd *cobra.Command, g *globals, flags *checkFlags, word string) (p
 	} else if err != nil {
 		return prospect.Checked{}, err
 	}
-	provider, err := flags.prometheus.openIfNamed(file)
+	store, err := flags.store.forChecks(file)
 	if err != nil {
 		return prospect.Checked{}, err
 	}
-	checked, err := p.Check(cmd.Context(), provider, time.Now())
+	checked, err := p.Check(cmd.Context(), store, time.Now())
 	if hidden {
 		checked.NotChecked = append(checked.NotChecked, "RolloutPolicies that you may not read")
 	}

@@ -29,11 +29,11 @@ import (
 const gcPercent = 20
 
 type controllerFlags struct {
-	prometheus prometheusFlags
-	webhooks   webhookFlags
-	dashboard  dashboardFlags
-	service    service.Flags
-	logLevel   string
+	store     storeFlags
+	webhooks  webhookFlags
+	dashboard dashboardFlags
+	service   service.Flags
+	logLevel  string
 }
 
 func newController(g *globals) *cobra.Command {
@@ -46,7 +46,7 @@ Its CRDs are in deploy/crds/. With -o json it logs JSON.`,
 		Args: cli.Args(0),
 		RunE: func(cmd *cobra.Command, _ []string) error { return runController(cmd, g, flags) },
 	}
-	flags.prometheus.bind(cmd)
+	flags.store.bind(cmd)
 	flags.webhooks.bind(cmd)
 	flags.dashboard.bind(cmd)
 	flags.service.Bind(cmd.Flags())
@@ -63,7 +63,7 @@ func runController(cmd *cobra.Command, g *globals, flags *controllerFlags) error
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 	}
-	provider, err := flags.prometheus.open()
+	provider, err := flags.store.open()
 	if err != nil {
 		return err
 	}
@@ -86,7 +86,7 @@ func runController(cmd *cobra.Command, g *globals, flags *controllerFlags) error
 	options.Gates, options.Notify = hooks.options(mgr.GetAPIReader())
 	options.Notify.Lost = controller.CountLost(options.Metrics, options.Shard)
 	options.Notify.Link = cmp.Or(options.Notify.Link, flags.dashboard.link())
-	if err := flags.dashboard.addTo(mgr, &flags.prometheus); err != nil {
+	if err := flags.dashboard.addTo(mgr, &flags.store); err != nil {
 		return err
 	}
 	options.Policies, err = watch.Start(cmd.Context(), mgr.GetConfig(), logger, hooks.home, flags.service.Namespaces)

@@ -42,7 +42,7 @@ func (f *dashboardFlags) link() string {
 	return strings.TrimRight(f.url, "/") + "/experiments/{namespace}/{name}"
 }
 
-func (f *dashboardFlags) addTo(mgr manager.Manager, store *prometheusFlags) error {
+func (f *dashboardFlags) addTo(mgr manager.Manager, store *storeFlags) error {
 	if f.address == "" {
 		return nil
 	}

@@ -15,7 +15,7 @@ import (
 const noLogin = "the dashboard has no login, and other machines can reach this address"
 
 func newDashboard(g *globals) *cobra.Command {
-	var store prometheusFlags
+	var store storeFlags
 	var address string
 	var everywhere bool
 	cmd := &cobra.Command{
@@ -40,7 +40,7 @@ until it is stopped. With a metrics store it also draws how the evidence grew.`,
 	return cmd
 }
 
-func clusterSource(ctx context.Context, g *globals, store *prometheusFlags, everywhere bool) (source dashboard.Cluster, err error) {
+func clusterSource(ctx context.Context, g *globals, store *storeFlags, everywhere bool) (source dashboard.Cluster, err error) {
 	if source.Reader, source.Namespace, err = g.connect(); err != nil {
 		return source, err
 	}

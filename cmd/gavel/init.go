@@ -36,9 +36,9 @@ func newInit(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "init DEPLOYMENT",
 		Short: "Print an AutoPromotion that fits a Deployment and its traffic",
-		Long: `Init finds a Deployment's Service and route, reads its recent traffic from Prometheus, and prints an
+		Long: `Init finds a Deployment's Service and route, reads its recent traffic from the metrics store, and prints an
 AutoPromotion for it. That holds only what differs from the defaults, and its comments say why.
-What check finds goes to standard error. Init changes nothing, and works without Prometheus.
+What check finds goes to standard error. Init changes nothing, and works without a store.
 
 Exit status: 1 if no release could start, 3 if one would have to wait or would get no verdict, and otherwise 0.`,
 		Example: "  gavel init reviews -n shop --prometheus-url http://localhost:9090 | kubectl apply -f -",
@@ -60,11 +60,11 @@ func (f *initFlags) run(cmd *cobra.Command, g *globals, name string) error {
 	if err != nil {
 		return err
 	}
-	provider, err := f.past.store.openIfNamed(file)
+	store, err := f.past.store.forChecks(file)
 	if err != nil {
 		return err
 	}
-	p, checked, err := withData(cmd.Context(), objects, provider, auto)
+	p, checked, err := withData(cmd.Context(), objects, store, auto)
 	if refusal := (prospect.Refused{}); errors.As(err, &refusal) && refusal[0].Code != "DeploymentMissing" {
 		checked = refusedChecks(refusal)
 	} else if err != nil {
@@ -77,12 +77,12 @@ func (f *initFlags) run(cmd *cobra.Command, g *globals, name string) error {
 	switch {
 	case err != nil:
 		comments = append(comments, "Gavel cannot release it yet: "+err.Error()+".")
-	case provider == nil:
+	case store.Provider == nil:
 		comments = append(comments, describeWay(p),
 			"No metrics were read, so the steps and tolerances are the defaults.")
 		remark(cmd, "the traffic was not looked at; pass --prometheus-url to fit the steps and tolerances to it")
 	default:
-		if fit, err = f.fit(cmd, p, provider, checked); err != nil {
+		if fit, err = f.fit(cmd, p, store.Provider, checked); err != nil {
 			return err
 		}
 		auto.Spec.Template.Spec.Steps, auto.Spec.Template.Spec.Metrics = fit.Steps, fit.Metrics
@@ -118,16 +118,16 @@ func (f *initFlags) draft(name string) (*v1alpha1.AutoPromotion, error) {
 // withData checks an AutoPromotion.
 // It sets the preset opentelemetry if only the application's own metrics have the baseline's requests.
 func withData(
-	ctx context.Context, objects routing.Reader, provider providers.Provider, auto *v1alpha1.AutoPromotion,
+	ctx context.Context, objects routing.Reader, store prospect.Store, auto *v1alpha1.AutoPromotion,
 ) (prospect.Prospect, prospect.Checked, error) {
 	look := func(auto *v1alpha1.AutoPromotion) (p prospect.Prospect, checked prospect.Checked, err error) {
 		if p, err = prospect.Of(ctx, objects, auto); err == nil {
-			checked, err = p.Check(ctx, provider, time.Now())
+			checked, err = p.Check(ctx, store, time.Now())
 		}
 		return p, checked, err
 	}
 	p, checked, err := look(auto)
-	if err != nil || provider == nil || !held(checked) {
+	if err != nil || store.Provider == nil || !held(checked) {
 		return p, checked, err
 	}
 	own := auto.DeepCopy()

@@ -17,7 +17,7 @@ import (
 
 // pastFlags say what history to forecast from, and for how long a rollout.
 type pastFlags struct {
-	store           prometheusFlags
+	store           storeFlags
 	history, within time.Duration
 }
 
@@ -54,7 +54,7 @@ func newPlan(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "plan EXPERIMENT",
 		Short: "Say how long a rollout will take, from the service's own history",
-		Long: `Plan reads the baseline's recent history from Prometheus, and runs the judge and the
+		Long: `Plan reads the baseline's recent history from the metrics store, and runs the judge and the
 plan on it with a canary that is identical. It reports how long each step takes, the
 slowest metric, the tolerances that would fit a given time, and how often the
 baseline's own instances would be rolled back if they were the canary.

@@ -14,10 +14,10 @@ import (
 )
 
 func newRecord(g *globals) *cobra.Command {
-	var store prometheusFlags
+	var store storeFlags
 	cmd := &cobra.Command{
 		Use:   "record NAME",
-		Short: "Write a past or running Experiment's recording, from Prometheus",
+		Short: "Write a past or running Experiment's recording, from the metrics store",
 		Long: `Record reads again the intervals that the controller has judged for an Experiment,
 and writes them to standard output as JSON Lines. Replaying them gives the
 controller's own decisions, or what other tolerances would have decided.`,
@@ -30,7 +30,7 @@ controller's own decisions, or what other tolerances would have decided.`,
 	return cmd
 }
 
-func runRecord(cmd *cobra.Command, g *globals, store *prometheusFlags, name string) error {
+func runRecord(cmd *cobra.Command, g *globals, store *storeFlags, name string) error {
 	provider, err := store.open()
 	if err != nil {
 		return err

@@ -23,7 +23,7 @@ import (
 )
 
 type reportFlags struct {
-	store             prometheusFlags
+	store             storeFlags
 	file, format, run string
 }
 
@@ -112,7 +112,7 @@ func writeReport(w io.Writer, report dashboard.Report, format string) error {
 	return report.WriteHTML(w)
 }
 
-func liveReport(cmd *cobra.Command, g *globals, store *prometheusFlags, name string, withHistory bool) (dashboard.Report, error) {
+func liveReport(cmd *cobra.Command, g *globals, store *storeFlags, name string, withHistory bool) (dashboard.Report, error) {
 	if extension := strings.ToLower(filepath.Ext(name)); extension == ".yaml" || extension == ".yml" || extension == ".jsonl" {
 		return dashboard.Report{}, errors.New("a report of a replay needs two files: gavel report EXPERIMENT RECORDING")
 	}
@@ -133,7 +133,7 @@ func liveReport(cmd *cobra.Command, g *globals, store *prometheusFlags, name str
 	return report, nil
 }
 
-func readHistory(cmd *cobra.Command, store *prometheusFlags, report dashboard.Report) (evidence.History, error) {
+func readHistory(cmd *cobra.Command, store *storeFlags, report dashboard.Report) (evidence.History, error) {
 	provider, err := store.open()
 	if err != nil {
 		return evidence.History{}, err

@@ -18,7 +18,6 @@ import (
 	"github.com/gavel-judge/gavel/internal/files/manifest"
 	"github.com/gavel-judge/gavel/internal/serve"
 	"github.com/gavel-judge/gavel/internal/serve/advice"
-	"github.com/gavel-judge/gavel/providers/prometheus"
 )
 
 const (
@@ -28,7 +27,7 @@ const (
 )
 
 type serveFlags struct {
-	store                       prometheusFlags
+	store                       storeFlags
 	listen, tokenFile, logLevel string
 	rules                       []string
 	maxSpan                     time.Duration
@@ -43,7 +42,7 @@ func newServe(g *globals) *cobra.Command {
 
   POST /argo          Argo Rollouts' web provider
   POST /flagger/HOOK  Flagger's confirm-traffic-increase, confirm-promotion and rollback hooks
-  POST /judge         Kayenta's remote judge, which needs no Prometheus
+  POST /judge         Kayenta's remote judge, which needs no metrics store
 
 It keeps no state, so any replica can answer. Off loopback it needs a token.`,
 		Example: "  gavel serve --prometheus-url http://localhost:9090 --rules examples/model-rollout.yaml",
@@ -105,7 +104,7 @@ func (s *serveFlags) server(cmd *cobra.Command) (*serve.Server, error) {
 		if err != nil {
 			return nil, err
 		}
-		if err := prometheus.Validate(rules.Query("default", spec.NewRun(experiment.Spec))); err != nil {
+		if err := s.store.validate(rules.Query("default", spec.NewRun(experiment.Spec))); err != nil {
 			return nil, fmt.Errorf("%s: spec.%w", path, err)
 		}
 		if experiment.Name == "" || server.Rules[experiment.Name] != nil {

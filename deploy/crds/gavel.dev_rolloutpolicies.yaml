@@ -79,7 +79,7 @@ spec:
                             && duration(self) >= duration('1s')
                       delay:
                         description: Delay is how far behind the present Gavel reads.
-                          The default is the scrape interval plus 5s.
+                          The default suits the metrics store.
                         maxLength: 24
                         type: string
                         x-kubernetes-validations:
@@ -117,7 +117,7 @@ spec:
                           rule: self.matches('^[0-9]*[.]?[0-9]+ ?%$')
                       interval:
                         description: Interval is the time between looks. The default
-                          is the larger of 15s and the scrape interval.
+                          suits the metrics store, and is at least 15s.
                         maxLength: 24
                         type: string
                         x-kubernetes-validations:
@@ -126,9 +126,9 @@ spec:
                           rule: self.matches('^([0-9]{1,6}([.][0-9]+)?(ms|s|m|h))+$')
                             && duration(self) >= duration('1s')
                       maxBlindDuration:
-                        description: MaxBlindDuration is how long Prometheus may give
-                          no answer before the canary loses its traffic. The default
-                          is 15m.
+                        description: MaxBlindDuration is how long the metrics store
+                          may give no answer before the canary loses its traffic.
+                          The default is 15m.
                         maxLength: 24
                         type: string
                         x-kubernetes-validations:
@@ -378,7 +378,7 @@ spec:
                           maxItems: 16
                           type: array
                         histogram:
-                          description: Histogram is a classic or native histogram,
+                          description: Histogram is a histogram or a distribution,
                             for Latency, Mean or Drift.
                           maxLength: 4096
                           minLength: 1
@@ -411,8 +411,8 @@ spec:
                           minimum: 0
                           type: number
                         query:
-                          description: Query is any PromQL that gives one series per
-                            instance, for a Gauge.
+                          description: Query gives one series per instance, for a
+                            Gauge. It is in the metrics store's language.
                           maxLength: 4096
                           minLength: 1
                           type: string
@@ -926,8 +926,8 @@ spec:
                         pattern: ^[a-zA-Z_][-a-zA-Z0-9_./]*$
                         type: string
                       matchers:
-                        description: Matchers are PromQL label matchers added to the
-                          preset's series, such as cluster="eu".
+                        description: 'Matchers narrow the preset''s series, in the
+                          metrics store''s language: cluster="eu", or cluster:eu.'
                         items:
                           maxLength: 512
                           type: string
@@ -1165,7 +1165,7 @@ spec:
                           maxItems: 16
                           type: array
                         histogram:
-                          description: Histogram is a classic or native histogram,
+                          description: Histogram is a histogram or a distribution,
                             for Latency, Mean or Drift.
                           maxLength: 4096
                           minLength: 1
@@ -1198,8 +1198,8 @@ spec:
                           minimum: 0
                           type: number
                         query:
-                          description: Query is any PromQL that gives one series per
-                            instance, for a Gauge.
+                          description: Query gives one series per instance, for a
+                            Gauge. It is in the metrics store's language.
                           maxLength: 4096
                           minLength: 1
                           type: string

@@ -48,7 +48,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: One in a hundred of Gavel's looks is {{ $value | humanizeDuration }} late.
-          description: Prometheus is slow, or the controller needs more CPU or another shard.
+          description: The metrics store is slow, or the controller needs more CPU or another shard.
 
       - alert: GavelMetricReadsFailing
         expr: |
@@ -57,7 +57,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $value | humanizePercentage }} of Gavel's reads from Prometheus end as {{ $labels.result }}."
+          summary: "{{ $value | humanizePercentage }} of Gavel's reads from the metrics store end as {{ $labels.result }}."
           description: Rollouts hold, and are rolled back after analysis.maxBlindDuration without an answer.
 
       - alert: GavelCannotStore

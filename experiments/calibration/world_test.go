@@ -10,6 +10,7 @@ import (
 	"github.com/gavel-judge/gavel/experiments/spec"
 	"github.com/gavel-judge/gavel/internal/testserver/simulated"
 	"github.com/gavel-judge/gavel/judge"
+	"github.com/gavel-judge/gavel/providers"
 	"github.com/gavel-judge/gavel/steps"
 )
 
@@ -73,7 +74,7 @@ func play(t *testing.T, rules *spec.Rules, service served, decide decider) endin
 // playAfter shows the judge so many intervals of history first.
 func playAfter(t *testing.T, history int, rules *spec.Rules, service served, decide decider) ending {
 	t.Helper()
-	interval, delay := rules.Timing(scrapeInterval)
+	interval, delay := rules.Timing(providers.Survey{ScrapeInterval: scrapeInterval})
 	now := time.Unix(0, 0)
 	begun := now.Add(time.Duration(history)*interval + delay)
 	shifts := []rollout.Shift{{Time: begun, Traffic: rules.Plan.Steps[0].Traffic}}

@@ -15,6 +15,7 @@ import (
 	"github.com/gavel-judge/gavel/experiments/rollout"
 	"github.com/gavel-judge/gavel/experiments/spec"
 	"github.com/gavel-judge/gavel/internal/finding"
+	"github.com/gavel-judge/gavel/providers"
 	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/steps"
 )
@@ -181,7 +182,7 @@ func (t *tick) propose(ctx context.Context, target *v1alpha1.Run) rollout.Run {
 		Interval: target.Interval.Duration, Delay: target.Delay.Duration,
 	}
 	if run.Interval == 0 {
-		run.Interval, run.Delay = t.rules.Timing(0) // the metrics were not checked
+		run.Interval, run.Delay = t.rules.Timing(providers.Survey{}) // the metrics were not checked
 	}
 	if router, err := t.routerOf(target); err == nil && run.HoldsRoute {
 		pods := t.podsOf(ctx, t.Objects, target) // if that fails, the next look at the pods sets the template

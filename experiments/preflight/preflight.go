@@ -209,7 +209,7 @@ func (c Checker) checkMetrics(ctx context.Context, namespace string, rules *spec
 		return
 	}
 	report.add(survey.Findings...)
-	interval, delay := rules.Timing(survey.ScrapeInterval)
+	interval, delay := rules.Timing(survey)
 	report.Run.Interval, report.Run.Delay = metav1.Duration{Duration: interval}, metav1.Duration{Duration: delay}
 	if scrape := survey.ScrapeInterval.Round(time.Second); scrape > interval {
 		report.add(routing.Finding{

@@ -82,8 +82,8 @@ func (c *compiler) compile(s v1alpha1.ExperimentSpec, preset string) (*Rules, er
 	return rules, nil
 }
 
-// Timing returns the time between looks and how far behind the present to read, given the scrape interval found in the data.
-func (r *Rules) Timing(scrape time.Duration) (interval, delay time.Duration) {
+// Timing returns the time between looks and how far behind the present to read, given what the store has shown.
+func (r *Rules) Timing(survey providers.Survey) (interval, delay time.Duration) {
 	const (
 		// minInterval trades how soon a fault is seen against the load of queries.
 		minInterval = 15 * time.Second
@@ -91,8 +91,9 @@ func (r *Rules) Timing(scrape time.Duration) (interval, delay time.Duration) {
 		ingestion = 5 * time.Second
 	)
 	// With no series to measure, a scrape is taken to be as frequent as a look.
-	scrape = cmp.Or(scrape, r.interval, minInterval)
-	return cmp.Or(r.interval, max(minInterval, scrape.Round(time.Second))), cmp.Or(r.delay, scrape+ingestion)
+	scrape := cmp.Or(survey.ScrapeInterval, r.interval, minInterval)
+	return cmp.Or(r.interval, max(minInterval, scrape.Round(time.Second), survey.Interval)),
+		cmp.Or(r.delay, max(scrape+ingestion, survey.Delay))
 }
 
 // Fingerprint covers the spec as it was written, so that a release with other defaults restarts no rollout.

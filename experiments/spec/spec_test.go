@@ -11,6 +11,7 @@ import (
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
 	"github.com/gavel-judge/gavel/judge"
+	"github.com/gavel-judge/gavel/providers"
 	"github.com/gavel-judge/gavel/steps"
 )
 
@@ -75,9 +76,14 @@ func TestTiming(t *testing.T) {
 		{"{}", 0, 15 * time.Second, 20 * time.Second},
 		{"analysis: {interval: 1s, delay: 2s}", time.Minute, time.Second, 2 * time.Second},
 	} {
-		if interval, delay := mustCompile(t, c.edit).Timing(c.scrape); interval != c.interval || delay != c.delay {
+		interval, delay := mustCompile(t, c.edit).Timing(providers.Survey{ScrapeInterval: c.scrape})
+		if interval != c.interval || delay != c.delay {
 			t.Errorf("%+v: got interval %s and delay %s", c, interval, delay)
 		}
+	}
+	hosted := providers.Survey{ScrapeInterval: 10 * time.Second, Interval: 30 * time.Second, Delay: time.Minute}
+	if interval, delay := mustCompile(t, "{}").Timing(hosted); interval != hosted.Interval || delay != hosted.Delay {
+		t.Errorf("%+v: got interval %s and delay %s", hosted, interval, delay)
 	}
 }
 

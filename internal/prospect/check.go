@@ -12,7 +12,6 @@ import (
 	"github.com/gavel-judge/gavel/experiments/wire"
 	"github.com/gavel-judge/gavel/internal/finding"
 	"github.com/gavel-judge/gavel/providers"
-	"github.com/gavel-judge/gavel/providers/prometheus"
 )
 
 // Checked is what the checks have found, and what they have left out.
@@ -31,11 +30,18 @@ func (c *Checked) add(findings ...finding.Finding) {
 	}
 }
 
-// Check runs the controller's checks. The provider may be nil.
-func (p Prospect) Check(ctx context.Context, provider providers.Provider, now time.Time) (Checked, error) {
+// Store is what the checks have of the metrics store.
+type Store struct {
+	// Provider may be nil. Validate then checks the queries' form.
+	Provider providers.Provider
+	Validate providers.Validator
+}
+
+// Check runs the controller's checks.
+func (p Prospect) Check(ctx context.Context, store Store, now time.Time) (Checked, error) {
 	c := Checked{Findings: []finding.Finding{}, Policy: p.Policy}
 	c.add(p.Findings...)
-	e, checker := p.Experiment, preflight.Checker{Routers: wire.Router, Objects: p.Objects, Provider: provider}
+	e, checker := p.Experiment, preflight.Checker{Routers: wire.Router, Objects: p.Objects, Provider: store.Provider}
 	var report preflight.Report
 	var err error
 	switch {
@@ -61,11 +67,10 @@ func (p Prospect) Check(ctx context.Context, provider providers.Provider, now ti
 	if checker.Provider == nil || baseline == "" || canary == "" && !p.Alone {
 		c.NotChecked = append(c.NotChecked, "metrics")
 	} else {
-		p.checkTraffic(ctx, provider, now, &c)
+		p.checkTraffic(ctx, store.Provider, now, &c)
 	}
 	if checker.Provider == nil && (len(report.Run.Routes) > 0 || p.Alone) {
-		// The queries' form can be checked without a store.
-		if err := prometheus.Validate(p.Rules.Query(e.Namespace, report.Run)); err != nil {
+		if err := store.Validate(p.Rules.Query(e.Namespace, report.Run)); err != nil {
 			c.add(finding.Finding{Code: "InvalidSpec", Severity: finding.Error, Message: "spec." + err.Error()})
 		}
 	}

@@ -47,7 +47,7 @@ func (p Prospect) ReadPast(
 		past.Notes = append(past.Notes, f.Message)
 	}
 	past.Judge, past.Plan = p.Rules.Judge, p.Rules.Plan
-	past.Interval, past.Delay = p.Rules.Timing(survey.ScrapeInterval)
+	past.Interval, past.Delay = p.Rules.Timing(survey)
 	end := now.Add(-past.Delay).Truncate(past.Interval)
 	span := history.Span{From: end.Add(-length.Truncate(past.Interval)), To: end, Interval: past.Interval}
 	if span.Len() > maxIntervals {

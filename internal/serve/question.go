@@ -47,7 +47,7 @@ func fill(fields map[string]*string, given map[string]string) error {
 
 func (s *Server) question(of subject) (advice.Question, error) {
 	if s.Adviser == nil {
-		return advice.Question{}, errors.New("this server has no metrics store; start it with --prometheus-url")
+		return advice.Question{}, errors.New("this server has no metrics store; name one when you start it")
 	}
 	if err := of.check(); err != nil {
 		return advice.Question{}, err
@@ -94,7 +94,7 @@ func (of subject) check() error {
 	case of.baseline == of.canary:
 		return errors.New("canary: must differ from baseline, or the metrics cannot tell the two apart")
 	case of.versionLabel != "" && !labelForm.MatchString(of.versionLabel):
-		return fmt.Errorf("versionLabel: %.60q is not the name of a Prometheus label", of.versionLabel)
+		return fmt.Errorf("versionLabel: %.60q is not the name of a label", of.versionLabel)
 	}
 	return nil
 }

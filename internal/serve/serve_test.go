@@ -100,7 +100,7 @@ func TestBadRequestsAreRefusedWithTheirCause(t *testing.T) {
 		{"/argo", string(w.question(`, "weight": 50`)), 400, "strings"},
 		{"/argo", string(w.question(`, "canary": "v1"`)), 400, "must differ"},
 		{"/argo", string(w.question(`, "canary": "v2\"} or {"`)), 400, "not a Kubernetes name"},
-		{"/argo", string(w.question(`, "versionLabel": "a) or b"`)), 400, "not the name of a Prometheus label"},
+		{"/argo", string(w.question(`, "versionLabel": "a) or b"`)), 400, "not the name of a label"},
 		{"/argo", string(w.question(`, "steps": "50,20"`)), 400, "rising weights"},
 		{"/argo", string(w.question(`, "rules": "strict"`)), 400, "without --rules"},
 		{"/argo", strings.Repeat(" ", 65<<10), 413, "limit of 64 KiB"},

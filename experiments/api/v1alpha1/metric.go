@@ -17,7 +17,7 @@ type Telemetry struct {
 	// +kubebuilder:validation:Pattern=`^[a-zA-Z_][-a-zA-Z0-9_./]*$`
 	// +kubebuilder:validation:MaxLength=128
 	InstanceLabel string `json:"instanceLabel,omitempty"`
-	// Matchers are PromQL label matchers added to the preset's series, such as cluster="eu".
+	// Matchers narrow the preset's series, in the metrics store's language: cluster="eu", or cluster:eu.
 	// +kubebuilder:validation:MaxItems=16
 	// +kubebuilder:validation:items:MaxLength=512
 	Matchers []string `json:"matchers,omitempty"`
@@ -69,7 +69,7 @@ type Metric struct {
 	Events Selector `json:"events,omitempty"`
 	// Total counts what the events are out of.
 	Total Selector `json:"total,omitempty"`
-	// Histogram is a classic or native histogram, for Latency, Mean or Drift.
+	// Histogram is a histogram or a distribution, for Latency, Mean or Drift.
 	Histogram Selector `json:"histogram,omitempty"`
 	// Unit is that of a Latency histogram. The default comes from the end of its name.
 	// +kubebuilder:validation:Enum=s;ms;us;ns
@@ -84,7 +84,7 @@ type Metric struct {
 	// +kubebuilder:validation:Pattern=`^[a-zA-Z_][-a-zA-Z0-9_./]*$`
 	// +kubebuilder:validation:MaxLength=128
 	ClassLabel string `json:"classLabel,omitempty"`
-	// Query is any PromQL that gives one series per instance, for a Gauge.
+	// Query gives one series per instance, for a Gauge. It is in the metrics store's language.
 	Query Selector `json:"query,omitempty"`
 }
 

@@ -42,9 +42,9 @@ type Match struct {
 // Analysis sets the timing and the error rates of a rollout.
 // +kubebuilder:validation:XValidation:rule="!has(self.minStepDuration) || !has(self.maxStepDuration) || duration(self.minStepDuration) <= duration(self.maxStepDuration)",message="maxStepDuration must not be shorter than minStepDuration"
 type Analysis struct {
-	// Interval is the time between looks. The default is the larger of 15s and the scrape interval.
+	// Interval is the time between looks. The default suits the metrics store, and is at least 15s.
 	Interval Duration `json:"interval,omitempty"`
-	// Delay is how far behind the present Gavel reads. The default is the scrape interval plus 5s.
+	// Delay is how far behind the present Gavel reads. The default suits the metrics store.
 	Delay Duration `json:"delay,omitempty"`
 	// Warmup is how long the canary's first latencies are left out. The default is 1m, or half the first step if that is less.
 	Warmup Duration `json:"warmup,omitempty"`
@@ -55,7 +55,7 @@ type Analysis struct {
 	// Budget is for services with too little traffic to prove their tolerances. When the steps have taken this long,
 	// a canary that shows no harm is promoted on the bounds that could be proved.
 	Budget Duration `json:"budget,omitempty"`
-	// MaxBlindDuration is how long Prometheus may give no answer before the canary loses its traffic. The default is 15m.
+	// MaxBlindDuration is how long the metrics store may give no answer before the canary loses its traffic. The default is 15m.
 	MaxBlindDuration Duration `json:"maxBlindDuration,omitempty"`
 	// FalseRollbackRate bounds how often a canary within half the tolerance is rolled back. The default is 1%.
 	FalseRollbackRate Percent `json:"falseRollbackRate,omitempty"`

@@ -36,7 +36,8 @@ func (a *Amount) UnmarshalJSON(data []byte) error {
 // +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
 type Name string
 
-// Selector is a PromQL series selector, which may use {{ .Version }}, {{ .Service }} and {{ .Namespace }}.
+// Selector names series in the metrics store's language.
+// It may use {{ .Version }}, {{ .Service }} and {{ .Namespace }}.
 // +kubebuilder:validation:MinLength=1
 // +kubebuilder:validation:MaxLength=4096
 type Selector string

@@ -10,7 +10,7 @@ import (
 const (
 	ownMetric = "Only Istio's share of 5xx and its latency quantiles, for the canary alone, are carried from a " +
 		"query. Write this as a metric of your own (docs/metrics.md), with a tolerance, and the threshold as its limit."
-	otherStore = "Gavel reads Prometheus alone. Write this as a metric there (docs/metrics.md), " +
+	otherStore = "Only PromQL is carried over. Write this as a metric in Gavel's metrics store (docs/metrics.md), " +
 		"or as a gate that answers 2xx (docs/gates.md)."
 	oneSided    = "A limit is one number in the metric's range, on the side where the metric gets worse."
 	copyService = "The copy's Service is new for each release: DEPLOYMENT-canary-VERSION."
@@ -28,7 +28,7 @@ var advice = byKey(map[string]string{
 	"min max":      oneSided,
 	"initialDelay": "Set analysis.warmup.",
 	"metricsServer address secretRef authentication headers insecure insecureSkipVerify": "The connection to " +
-		"Prometheus is the controller's setting (docs/prometheus.md).",
+		"the metrics store is the controller's setting (docs/install.md).",
 	"alerts muteAlert": notify,
 	"autoscalerRef":    "Gavel finds the Deployment's own autoscaler. Keep that one, and delete the primary's.",
 	"ingressRef routeRef upstreamRef": "Gavel does not write this object. " +

@@ -72,7 +72,7 @@ func (c *Cache) readOn(ctx context.Context, e *v1alpha1.Experiment) (*entry, <-c
 	cached, _ := c.runs.Get(key)
 	en, ok := cached.(*entry)
 	if !ok {
-		en = &entry{reader: Reader{Provider: c.provider}, history: History{Missing: "Reading the history from Prometheus."}}
+		en = &entry{reader: Reader{Provider: c.provider}, history: History{Missing: "Reading the history from the metrics store."}}
 		c.runs.Add(key, en)
 	}
 	if en.reading == nil && time.Since(en.failedAt) > retryAfter {

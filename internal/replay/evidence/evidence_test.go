@@ -89,7 +89,7 @@ func TestReadingInPiecesReadsEachIntervalOnce(t *testing.T) {
 	s := &store{}
 	r := &Reader{Provider: s}
 	read(t, r, judged(7), 100)
-	if h := read(t, r, judged(500), 243); h.Missing != "Reading the history from Prometheus: 50%." {
+	if h := read(t, r, judged(500), 243); h.Missing != "Reading the history from the metrics store: 50%." {
 		t.Errorf("half way, the history lacks %q", h.Missing)
 	}
 	read(t, r, judged(500), 1000)

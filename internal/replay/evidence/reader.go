@@ -13,7 +13,7 @@ import (
 )
 
 // NoStore is the history of any rollout when no metrics store is named.
-var NoStore = History{Points: []Point{}, Missing: "Only the latest evidence is shown. With --prometheus-url, Gavel also draws how it grew."}
+var NoStore = History{Points: []Point{}, Missing: "Only the latest evidence is shown. Given a metrics store, Gavel also draws how it grew."}
 
 // Reader rebuilds one Experiment's history from the metrics store, and reads each interval once.
 // It is not safe for concurrent use.
@@ -58,9 +58,9 @@ func (r *Reader) Read(ctx context.Context, e *v1alpha1.Experiment, limit int) (H
 		h.Missing = fmt.Sprintf("The history is incomplete: %v.", err)
 	case more:
 		read := r.readUpTo.Sub(whole.From).Seconds() / whole.To.Sub(whole.From).Seconds()
-		h.Missing = fmt.Sprintf("Reading the history from Prometheus: %.0f%%.", 100*read)
+		h.Missing = fmt.Sprintf("Reading the history from the metrics store: %.0f%%.", 100*read)
 	case !r.sawData:
-		h.Missing = "Prometheus has no data for this rollout. It may be older than the store's retention."
+		h.Missing = "The metrics store has no data for this rollout. It may be older than the store's retention."
 	}
 	return h, err
 }

@@ -129,7 +129,7 @@ func (in *inquiry) follow(ctx context.Context) (Answer, error) {
 	if err != nil {
 		return Answer{}, err
 	}
-	interval, delay := in.Rules.Timing(survey.ScrapeInterval)
+	interval, delay := in.Rules.Timing(survey)
 	in.interval, in.end = interval, in.now.Add(-delay).Truncate(interval)
 	answer, err := in.answer(ctx)
 	behind, isBehind := errors.AsType[*providers.BehindError](err)

@@ -138,7 +138,7 @@ func (in *inquiry) answerByGauge(ctx context.Context, past, reference, rollout [
 	if err != nil {
 		return Answer{}, err
 	}
-	const unknown = "the canary's weight is unknown, because Prometheus has no recent %s of %s; scrape Flagger's metrics"
+	const unknown = "the canary's weight is unknown, because the metrics store has no recent %s of %s; scrape Flagger's metrics"
 	switch {
 	case weight == noWeight && len(rollout) == 0:
 		return blind(unknown, in.gaugeName(), in.Query.Canary.Name), nil
