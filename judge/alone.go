@@ -102,7 +102,7 @@ func (m *metric) failsUncontrolled(f *finding) bool {
 
 // findAlone judges a metric that has no limit. An error rate below its tolerance is within that of any baseline.
 // Latency has nothing to go by, and any other metric holds the rollout.
-func (m *metric) findAlone(f *finding, next int) {
+func (m *metric) findAlone(f *finding, next float64) {
 	const why = "a load test is the service's only caller"
 	step := &m.Tallies[thisStep]
 	switch {

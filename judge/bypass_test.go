@@ -39,7 +39,7 @@ func (b bypassed) passes(t *testing.T, seed uint64) bool {
 		}
 		return []judge.Sample{{Total: n - waiting[version]}}
 	}
-	look := func(weight int, share float64, stage judge.Stage) judge.Verdict {
+	look := func(weight float64, share float64, stage judge.Stage) judge.Verdict {
 		part := 1.0
 		if b.sliver > 0 && random.Float64() < b.sliver {
 			part = 0.03

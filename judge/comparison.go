@@ -74,15 +74,15 @@ func (m *metric) testSafety(c *comparison, r *sequential.Reading, margin, double
 
 // leeway is how many tolerances worse the canary may be at a weight while the service as a whole stays within one.
 // It stops at ten, so that a tiny weight does not excuse any harm at all.
-func leeway(weight int) float64 { return 100 / float64(max(10, weight)) }
+func leeway(weight float64) float64 { return 100 / max(10, weight) }
 
 // safe says whether the canary is shown to be safe for the next weight.
-func (c *comparison) safe(next int, threshold float64) bool {
+func (c *comparison) safe(next float64, threshold float64) bool {
 	return c.ByCallers == totalClears || c.ByCallers == callersAlike && c.proven(next, threshold)
 }
 
 // proven says whether the tests show that, if the versions' callers are alike.
-func (c *comparison) proven(next int, threshold float64) bool {
+func (c *comparison) proven(next float64, threshold float64) bool {
 	switch {
 	case c.Harm.Suspicious():
 		return false

@@ -31,7 +31,7 @@ func (j *Judge) allowForDirect(m *metric, f *finding, stage Stage) {
 }
 
 // findDiluted supposes that the direct requests fare as the baseline's do, so the whole effect is the routed ones'.
-func (m *metric) findDiluted(f *finding, weight float64, next int) {
+func (m *metric) findDiluted(f *finding, weight, next float64) {
 	step := &m.Tallies[thisStep]
 	dilution := arith.Ratio(step.Canary.Samples*(1-weight), step.Baseline.Samples*weight)
 	if dilution < notableDilution {

@@ -51,20 +51,20 @@ func TestRolloutsUnderALoadTest(t *testing.T) {
 
 func TestASurplusThatIsTakenFromTheBaselineStillHolds(t *testing.T) {
 	for name, c := range map[string]struct {
-		before []int
-		actual int
+		before []float64
+		actual float64
 		want   judge.Obstacle
 	}{
-		"round robin all along":        {[]int{50, 50, 50}, 50, judge.SplitOff},
-		"round robin over new pods":    {[]int{0, 0, 0}, 33, judge.SplitOff},
-		"round robin from just before": {[]int{0, 50, 50, 50}, 50, judge.SplitOff},
-		"swapped":                      {[]int{0, 0, 0}, 90, judge.SplitInverted},
-		"swapped all along":            {[]int{100, 100, 100}, 90, judge.SplitInverted},
-		"no baseline":                  {[]int{0, 0, 0}, 100, judge.SplitAbsent},
+		"round robin all along":        {[]float64{50, 50, 50}, 50, judge.SplitOff},
+		"round robin over new pods":    {[]float64{0, 0, 0}, 33, judge.SplitOff},
+		"round robin from just before": {[]float64{0, 50, 50, 50}, 50, judge.SplitOff},
+		"swapped":                      {[]float64{0, 0, 0}, 90, judge.SplitInverted},
+		"swapped all along":            {[]float64{100, 100, 100}, 90, judge.SplitInverted},
+		"no baseline":                  {[]float64{0, 0, 0}, 100, judge.SplitAbsent},
 	} {
 		t.Run(name, func(t *testing.T) {
 			world, decide := simulated.NewService(1, 0, simulated.Errors), gavel(t, simulated.Errors)
-			atWeight := func(weight int) rule { return edited(decide, func(o *judge.Observation) { o.Weight = weight }) }
+			atWeight := func(weight float64) rule { return edited(decide, func(o *judge.Observation) { o.Weight = weight }) }
 			for _, actual := range c.before {
 				hold(world, atWeight(0), actual, judge.Stage{Mode: judge.Before}, 1)
 			}
@@ -105,11 +105,11 @@ func TestARouteThatGoesWrongUnderALoadTestHolds(t *testing.T) {
 }
 
 // alone shows a judge an idle service, and then at each weight a canary whose requests are all that there are.
-func alone(t *testing.T, failing float64, requests func(weight int) float64, more ...simulated.Signal) (v judge.Verdict) {
+func alone(t *testing.T, failing float64, requests func(weight float64) float64, more ...simulated.Signal) (v judge.Verdict) {
 	decide := gavel(t, append([]simulated.Signal{simulated.Errors}, more...)...)
 	world := simulated.NewService(1, 0, append([]simulated.Signal{simulated.Errors}, more...)...)
 	hold(world, edited(decide, func(o *judge.Observation) { o.Metrics = nil }), 0, judge.Stage{Mode: judge.Before}, 3)
-	for _, step := range [][2]int{{10, 50}, {50, 100}} {
+	for _, step := range [][2]float64{{10, 50}, {50, 100}} {
 		n := requests(step[0])
 		v, _ = hold(world, edited(decide, func(o *judge.Observation) {
 			o.Weight = step[0]
@@ -124,7 +124,7 @@ func alone(t *testing.T, failing float64, requests func(weight int) float64, mor
 }
 
 func TestALoadTestAsTheOnlyCaller(t *testing.T) {
-	steady, routed := func(int) float64 { return 300 }, func(weight int) float64 { return 30 * float64(weight) }
+	steady, routed := func(float64) float64 { return 300 }, func(weight float64) float64 { return 30 * weight }
 	tolerance := simulated.Errors.Metric.Tolerance.Absolute
 	expect(t, alone(t, 0, steady, simulated.Usual[1]), judge.Pass, "", "only caller", "latency is held only to its limit")
 	expect(t, alone(t, 1.2*tolerance, steady), judge.Undecided, "", "send it through the route")
@@ -145,7 +145,7 @@ func TestRoundRobinWithLittleTrafficStillHolds(t *testing.T) {
 				for range requests {
 					canary += random.IntN(2)
 				}
-				return decide(judge.Observation{Weight: weight, Metrics: map[string]judge.Samples{simulated.Errors.Metric.Name: {
+				return decide(judge.Observation{Weight: float64(weight), Metrics: map[string]judge.Samples{simulated.Errors.Metric.Name: {
 					Baseline: []judge.Sample{{Total: float64(requests - canary)}}, Canary: []judge.Sample{{Total: float64(canary)}},
 				}}}, stage)
 			}

@@ -165,7 +165,7 @@ func (d *drift) distance(over view, risk float64) span {
 }
 
 // safe bounds the distance itself, since no single set of classes can show that all are close.
-func (d *drift) safe(next int) bool {
+func (d *drift) safe(next float64) bool {
 	// Only the upper end matters, which takes half of a two-sided risk.
 	risk, tolerance := min(0.9, 2/d.safetyThreshold), d.tolerance()
 	overall, step := d.distance(compared, risk), d.distance(thisStep, risk)

@@ -151,7 +151,7 @@ func (m *metric) stand(stage Stage) (standing, view) {
 	return safe, over
 }
 
-func (m *metric) safe(next int) bool {
+func (m *metric) safe(next float64) bool {
 	if d, ok := m.measure.(*drift); ok {
 		return d.safe(next)
 	}

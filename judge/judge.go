@@ -26,7 +26,7 @@ type judgeState struct {
 	Started bool    `cbor:"started,omitzero"`
 	Begun   bool    `cbor:"begun,omitzero"`
 	Mode    Mode    `cbor:"mode,omitzero"`
-	Next    int     `cbor:"next,omitzero"`
+	Next    float64 `cbor:"next,omitzero"`
 	Warming bool    `cbor:"warming,omitzero"`
 	Split   split   `cbor:"split,omitzero"`
 	Direct  direct  `cbor:"direct,omitzero"`
@@ -113,7 +113,7 @@ func (j *Judge) Observe(o Observation, s Stage) error {
 	s.Fresh = s.Fresh || !was.Started || was.Mode != s.Mode || was.Next != s.Next
 	j.look = look{
 		Stage:    j.state.Idle.stage(s),
-		weight:   float64(o.Weight) / 100,
+		weight:   o.Weight / 100,
 		shifted:  !o.Shifted.IsZero(),
 		returned: was.Mode == Watch && s.Mode != Watch,
 		reopened: was.Mode == Before && s.Mode != Before,

@@ -30,8 +30,8 @@ func expect(t *testing.T, v judge.Verdict, outcome judge.Outcome, obstacle judge
 }
 
 // during gives harm in the intervals from one up to another.
-func during(from, to int, harm float64) func(int, int) float64 {
-	return func(interval, _ int) float64 {
+func during(from, to int, harm float64) func(int, float64) float64 {
+	return func(interval int, _ float64) float64 {
 		if from <= interval && interval < to {
 			return harm
 		}
@@ -112,13 +112,13 @@ func TestOneBadIntervalDecidesNothing(t *testing.T) {
 func TestRareSpikesAreRolledBack(t *testing.T) {
 	for seed := range uint64(7) {
 		world := simulated.NewService(seed, 0, simulated.Usual[:1]...)
-		world.Harm = func(interval, _ int) float64 { return during(int(seed), int(seed)+1, 30)(interval%7, 0) }
+		world.Harm = func(interval int, _ float64) float64 { return during(int(seed), int(seed)+1, 30)(interval%7, 0) }
 		expect(t, roll(world, gavel(t, simulated.Errors)).Verdict, judge.Fail, "")
 	}
 }
 
 func TestASharedOutageIsNotTheCanarysFault(t *testing.T) {
-	for name, outage := range map[string]func(int, int) float64{
+	for name, outage := range map[string]func(int, float64) float64{
 		"in a partial step": during(10, 30, 10),
 		"at 100%, briefly":  during(27, 32, 10),
 		"at 100%, for good": during(27, math.MaxInt, 10),
@@ -137,7 +137,7 @@ func TestASharedOutageIsNotTheCanarysFault(t *testing.T) {
 func TestHarmOnlyAtFullLoadComesBackAndIsRolledBack(t *testing.T) {
 	for _, s := range simulated.EveryKind {
 		world := simulated.NewService(1, 0, s)
-		world.Harm = func(_, weight int) float64 { return 8 * float64(weight/100) }
+		world.Harm = func(_ int, weight float64) float64 { return 8 * math.Floor(weight/100) }
 		end := roll(world, gavel(t, s))
 		expect(t, end.Verdict, judge.Fail, "", "only a control")
 		if end.returns != 1 {
@@ -174,7 +174,7 @@ func TestALimitFailsWhateverTheBaselineDoes(t *testing.T) {
 			continue
 		}
 		s.Metric.Limit = &limit
-		for weight, stage := range map[int]judge.Stage{30: {Next: 70}, 20: {Mode: judge.Matched}, 100: watching} {
+		for weight, stage := range map[float64]judge.Stage{30: {Next: 70}, 20: {Mode: judge.Matched}, 100: watching} {
 			t.Run(s.Name, func(t *testing.T) {
 				world, decide := simulated.NewService(1, 0, s), gavel(t, s)
 				world.Tides = 0

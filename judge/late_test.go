@@ -24,7 +24,7 @@ func newLateJudge(t *testing.T, lag time.Duration) *lateJudge {
 }
 
 // look shows so many intervals in which the canary gets a share of its labels right. NoLabels has none arrive.
-func (l *lateJudge) look(intervals, next int, right float64) (v judge.Verdict) {
+func (l *lateJudge) look(intervals int, next, right float64) (v judge.Verdict) {
 	for range intervals {
 		checkpoint, err := l.judge.MarshalBinary()
 		if err == nil {
@@ -48,7 +48,7 @@ const noLabels = -1
 
 func TestALateLabelCountsOnlyForTheStepThatEarnedIt(t *testing.T) {
 	l := newLateJudge(t, 10*time.Minute)
-	for _, next := range []int{30, 70} {
+	for _, next := range []float64{30, 70} {
 		if v := l.look(5, next, 0.1); v.Outcome != judge.Undecided || v.Obstacle != "" || v.Due != 6*time.Minute ||
 			!strings.HasSuffix(v.Reason, "comes up to 10m late, so this step's is due in 6m") {
 			t.Fatalf("while the labels may be an earlier step's: %+v", v)

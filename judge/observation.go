@@ -12,9 +12,9 @@ type Observation struct {
 	Start time.Time `json:"start"`
 	End   time.Time `json:"end"`
 	// Weight is the canary's weight, from 0 to 100, at the end of the interval.
-	Weight int `json:"weight"`
+	Weight float64 `json:"weight"`
 	// Planned is the weight of the plan's step, where Weight comes from counts of pods and may differ from it.
-	Planned int `json:"planned,omitempty"`
+	Planned float64 `json:"planned,omitempty"`
 	// Mirror is the percentage of requests that were copied to the canary.
 	Mirror int `json:"mirror,omitempty"`
 	// Matched is set when the canary got the requests that matched a header or cookie.

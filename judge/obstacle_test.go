@@ -12,7 +12,7 @@ import (
 func TestAWrongSplitHoldsTheRollout(t *testing.T) {
 	for _, c := range []struct {
 		name           string
-		weight, actual int
+		weight, actual float64
 		want           judge.Obstacle
 		words          string
 	}{
@@ -50,7 +50,7 @@ func TestAWrongSplitHoldsTheRollout(t *testing.T) {
 				expect(t, v, judge.Undecided, c.want, c.words)
 			}
 			if math.Abs(*v.ObservedWeight-float64(c.actual)) > 1 {
-				t.Errorf("the observed weight is %g, want %d", *v.ObservedWeight, c.actual)
+				t.Errorf("the observed weight is %g, want %g", *v.ObservedWeight, c.actual)
 			}
 		})
 	}
@@ -175,13 +175,13 @@ func TestFailuresOfNeitherVersion(t *testing.T) {
 }
 
 func TestThinTrafficIsNoWrongSplit(t *testing.T) {
-	for _, weight := range []int{1, 10, 90} {
+	for _, weight := range []float64{1, 10, 90} {
 		for _, requests := range []float64{0.5, 3, 30} {
 			world, decide := simulated.NewService(1, 0, simulated.Errors), gavel(t, simulated.Errors)
 			world.Requests = requests
 			for i := range 500 {
 				if v := decide(world.Next(weight), lastPartial); v.Obstacle != "" && v.Obstacle != judge.NoData {
-					t.Fatalf("weight %d, %g requests, interval %d: %s", weight, requests, i, v.Reason)
+					t.Fatalf("weight %g, %g requests, interval %d: %s", weight, requests, i, v.Reason)
 				}
 			}
 		}

@@ -10,7 +10,7 @@ import (
 // A simulated rollout holds each weight for 8 to 120 intervals: 2 to 30 minutes at 15 seconds.
 const leastStep, longestStep, warmUp = 8, 120, 4
 
-var plan = []int{10, 30, 70, 100}
+var plan = []float64{10, 30, 70, 100}
 
 // rule is anything that can decide a rollout.
 type rule func(judge.Observation, judge.Stage) judge.Verdict
@@ -50,7 +50,8 @@ func gavel(tb testing.TB, signals ...simulated.Signal) rule {
 // ending is a rollout's last verdict. It is Pass only for a promotion, and Fail for any rollback.
 type ending struct {
 	judge.Verdict
-	intervals, weight, returns int
+	intervals, returns int
+	weight             float64
 }
 
 // roll plays a rollout to its end.
@@ -80,7 +81,7 @@ func roll(s *simulated.Service, decide rule) (end ending) {
 }
 
 // hold plays up to n intervals of one step, and stops at a verdict of Fail or Suspect.
-func hold(s *simulated.Service, decide rule, weight int, stage judge.Stage, n int) (v judge.Verdict, intervals int) {
+func hold(s *simulated.Service, decide rule, weight float64, stage judge.Stage, n int) (v judge.Verdict, intervals int) {
 	for intervals < n && v.Outcome != judge.Fail && v.Outcome != judge.Suspect {
 		v = decide(s.Next(weight), stage)
 		intervals++

@@ -21,8 +21,8 @@ func TestSegmentsSurviveACheckpointExactly(t *testing.T) {
 	c, service := configOf(signals...), routed(1, 230, signals...)
 	service.Routes[2].Harm = 2
 	steady, saved := ruleOf(t, newJudge(t, c)), checkpoint(t, newJudge(t, c))
-	for i, weight := range []int{0, 0, 10, 10, 10, 10, 10, 70, 70, 70, 70, 100, 100} {
-		stage := map[int]judge.Stage{0: {Mode: judge.Before}, 10: {Next: 70}, 70: lastPartial, 100: watching}[weight]
+	for i, weight := range []float64{0, 0, 10, 10, 10, 10, 10, 70, 70, 70, 70, 100, 100} {
+		stage := map[float64]judge.Stage{0: {Mode: judge.Before}, 10: {Next: 70}, 70: lastPartial, 100: watching}[weight]
 		j, err := judge.Restore(c, saved)
 		if err != nil {
 			t.Fatal(err)
@@ -76,7 +76,7 @@ func FuzzSegments(f *testing.F) {
 			}
 		}
 		for i := range 12 {
-			o := service.Next([]int{0, 1, 50, 100}[i/3])
+			o := service.Next([]float64{0, 1, 50, 100}[i/3])
 			everySample(&o, func(s *judge.Sample) {
 				for i := range s.Counts {
 					odd(&s.Counts[i])

@@ -31,7 +31,7 @@ func through(s *simulated.Routed, decide rule) (*simulated.Service, rule) {
 	}
 }
 
-func holdRouted(s *simulated.Routed, decide rule, weight int, stage judge.Stage, n int) judge.Verdict {
+func holdRouted(s *simulated.Routed, decide rule, weight float64, stage judge.Stage, n int) judge.Verdict {
 	clock, decide := through(s, decide)
 	v, _ := hold(clock, decide, weight, stage, n)
 	return v

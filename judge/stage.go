@@ -23,7 +23,7 @@ type Stage struct {
 	// Fresh marks the first interval of a step, also of one that the rollout has returned to.
 	Fresh bool
 	// Next is the weight that a Pass clears the canary for.
-	Next int
+	Next float64
 	// Warming is set while the canary warms up. Its latency is left out, and its errors are not.
 	Warming bool
 	// Settling is set while the last shift may not have reached every proxy or every scrape.

@@ -80,10 +80,10 @@ func (j *Judge) validate(o *Observation, s Stage) error {
 	switch {
 	case s.Mode < Compare || s.Mode > Watch:
 		return fmt.Errorf("stage: unknown mode %d", s.Mode)
-	case s.Next < 0 || s.Next > 100:
-		return fmt.Errorf("stage: the next weight %d is not from 0 to 100", s.Next)
-	case o.Weight < 0 || o.Weight > 100:
-		return fmt.Errorf("weight: %d is not from 0 to 100", o.Weight)
+	case !(s.Next >= 0 && s.Next <= 100):
+		return fmt.Errorf("stage: the next weight %g is not from 0 to 100", s.Next)
+	case !(o.Weight >= 0 && o.Weight <= 100):
+		return fmt.Errorf("weight: %g is not from 0 to 100", o.Weight)
 	}
 	for _, m := range j.metrics {
 		if err := j.validateSamples(m.Kind, o.Metrics[m.Name]); err != nil {

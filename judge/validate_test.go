@@ -133,9 +133,9 @@ func FuzzObserve(f *testing.F) {
 		var stage judge.Stage
 		for i := range 25 {
 			if r.IntN(4) == 0 {
-				stage = judge.Stage{Mode: judge.Mode(r.IntN(5)), Next: pick(r, 0, 30, 100), Warming: r.IntN(4) == 0}
+				stage = judge.Stage{Mode: judge.Mode(r.IntN(5)), Next: pick(r, 0.0, 30, 100), Warming: r.IntN(4) == 0}
 			}
-			o := judge.Observation{Weight: pick(r, 0, 30, 30, 100), Metrics: map[string]judge.Samples{"unknown": {}}}
+			o := judge.Observation{Weight: pick(r, 0.0, 30, 30, 100), Metrics: map[string]judge.Samples{"unknown": {}}}
 			for _, m := range c.Metrics {
 				o.Metrics[m.Name] = wildSamples(r, m.Kind)
 			}

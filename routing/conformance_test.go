@@ -104,13 +104,13 @@ func TestInspectorsTellWhichVersionServes(t *testing.T) {
 			continue
 		}
 		store := routing.NewMemory(fixture.Objects(t, c.objects(t))...)
-		for _, weight := range []int{0, 30, 100} {
+		for _, weight := range []float64{0, 30, 100} {
 			fixture.Shift(t, c.router(fixture.Target()), store, routing.Traffic{Weight: weight})
 			for version, want := range map[string]bool{"v1": weight < 100, "v2": weight > 0, "v9": false} {
 				target := fixture.Target()
 				target.Baseline, target.Canary = routing.Version{Name: version}, routing.Version{}
 				if got, err := c.router(target).(routing.Inspector).Serves(t.Context(), store); got != want || err != nil {
-					t.Errorf("%s at %d%%: Serves(%s) = %t, %v", c.name, weight, version, got, err)
+					t.Errorf("%s at %g%%: Serves(%s) = %t, %v", c.name, weight, version, got, err)
 				}
 			}
 		}

@@ -135,7 +135,7 @@ func expectRestored(t *testing.T, router routing.Router, store routing.Store, wa
 }
 
 // expectShares fails unless each rule gives the copy its part of the baseline's share, and the others theirs.
-func (d dialect) expectShares(t *testing.T, written, shifted *unstructured.Unstructured, percent int) {
+func (d dialect) expectShares(t *testing.T, written, shifted *unstructured.Unstructured, percent float64) {
 	t.Helper()
 	shares := func(rule object.Fields) map[string]float64 {
 		all, total := map[string]float64{}, 0.0
@@ -161,8 +161,8 @@ func (d dialect) expectShares(t *testing.T, written, shifted *unstructured.Unstr
 		whole, got := shares(rule)["baseline"], shares(rules[i])
 		// Near the API's limit a weight is rounded, by a millionth of the total.
 		near := func(a, b float64) bool { return max(a-b, b-a) < 2e-6 }
-		if !near(got["copy"], whole*float64(percent)/100) || !near(got["copy"]+got["baseline"], whole) {
-			t.Fatalf("at %d%%, rule %d divides %g as %v: %v", percent, i, whole, got, rules[i])
+		if !near(got["copy"], whole*percent/100) || !near(got["copy"]+got["baseline"], whole) {
+			t.Fatalf("at %g%%, rule %d divides %g as %v: %v", percent, i, whole, got, rules[i])
 		}
 	}
 }
@@ -179,7 +179,7 @@ func TestAReleaseGivesTheRouteBackAsTheTeamLastWroteIt(t *testing.T) {
 					t.Fatal("a release with no traffic has changed the route")
 				}
 				for range 1 + random.IntN(4) {
-					want := []routing.Traffic{{Weight: 1 + random.IntN(99)}, {Weight: 100}, {Mirror: 20}, {Matched: true, Weight: 5}}[random.IntN(4)]
+					want := []routing.Traffic{{Weight: float64(1 + random.IntN(99))}, {Weight: 100}, {Mirror: 20}, {Matched: true, Weight: 5}}[random.IntN(4)]
 					if rounds := fixture.Shift(t, router, store, want); len(rounds) > 1 {
 						t.Fatalf("%v took %d writes", want, len(rounds))
 					}
@@ -216,7 +216,7 @@ func TestAnEditOfAShiftedRule(t *testing.T) {
 		// At 10% the weights 1 and 1 are 9, 1 and 10.
 		for name, test := range map[string]struct {
 			change func(destinations []object.Fields) []object.Fields
-			weight int
+			weight float64
 			want   string
 		}{
 			"another's share": {func(all []object.Fields) []object.Fields { all[2]["weight"] = int64(30); return all }, 10, weighted(10, 30)},
@@ -236,7 +236,7 @@ func TestAnEditOfAShiftedRule(t *testing.T) {
 					object.SetItems(rule, d.list, test.change(object.Items(rule, d.list)))
 				})
 				if state, err := router.Read(t.Context(), store); err != nil || state.Weight != test.weight {
-					t.Errorf("Read = %+v, %v; want %d", state, err, test.weight)
+					t.Errorf("Read = %+v, %v; want %g", state, err, test.weight)
 				}
 				fixture.Shift(t, router, store, routing.Traffic{Weight: 10})
 				d.expectShares(t, want, current(t, store, want), 10)

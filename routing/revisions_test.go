@@ -115,7 +115,7 @@ status: {latestReadyRevisionName: v2}
 
 func TestKnativeLeavesTrafficPinned(t *testing.T) {
 	for name, test := range map[string]struct {
-		last int
+		last float64
 		want shares
 	}{
 		"after a rollback":  {0, shares{"v1": 100, "v2": 0}},
@@ -124,7 +124,7 @@ func TestKnativeLeavesTrafficPinned(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			target, store := onServer(t, floating)
 			router := knative.New(target, knative.Options{})
-			for _, weight := range []int{0, 30, test.last} {
+			for _, weight := range []float64{0, 30, test.last} {
 				fixture.Shift(t, router, store, routing.Traffic{Weight: weight})
 			}
 			expectShares(t, "at the end", runKnative(t, store, target.Namespace, "v2"), test.want)
@@ -134,7 +134,7 @@ func TestKnativeLeavesTrafficPinned(t *testing.T) {
 }
 
 func TestKServeRollbackLeavesTheRejectedRevisionAtZero(t *testing.T) {
-	for _, weight := range []int{30, 100} {
+	for _, weight := range []float64{30, 100} {
 		target, store := onServer(t, testdata(t, "kserve"))
 		router := kserve.New(target, kserve.Options{})
 		fixture.Shift(t, router, store, routing.Traffic{Weight: weight})
@@ -171,7 +171,7 @@ func TestKServePromotionGivesTheNextRevisionNothing(t *testing.T) {
 }
 
 func TestKServeTakesTrafficFromARevisionThatReplacesTheCanary(t *testing.T) {
-	for _, weight := range []int{30, 100} {
+	for _, weight := range []float64{30, 100} {
 		target, store := onServer(t, testdata(t, "kserve"))
 		router := kserve.New(target, kserve.Options{})
 		want := routing.Traffic{Weight: weight}

@@ -26,8 +26,8 @@ type Target struct {
 	VersionLabel string
 	// Unlabelled says that telemetry tells the versions apart without that label, so pods may lack it.
 	Unlabelled bool
-	// Match picks the requests of Matched traffic: those that meet any of these.
-	Match []Match
+	// Pick is that of the step whose traffic is asked for.
+	Pick
 	// Routes and Layout are what Read gave when the rollout began, if it has.
 	Routes []string
 	Layout Layout
@@ -62,11 +62,6 @@ type Destination struct {
 // Traffic is what the canary gets. The zero value is a rollback.
 type Traffic = steps.Traffic
 
-// Match holds for a request that has all of its headers and cookies, with exactly these values.
-type Match struct {
-	Headers, Cookies map[string]string
-}
-
 // Router shifts one target's traffic. It holds no state, and does no I/O but through the Reader.
 type Router interface {
 	// Read reports the split as it stands.
@@ -80,8 +75,8 @@ type Router interface {
 
 // State is a split as the cluster holds it.
 type State struct {
-	// Weight is the canary's percentage of the two versions' share.
-	Weight int
+	// Weight is the canary's percentage of the two versions' share, with up to two decimal places.
+	Weight float64
 	// Pending says why the route's own controller has not put it into effect yet.
 	Pending string
 	// Writer is the field manager other than Gavel that last wrote the route.
@@ -104,7 +99,7 @@ type Backend struct {
 	Cluster string
 }
 
-// Capable is a router that can do more than shift weights.
+// Capable is a router that says what it can express, by its Shapes. Any other has whole percentages alone.
 type Capable interface {
 	// Supports returns an error that says why the router cannot give this traffic.
 	Supports(t Traffic) error

@@ -66,7 +66,7 @@ func TestKServeJudgesAModelAndATransformerInTurn(t *testing.T) {
 	}
 	transformer := kserve.New(between(target, serving, latest), kserve.Options{})
 	for _, want := range []shares{{"t1": 70, "t2": 30}, {"t2": 100}, {"t1": 100, "t2": 0}} {
-		fixture.Shift(t, transformer, store, routing.Traffic{Weight: int(want["t2"])})
+		fixture.Shift(t, transformer, store, routing.Traffic{Weight: float64(want["t2"])})
 		want["v2"] = 100
 		expectShares(t, "in the transformer's rollout", runKServe(t, store, namespace), want)
 	}

@@ -55,7 +55,7 @@ func (p Plan) stopEarly(s State, o judge.Observation, v judge.Verdict) (State, [
 
 // evenness is how much evidence a step gives, against one that splits the traffic evenly.
 func (t Traffic) evenness() float64 {
-	share := float64(t.Weight) / 100
+	share := t.Weight / 100
 	return 4 * share * (1 - share)
 }
 

@@ -12,7 +12,7 @@ import (
 // A canary that fails as rarely as its baseline walks the plan.
 func Example() {
 	plan := steps.Plan{}
-	for _, weight := range []int{20, 100} {
+	for _, weight := range []float64{20, 100} {
 		plan.Steps = append(plan.Steps, steps.Step{Traffic: steps.Traffic{Weight: weight}, MinDuration: 2 * time.Minute, MaxDuration: time.Hour})
 	}
 	j, err := judge.New(judge.Config{
@@ -22,8 +22,8 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	served := func(instance string, percent int) []judge.Sample {
-		return []judge.Sample{{Instance: instance, Events: float64(percent / 10), Total: float64(100 * percent)}}
+	served := func(instance string, percent float64) []judge.Sample {
+		return []judge.Sample{{Instance: instance, Events: percent / 10, Total: 100 * percent}}
 	}
 
 	state, events := plan.Advance(steps.Begin(), steps.Hold{})

@@ -16,9 +16,9 @@ import (
 
 // Traffic is what the canary gets. At most one field is set.
 type Traffic struct {
-	Weight  int  `json:"weight"`            // percentage of the requests
-	Mirror  int  `json:"mirror,omitempty"`  // percentage of the requests, as copies
-	Matched bool `json:"matched,omitempty"` // the requests with certain headers or cookies
+	Weight  float64 `json:"weight"`            // percentage of the requests, with up to two decimal places
+	Mirror  int     `json:"mirror,omitempty"`  // percentage of the requests, as copies
+	Matched bool    `json:"matched,omitempty"` // the requests that meet the step's match
 }
 
 // String gives the traffic as words that can follow "at".
@@ -29,7 +29,7 @@ func (t Traffic) String() string {
 	case t.Matched:
 		return "the matched requests"
 	}
-	return fmt.Sprintf("%d%%", t.Weight)
+	return fmt.Sprintf("%g%%", t.Weight)
 }
 
 // Step is one stage of a plan.
@@ -74,7 +74,7 @@ type Plan struct {
 
 // Validate reports the first step that the machine could not walk. The other methods need a valid plan.
 func (p Plan) Validate() error {
-	previous, weighted := 0, 0
+	previous, weighted := 0.0, 0
 	for i, step := range p.Steps {
 		if err := step.validateAfter(previous); err != nil {
 			return fmt.Errorf("steps[%d]: %w", i, err)
@@ -93,17 +93,20 @@ func (p Plan) Validate() error {
 	return nil
 }
 
-func (s Step) validateAfter(previous int) error {
+func (s Step) validateAfter(previous float64) error {
+	if err := CheckWeight(s.Weight); err != nil {
+		return fmt.Errorf("weight %w", err)
+	}
 	switch {
 	case s.Traffic != Traffic{Weight: s.Weight} && s.Traffic != Traffic{Mirror: s.Mirror} && s.Traffic != Traffic{Matched: true},
 		s.Traffic == Traffic{}:
 		return errors.New("set exactly one of weight, mirror and match")
-	case min(s.Weight, s.Mirror) < 0 || max(s.Weight, s.Mirror) > 100:
+	case s.Mirror < 0 || s.Mirror > 100:
 		return errors.New("a percentage must be from 1 to 100")
 	case s.Weight == 0 && previous > 0:
 		return errors.New("mirror and match steps must come before the weights")
 	case s.Weight > 0 && s.Weight <= previous:
-		return fmt.Errorf("weight %d must be above the previous step's %d", s.Weight, previous)
+		return fmt.Errorf("weight %g must be above the previous step's %g", s.Weight, previous)
 	case s.MaxDuration < s.MinDuration:
 		return fmt.Errorf("the longest duration, %s, is below the least, %s", s.MaxDuration, s.MinDuration)
 	}
@@ -133,7 +136,7 @@ func (p Plan) step(number int) Step {
 }
 
 // weightAfter is the next weight that the plan reaches from a step.
-func (p Plan) weightAfter(number int) int {
+func (p Plan) weightAfter(number int) float64 {
 	for _, step := range p.Steps[number:] {
 		if step.Weight > 0 {
 			return step.Weight

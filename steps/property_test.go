@@ -17,12 +17,12 @@ func TestTrafficRisesOnlyOnEvidence(t *testing.T) {
 	for seed := range uint64(2000) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		plan := steps.Plan{MaxBlind: time.Minute}
-		for _, weight := range []int{1 + random.IntN(20), 30, 70, 100} {
+		for _, weight := range []float64{float64(1 + random.IntN(20)), 30, 70, 100} {
 			plan.Steps = append(plan.Steps, steps.Step{Traffic: steps.Traffic{Weight: weight}, MinDuration: time.Duration(random.IntN(4)) * interval, MaxDuration: time.Hour})
 		}
 		state, _ := plan.Advance(steps.Begin(), steps.Hold{})
-		inFlight := make([]int, random.IntN(3)) // weights that the data has yet to show
-		shown, shownFor := 0, time.Duration(0)
+		inFlight := make([]float64, random.IntN(3)) // weights that the data has yet to show
+		shown, shownFor := 0.0, time.Duration(0)
 		for now := epoch; !state.Phase.Ended(); now = now.Add(interval) {
 			inFlight = append(inFlight, plan.Traffic(state).Weight)
 			o := judge.Observation{Start: now, End: now.Add(interval), Weight: inFlight[0]}
@@ -51,7 +51,7 @@ func TestTrafficRisesOnlyOnEvidence(t *testing.T) {
 				shown == plan.Traffic(state).Weight && shownFor >= plan.Steps[state.Step-1].MinDuration
 			rose := next.Step > state.Step || next.Phase == steps.Promoted
 			if rose != earned || next.Step > state.Step+1 || j.verdict.Outcome == judge.Fail && next.Phase != steps.RolledBack {
-				t.Fatalf("seed %d: %s with %s at weight %d, hold %q and blind %t led\nfrom %+v\nto   %+v", seed, j.verdict.Outcome, shownFor, shown, hold.Reason, blind, state, next)
+				t.Fatalf("seed %d: %s with %s at weight %g, hold %q and blind %t led\nfrom %+v\nto   %+v", seed, j.verdict.Outcome, shownFor, shown, hold.Reason, blind, state, next)
 			}
 			state = next
 		}

@@ -74,7 +74,7 @@ func (s *State) listen(o judge.Observation, stage judge.Stage, r judge.Requests,
 	case !stage.Settling && o.Shifted.IsZero():
 		quiet.For, quiet.Looks, quiet.Baseline = quiet.For+span, quiet.Looks+1, quiet.Baseline+r.Baseline
 		// Even at 100% a few callers may be on their way to the baseline.
-		quiet.Evidence -= r.Baseline * math.Log1p(-min(0.9, float64(o.Weight)/100))
+		quiet.Evidence -= r.Baseline * math.Log1p(-min(0.9, o.Weight/100))
 		if r.Baseline == 0 {
 			quiet.Blank += span
 		}
@@ -104,13 +104,13 @@ func (s State) blank(least time.Duration) bool {
 }
 
 // missing reports whether the canary's share has left the baseline, so that those requests are counted nowhere.
-func (s State) missing(weight int) bool {
+func (s State) missing(weight float64) bool {
 	if s.Flow.Requests == 0 {
 		return false
 	}
 	usual := s.Flow.Requests / s.Flow.Seconds * s.Silence.For.Seconds()
 	// Nearer to the baseline's share than to all of the usual requests, by two standard errors.
-	return s.Silence.Baseline < usual*(1-float64(weight)/200)-2*math.Sqrt(usual)
+	return s.Silence.Baseline < usual*(1-weight/200)-2*math.Sqrt(usual)
 }
 
 // silenceLimit leaves a canary that is slow to start its warm-up.

@@ -156,7 +156,7 @@ func (p *player) setPlan(args []string) {
 		case "match":
 			step.Matched = true
 		default:
-			step.Weight = p.number(name)
+			step.Weight = float64(p.number(name))
 		}
 		p.plan.Steps = append(p.plan.Steps, step)
 	}
@@ -203,7 +203,7 @@ func (p *player) look(args []string) {
 	for range times {
 		traffic := p.plan.Traffic(p.state)
 		if at >= 0 {
-			traffic = steps.Traffic{Weight: at}
+			traffic = steps.Traffic{Weight: float64(at)}
 		}
 		start := epoch.Add(p.elapsed)
 		o := judge.Observation{Start: start, End: start.Add(interval), Weight: traffic.Weight, Mirror: traffic.Mirror, Matched: traffic.Matched}
@@ -226,7 +226,7 @@ func (p *player) look(args []string) {
 func describe(s judge.Stage) string {
 	text := map[judge.Mode]string{
 		judge.Compare: "Compare", judge.Before: "Before", judge.Shadow: "Shadow", judge.Matched: "Matched", judge.Watch: "Watch",
-	}[s.Mode] + fmt.Sprintf(" for %d", s.Next)
+	}[s.Mode] + fmt.Sprintf(" for %g", s.Next)
 	for i, set := range []bool{s.Fresh, s.Warming, s.Settling} {
 		if set {
 			text += []string{", fresh", ", warming", ", settling"}[i]

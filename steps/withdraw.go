@@ -105,7 +105,7 @@ func (p Plan) probe(s State, o judge.Observation, r judge.Requests, v judge.Verd
 	if s.Withdrawn() {
 		return s, nil
 	}
-	rise, weight := v.Unattributed, float64(o.Weight)/100
+	rise, weight := v.Unattributed, o.Weight/100
 	served := r.Baseline + r.Canary
 	// Were they all the canary's, it would be this many requests short of its share of the served ones.
 	short := (1 - weight) * (r.Unattributed - rise.From*(served+r.Unattributed))

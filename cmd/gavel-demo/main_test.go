@@ -56,12 +56,12 @@ func checkScenario(t *testing.T, scenario string, mayFail []string) {
 	if len(got.Findings) > 0 {
 		t.Errorf("the checks find fault with the demo's own set-up: %+v", got.Findings)
 	}
-	var weights []int32
+	var weights []float64
 	for _, shift := range got.Run.Shifts {
 		weights = append(weights, shift.Weight)
 	}
 	if len(mayFail) == 0 {
-		if status != 0 || got.Phase != v1alpha1.Promoted || !cmp.Equal(weights, []int32{10, 30, 70, 100}) {
+		if status != 0 || got.Phase != v1alpha1.Promoted || !cmp.Equal(weights, []float64{10, 30, 70, 100}) {
 			t.Errorf("exit status %d after the weights %v: %s", status, weights, got.Message)
 		}
 		return

@@ -20,6 +20,7 @@ import (
 	"github.com/gavel-judge/gavel/internal/files/offline"
 	"github.com/gavel-judge/gavel/internal/formats/printable"
 	"github.com/gavel-judge/gavel/routing"
+	"github.com/gavel-judge/gavel/steps"
 )
 
 type previewFlags struct {
@@ -71,15 +72,15 @@ func runPreview(cmd *cobra.Command, g *globals, flags *previewFlags, path string
 	} else if s.Alone {
 		return fmt.Errorf("%s serves, and there is no candidate to give traffic to", s.Experiment.Spec.Baseline.Version)
 	}
-	var match []routing.Match
+	var pick routing.Pick
 	if byStep {
 		if flags.step < 1 || flags.step > len(s.Rules.Steps) {
 			return fmt.Errorf("--step %d is not one of the plan's %d steps", flags.step, len(s.Rules.Steps))
 		}
-		want, match = s.Rules.Plan.Steps[flags.step-1].Traffic, s.Rules.Steps[flags.step-1].Match
+		want, pick = s.Rules.Plan.Steps[flags.step-1].Traffic, s.Rules.Steps[flags.step-1].Pick
 	}
 	checker := preflight.Checker{Routers: wire.Router, Objects: s.Objects}
-	router, err := checker.Begun(cmd.Context(), s.Experiment.Namespace, s.Rules, spec.NewRun(s.Experiment.Spec), match)
+	router, err := checker.Begun(cmd.Context(), s.Experiment.Namespace, s.Rules, spec.NewRun(s.Experiment.Spec), pick)
 	if err != nil {
 		return err
 	}
@@ -103,17 +104,15 @@ func runPreview(cmd *cobra.Command, g *globals, flags *previewFlags, path string
 	return cli.WriteJSON(cmd.OutOrStdout(), list)
 }
 
-func parseWeight(text string) (int, error) {
+func parseWeight(text string) (float64, error) {
 	percent, err := strconv.ParseFloat(strings.TrimSuffix(text, "%"), 64)
-	switch {
-	case err != nil || math.IsNaN(percent):
+	if err != nil || math.IsNaN(percent) {
 		return 0, fmt.Errorf("--weight %q is not a percentage from 0 to 100", text)
-	case percent < 0 || percent > 100:
-		return 0, fmt.Errorf("--weight %s is not from 0 to 100", text)
-	case percent != math.Trunc(percent):
-		return 0, fmt.Errorf("--weight %s has a fraction; use a whole percentage from 0 to 100", text)
 	}
-	return int(percent), nil
+	if err := steps.CheckWeight(percent); err != nil {
+		return 0, fmt.Errorf("--weight %w", err)
+	}
+	return percent, nil
 }
 
 // yamlOf gives no text for the nil that stands before a new object.

@@ -81,9 +81,9 @@ func TestPreviewRunsNoChecks(t *testing.T) {
 
 func TestPreviewRefusesAWeightInPlainWords(t *testing.T) {
 	for weight, want := range map[string]string{
-		"0.1":  "--weight 0.1 has a fraction; use a whole percentage from 0 to 100",
-		"half": `--weight "half" is not a percentage from 0 to 100`,
-		"NaN":  `--weight "NaN" is not a percentage`,
+		"0.125": "--weight 0.125 has more than two decimal places; weights go in steps of 0.01",
+		"half":  `--weight "half" is not a percentage from 0 to 100`,
+		"NaN":   `--weight "NaN" is not a percentage`,
 	} {
 		ask(t, "", "preview", leastExperiment, "--weight", weight).expectText(t, 2, want)
 	}

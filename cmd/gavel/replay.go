@@ -28,7 +28,7 @@ type decision struct {
 	Time  time.Time   `json:"time"`
 	Phase steps.Phase `json:"phase"`
 	// Weight is the canary's for the next interval.
-	Weight  int               `json:"weight"`
+	Weight  float64           `json:"weight"`
 	Step    int               `json:"step"`
 	Reason  string            `json:"reason"`
 	Message string            `json:"message"`
@@ -104,6 +104,6 @@ func (d decision) print(w io.Writer, output cli.Output) error {
 	if d.Run != "" {
 		run = fmt.Sprintf("%q ", d.Run)
 	}
-	_, err := fmt.Fprintf(w, "%s%s  %-11s %3d%%  %s\n", run, d.Time.Format(time.RFC3339), d.Phase, d.Weight, d.Message)
+	_, err := fmt.Fprintf(w, "%s%s  %-11s %3g%%  %s\n", run, d.Time.Format(time.RFC3339), d.Phase, d.Weight, d.Message)
 	return err
 }

@@ -100,7 +100,7 @@ type answer struct {
 	Result    steering.Fate          `json:"result"`
 	Message   string                 `json:"message"`
 	Phase     v1alpha1.Phase         `json:"phase,omitempty"`
-	Weight    int32                  `json:"weight"`
+	Weight    float64                `json:"weight"`
 	Version   string                 `json:"version,omitempty"`
 	State     v1alpha1.TemplateState `json:"state,omitempty"`
 }

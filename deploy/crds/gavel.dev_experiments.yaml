@@ -24,7 +24,7 @@ spec:
       type: string
     - jsonPath: .status.weight
       name: Weight
-      type: integer
+      type: number
     - jsonPath: .status.verdict
       name: Verdict
       type: string
@@ -1047,6 +1047,19 @@ spec:
                 items:
                   description: Step is one stage of the plan.
                   properties:
+                    affinity:
+                      description: Affinity keeps a user on one version during this
+                        step, which needs a weight below 100.
+                      properties:
+                        cookie:
+                          description: Cookie is the name of a cookie that the route
+                            sets, and that nothing else uses.
+                          maxLength: 40
+                          pattern: ^[A-Za-z0-9][-A-Za-z0-9_.]*$
+                          type: string
+                      required:
+                      - cookie
+                      type: object
                     approval:
                       description: 'Approval: Required makes the rollout wait for
                         `gavel approve` before it takes this step.'
@@ -1143,8 +1156,8 @@ spec:
                       description: Match sends the canary the requests that meet any
                         of these.
                       items:
-                        description: Match holds for a request that has all of these
-                          headers and cookies, with exactly these values.
+                        description: Match holds for a request that meets all of these
+                          conditions. Each value is text, and must be met exactly.
                         minProperties: 1
                         properties:
                           cookies:
@@ -1156,6 +1169,34 @@ spec:
                           headers:
                             additionalProperties:
                               type: string
+                            maxProperties: 8
+                            minProperties: 1
+                            type: object
+                          method:
+                            enum:
+                            - GET
+                            - HEAD
+                            - POST
+                            - PUT
+                            - PATCH
+                            - DELETE
+                            - OPTIONS
+                            type: string
+                          path:
+                            description: Path is the whole path, without the query.
+                            maxLength: 1024
+                            pattern: ^/
+                            type: string
+                          pathPrefix:
+                            description: 'PathPrefix is the path''s first segments:
+                              /api holds for /api and /api/orders, and not for /apis.'
+                            maxLength: 1024
+                            pattern: ^/
+                            type: string
+                          query:
+                            additionalProperties:
+                              type: string
+                            description: Query holds query parameters.
                             maxProperties: 8
                             minProperties: 1
                             type: object
@@ -1189,11 +1230,11 @@ spec:
                       minimum: 1
                       type: integer
                     weight:
-                      description: Weight is the canary's percentage of the requests.
-                      format: int32
+                      description: Weight is the canary's percentage of the requests,
+                        with up to two decimal places if the router can express them.
                       maximum: 100
-                      minimum: 1
-                      type: integer
+                      minimum: 0.01
+                      type: number
                   type: object
                   x-kubernetes-validations:
                   - message: exactly one of the fields in [weight mirror match] must
@@ -1208,7 +1249,7 @@ spec:
                   rule: self.filter(s, has(s.weight)).map(s, s.weight).isSorted()
                 - message: the last step must have weight 100
                   rule: size(self) == 0 || has(self[size(self) - 1].weight) && self[size(self)
-                    - 1].weight == 100
+                    - 1].weight == 100.0
               telemetry:
                 description: Telemetry adjusts the request metrics that come with
                   the router.
@@ -1989,8 +2030,7 @@ spec:
                           format: date-time
                           type: string
                         weight:
-                          format: int32
-                          type: integer
+                          type: number
                       required:
                       - step
                       - time
@@ -2064,8 +2104,7 @@ spec:
                       format: date-time
                       type: string
                     weight:
-                      format: int32
-                      type: integer
+                      type: number
                   required:
                   - message
                   - name
@@ -2083,8 +2122,7 @@ spec:
               weight:
                 description: Weight is the percentage of requests that Gavel wants
                   the canary to get.
-                format: int32
-                type: integer
+                type: number
             type: object
         required:
         - spec

@@ -757,6 +757,19 @@ spec:
                     items:
                       description: Step is one stage of the plan.
                       properties:
+                        affinity:
+                          description: Affinity keeps a user on one version during
+                            this step, which needs a weight below 100.
+                          properties:
+                            cookie:
+                              description: Cookie is the name of a cookie that the
+                                route sets, and that nothing else uses.
+                              maxLength: 40
+                              pattern: ^[A-Za-z0-9][-A-Za-z0-9_.]*$
+                              type: string
+                          required:
+                          - cookie
+                          type: object
                         approval:
                           description: 'Approval: Required makes the rollout wait
                             for `gavel approve` before it takes this step.'
@@ -855,8 +868,9 @@ spec:
                           description: Match sends the canary the requests that meet
                             any of these.
                           items:
-                            description: Match holds for a request that has all of
-                              these headers and cookies, with exactly these values.
+                            description: Match holds for a request that meets all
+                              of these conditions. Each value is text, and must be
+                              met exactly.
                             minProperties: 1
                             properties:
                               cookies:
@@ -868,6 +882,35 @@ spec:
                               headers:
                                 additionalProperties:
                                   type: string
+                                maxProperties: 8
+                                minProperties: 1
+                                type: object
+                              method:
+                                enum:
+                                - GET
+                                - HEAD
+                                - POST
+                                - PUT
+                                - PATCH
+                                - DELETE
+                                - OPTIONS
+                                type: string
+                              path:
+                                description: Path is the whole path, without the query.
+                                maxLength: 1024
+                                pattern: ^/
+                                type: string
+                              pathPrefix:
+                                description: 'PathPrefix is the path''s first segments:
+                                  /api holds for /api and /api/orders, and not for
+                                  /apis.'
+                                maxLength: 1024
+                                pattern: ^/
+                                type: string
+                              query:
+                                additionalProperties:
+                                  type: string
+                                description: Query holds query parameters.
                                 maxProperties: 8
                                 minProperties: 1
                                 type: object
@@ -901,11 +944,12 @@ spec:
                           minimum: 1
                           type: integer
                         weight:
-                          description: Weight is the canary's percentage of the requests.
-                          format: int32
+                          description: Weight is the canary's percentage of the requests,
+                            with up to two decimal places if the router can express
+                            them.
                           maximum: 100
-                          minimum: 1
-                          type: integer
+                          minimum: 0.01
+                          type: number
                       type: object
                       x-kubernetes-validations:
                       - message: exactly one of the fields in [weight mirror match]

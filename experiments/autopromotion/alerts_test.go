@@ -27,7 +27,7 @@ func TestAStallThatLastsAndAMissedRunAreEachToldOnce(t *testing.T) {
 	f.configure(fmt.Sprintf(`%s startingDeadline: 1h, candidates: {deployments: {matchLabels: {app: model}}},
   template: {spec: {service: model, routing: {istio: {virtualService: model}}, notifications: [{webhook: {url: %q}}]}}`, nightly, hook.URL))
 	f.deploy("v2", 1)
-	for _, weight := range []int{40, 0, 40} {
+	for _, weight := range []float64{40, 0, 40} {
 		f.shift("v1", "v2", weight)
 		f.settle()
 		f.wait(stallAlertDelay - time.Minute)

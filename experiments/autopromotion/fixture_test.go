@@ -165,7 +165,7 @@ func (f *fixture) experiment(name string) *v1alpha1.Experiment {
 	return e
 }
 
-func (f *fixture) shift(baseline, canary string, weight int) {
+func (f *fixture) shift(baseline, canary string, weight float64) {
 	f.t.Helper()
 	router, _ := f.Routers(v1alpha1.Routing{}, routing.Target{
 		Namespace: f.namespace, Service: "model", Baseline: routing.Version{Name: baseline}, Canary: routing.Version{Name: canary},
@@ -192,7 +192,7 @@ func (f *fixture) setStatus(name string, status v1alpha1.ExperimentStatus) {
 func (f *fixture) finish(name string, phase v1alpha1.Phase) {
 	f.t.Helper()
 	spec := f.experiment(name).Spec
-	f.shift(spec.Baseline.Version, spec.Canary.Version, map[v1alpha1.Phase]int{v1alpha1.Promoted: 100}[phase])
+	f.shift(spec.Baseline.Version, spec.Canary.Version, map[v1alpha1.Phase]float64{v1alpha1.Promoted: 100}[phase])
 	f.setStatus(name, v1alpha1.ExperimentStatus{Phase: phase})
 }
 

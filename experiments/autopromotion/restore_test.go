@@ -63,7 +63,7 @@ func TestARestoredRunKeepsItsPauseAndItsSuspension(t *testing.T) {
 			f.wait(time.Hour)
 			f.want("Running", "1:v1>v2")
 			if state, err := f.readRoute("v1", "v2"); err != nil || state.Weight != 30 {
-				t.Errorf("the paused run has %d%%, %v", state.Weight, err)
+				t.Errorf("the paused run has %g%%, %v", state.Weight, err)
 			}
 			if !metav1.IsControlledBy(f.experiment(e.Name), f.auto()) {
 				t.Errorf("the owners are %v", f.experiment(e.Name).OwnerReferences)

@@ -197,7 +197,7 @@ func TestAnExperimentPutsBackOnlyABaselineThatCanServe(t *testing.T) {
 	}); err != nil {
 		t.Fatal(err)
 	} else if state, err := route.Read(t.Context(), f.Objects); err != nil || state.Weight != 100 {
-		t.Errorf("v2 has %d%%: %v", state.Weight, err)
+		t.Errorf("v2 has %g%%: %v", state.Weight, err)
 	}
 }
 

@@ -62,7 +62,7 @@ func passOn(t *testing.T, router string, edits ...string) *pass {
 	return p
 }
 
-func (p *pass) shift(t *testing.T, weight int) {
+func (p *pass) shift(t *testing.T, weight float64) {
 	t.Helper()
 	router, _ := p.router("v1", "v2")
 	for range 2 {

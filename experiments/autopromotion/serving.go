@@ -13,6 +13,7 @@ import (
 	"github.com/gavel-judge/gavel/experiments/preflight"
 	"github.com/gavel-judge/gavel/experiments/spec"
 	"github.com/gavel-judge/gavel/routing"
+	"github.com/gavel-judge/gavel/steps"
 )
 
 // The codes with which a router says that a route lacks one of the versions.
@@ -187,7 +188,7 @@ func (p *pass) holdsAgainst(ctx context.Context, version string, others []string
 		case state.Weight == 100:
 			return false, nil
 		case state.Weight > 0:
-			return false, fmt.Errorf("the route divides the traffic between %s (%d%%) and %s (%d%%); give it all to one", version, 100-state.Weight, other, state.Weight)
+			return false, fmt.Errorf("the route divides the traffic between %s (%g%%) and %s (%g%%); give it all to one", version, steps.Rest(state.Weight), other, state.Weight)
 		}
 	}
 	return true, nil

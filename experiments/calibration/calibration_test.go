@@ -3,6 +3,7 @@ package calibration
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"testing"
 	"time"
@@ -32,7 +33,7 @@ func signals() []simulated.Signal {
 // trial is a kind of canary, and the outcome that is counted.
 type trial struct {
 	name    string
-	harm    func(interval, weight int) float64
+	harm    func(interval int, weight float64) float64
 	outcome steps.Phase
 }
 
@@ -44,7 +45,7 @@ var (
 	triple      = trial{"triple rolled back", simulated.Steadily(3), steps.RolledBack}
 )
 
-func doubleFrom70(_, weight int) float64 { return 2 * float64(weight/70) }
+func doubleFrom70(_ int, weight float64) float64 { return 2 * math.Floor(weight/70) }
 
 // run gives the number of rollouts that ended in the trial's outcome, and the median time that they took.
 func (c trial) run(t *testing.T, rules *spec.Rules, s simulated.Signal, by rule, runs int) (int, time.Duration) {

@@ -127,13 +127,13 @@ func TestACanaryThatShedsRequestsIsNotPromoted(t *testing.T) {
 	runs := cmp.Or(*rollouts, 20)
 	for _, c := range []struct {
 		shed float64
-		from int
+		from float64
 		want string
 	}{{0.25, 1, string(judge.RequestsMissing)}, {0.25, 70, string(judge.RequestsMissing)}, {0.4, 100, rolledBack}} {
 		sheds := condition{signals: []simulated.Signal{simulated.Errors}, prepare: func(s *simulated.Service) {
-			s.Shed = func(_, weight int) float64 { return c.shed * float64(min(1, weight/c.from)) }
+			s.Shed = func(_ int, weight float64) float64 { return c.shed * min(1, math.Floor(weight/c.from)) }
 		}}
-		name := fmt.Sprintf("shedding %g from %d%%, missed", c.shed, c.from)
+		name := fmt.Sprintf("shedding %g from %g%%, missed", c.shed, c.from)
 		checkAtMost(t, name, runs-sheds.endings(t, 0, 0.01, runs)[c.want], runs, 0.1)
 	}
 }

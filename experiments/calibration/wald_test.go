@@ -33,14 +33,14 @@ func TestRequestsAgainstWaldsBound(t *testing.T) {
 	config, runs := defaultRules(t, signal).Judge, cmp.Or(*rollouts, 60)
 	for _, c := range []struct {
 		harm, perSecond float64
-		weight          int
+		weight          float64
 		most            float64
 	}{{0.006, 200, 10, 1.8}, {0.015, 40, 10, 2}, {0.05, 8, 10, 2.2}, {0, 40, 50, 1.4}, {0, 200, 10, 1.4}} {
 		want, null, evidence := judge.Fail, tolerance/2, divergence(0.95, 0.01)
 		if c.harm == 0 {
 			want, null, evidence = judge.Pass, tolerance, divergence(0.99, 0.05)
 		}
-		bound := evidence / perRequest(usual, usual+c.harm, float64(c.weight)/100, null)
+		bound := evidence / perRequest(usual, usual+c.harm, c.weight/100, null)
 		var taken []float64
 		for seed := range uint64(runs) {
 			service := simulated.NewService(seed, c.harm/tolerance, signal)
@@ -49,7 +49,7 @@ func TestRequestsAgainstWaldsBound(t *testing.T) {
 		}
 		slices.Sort(taken)
 		mean := stat.Mean(taken, nil) / bound
-		t.Logf("%s on %+g points at %d%%, %g requests a second: bound %.0f requests, mean %.2f and median %.2f times that",
+		t.Logf("%s on %+g points at %g%%, %g requests a second: bound %.0f requests, mean %.2f and median %.2f times that",
 			want, 100*c.harm, c.weight, c.perSecond, bound, mean, taken[runs/2]/bound)
 		if doubt := 3 * stat.StdErr(stat.StdDev(taken, nil), float64(runs)) / bound; mean-doubt > c.most {
 			t.Errorf("that is more than %g times", c.most)
@@ -58,7 +58,7 @@ func TestRequestsAgainstWaldsBound(t *testing.T) {
 }
 
 // intervalsUntil holds the last partial step until it has the outcome.
-func intervalsUntil(t *testing.T, want judge.Outcome, c judge.Config, service *simulated.Service, weight int) int {
+func intervalsUntil(t *testing.T, want judge.Outcome, c judge.Config, service *simulated.Service, weight float64) int {
 	t.Helper()
 	const longest = 400
 	j, err := judge.New(c)

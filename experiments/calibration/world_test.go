@@ -61,7 +61,7 @@ type ending struct {
 
 // served draws the intervals of a service.
 type served interface {
-	Next(weight int) judge.Observation
+	Next(weight float64) judge.Observation
 }
 
 // play gives a service the traffic that a rollout asks for. The controller reads behind the present,
@@ -78,7 +78,7 @@ func playAfter(t *testing.T, history int, rules *spec.Rules, service served, dec
 	now := time.Unix(0, 0)
 	begun := now.Add(time.Duration(history)*interval + delay)
 	shifts := []rollout.Shift{{Time: begun, Traffic: rules.Plan.Steps[0].Traffic}}
-	for previous := 0; ; now = now.Add(interval) {
+	for previous := 0.0; ; now = now.Add(interval) {
 		o := rollout.Observation(shifts, now, now.Add(interval))
 		o.Metrics, previous = service.Next(meanWeight(previous, o)).Metrics, o.Weight
 		state, _, err := decide(o)
@@ -96,10 +96,10 @@ func playAfter(t *testing.T, history int, rules *spec.Rules, service served, dec
 }
 
 // meanWeight allows for a shift inside the interval.
-func meanWeight(previous int, o judge.Observation) int {
+func meanWeight(previous float64, o judge.Observation) float64 {
 	if o.Shifted.IsZero() {
 		return o.Weight
 	}
 	after := float64(o.End.Sub(o.Shifted)) / float64(o.End.Sub(o.Start))
-	return previous + int(math.Round(after*float64(o.Weight-previous)))
+	return previous + math.Round(after*(o.Weight-previous))
 }

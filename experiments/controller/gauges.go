@@ -35,7 +35,7 @@ type gauges struct {
 type reading struct {
 	phase           v1alpha1.Phase
 	reason, verdict string
-	weight          int32
+	weight          float64
 	observed        *float64
 	alarm           bool
 	// judged is when the last interval that was judged fell due. It is zero unless the rollout runs.
@@ -95,7 +95,7 @@ func (g *gauges) Collect(to chan<- prometheus.Metric) {
 			to <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, append([]string{key.Namespace, key.Name}, labels...)...)
 		}
 		emit(phaseGauge, 1, string(r.phase), r.reason)
-		emit(weightGauge, float64(r.weight))
+		emit(weightGauge, r.weight)
 		if r.alarm {
 			emit(alarmGauge, 1)
 		}

@@ -71,7 +71,7 @@ func (t *tick) routerOf(target *v1alpha1.Run) (routing.Router, error) {
 func (t *tick) changes(ctx context.Context, objects routing.Reader, step int, want steps.Traffic) ([]routing.Change, error) {
 	target := spec.Target(t.experiment.Namespace, t.target)
 	if want.Matched {
-		target.Match = t.rules.Steps[step-1].Match
+		target.Pick = t.rules.Steps[step-1].Pick
 	}
 	router, err := t.Routers(t.target.Routing, target)
 	if err != nil {

@@ -70,7 +70,7 @@ func (c *cluster) scale() {
 }
 
 func (c *cluster) followPods() {
-	if share := int(math.Round(100 * float64(c.ready) / float64(c.ready+c.baseline))); c.byPods() && share != c.weight() {
+	if share := math.Round(100 * float64(c.ready) / float64(c.ready+c.baseline)); c.byPods() && share != c.weight() {
 		c.meddle(share)
 	}
 }

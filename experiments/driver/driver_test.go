@@ -28,7 +28,7 @@ func TestGoodCanaryIsPromoted(t *testing.T) {
 	w.expect(v1alpha1.Promoted, allWeights, wholePlan, "Promoted: ")
 	for i := 2; i < len(w.shifts); i++ {
 		if held := w.shifts[i].time.Sub(w.shifts[i-1].time); held < 30*time.Second {
-			t.Errorf("weight %d was held for %s", w.shifts[i-1].weight, held)
+			t.Errorf("weight %g was held for %s", w.shifts[i-1].weight, held)
 		}
 	}
 	// Later rollouts own the route now.
@@ -162,7 +162,7 @@ func TestAnotherWriter(t *testing.T) {
 
 	w.meddle(80)
 	if w.mustTick(); w.weight() != 10 {
-		t.Errorf("the canary kept weight %d, which it has not earned", w.weight())
+		t.Errorf("the canary kept weight %g, which it has not earned", w.weight())
 	}
 	w.meddle(0)
 	w.command(v1alpha1.Resume)
@@ -227,7 +227,7 @@ func TestEditedSpec(t *testing.T) {
 func TestDeletionTakesTheTrafficAtOnce(t *testing.T) {
 	for name, c := range map[string]struct {
 		reach  func(*world)
-		weight int
+		weight float64
 	}{
 		"new":      {func(*world) {}, 0},
 		"running":  {func(w *world) { w.untilWeight(70) }, 0},
@@ -242,7 +242,7 @@ func TestDeletionTakesTheTrafficAtOnce(t *testing.T) {
 			c.reach(w)
 			w.stored.DeletionTimestamp = new(metav1.NewTime(w.clock.Now()))
 			if w.mustTick(); !w.result.Released || w.weight() != c.weight {
-				t.Errorf("released: %t, weight %d; %s", w.result.Released, w.weight(), w.stored.Status.Message)
+				t.Errorf("released: %t, weight %g; %s", w.result.Released, w.weight(), w.stored.Status.Message)
 			}
 		})
 	}
@@ -295,7 +295,7 @@ func TestStatusIsStoredAboutOnceAMinute(t *testing.T) {
 func TestARollbackMovesTheTrafficAfterOneWriteAndLetsOthersGoFirst(t *testing.T) {
 	w := newWorld(t)
 	w.untilWeight(10)
-	w.canaryErrors = func(time.Time, int) float64 { return 0.5 }
+	w.canaryErrors = func(time.Time, float64) float64 { return 0.5 }
 	var effects []string
 	w.at = func(point string) error {
 		if effect, after := strings.CutPrefix(point, "after "); after {

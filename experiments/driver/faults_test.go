@@ -21,7 +21,7 @@ const everyPoint = 100
 var (
 	errLost   = errors.New("the request or its answer was lost")
 	errKilled = errors.New("the process was killed")
-	shortPlan = []int{20, 60, 100}
+	shortPlan = []float64{20, 60, 100}
 )
 
 // TestFaults cuts the loop before and after each store, each write to the route and each message, and before each read.
@@ -62,8 +62,8 @@ func newFaultyWorld(t *testing.T, seed uint64, cuts map[string]int) *faultyWorld
 	f := &faultyWorld{random: rand.New(rand.NewPCG(seed, 1))}
 	f.world = newWorld(t, "steps: [{weight: 20}, {weight: 60}, {weight: 100}]")
 	f.driver.Notifier = f
-	badFrom := []int{20, 60, 100, 101, 101}[f.random.IntN(5)]
-	f.canaryErrors = func(_ time.Time, weight int) float64 {
+	badFrom := []float64{20, 60, 100, 101, 101}[f.random.IntN(5)]
+	f.canaryErrors = func(_ time.Time, weight float64) float64 {
 		if weight >= badFrom {
 			return 0.3
 		}
@@ -140,7 +140,7 @@ func (f *faultyWorld) Sync(_ context.Context, e *v1alpha1.Experiment) ([]v1alpha
 func (f *faultyWorld) checkNow(point string) {
 	status := f.stored.Status
 	if f.failed && status.Phase != v1alpha1.RolledBack || f.failed && point == "after routing" && f.weight() > 0 {
-		f.t.Errorf("a failed canary is %s at weight %d", status.Phase, f.weight())
+		f.t.Errorf("a failed canary is %s at weight %g", status.Phase, f.weight())
 	}
 	if point != "after storing" || f.failed || !status.Phase.Ended() {
 		return
@@ -183,7 +183,7 @@ func (f *faultyWorld) checkTraffic() {
 	for _, s := range f.shifts[1:] {
 		next := slices.Index(shortPlan, s.weight)
 		if next > step+1 || next > step && s.time.Sub(since) < 30*time.Second {
-			f.t.Errorf("weight %d came after %s at step %d", s.weight, s.time.Sub(since), step+1)
+			f.t.Errorf("weight %g came after %s at step %d", s.weight, s.time.Sub(since), step+1)
 		}
 		step, since = next, s.time
 	}
@@ -191,8 +191,8 @@ func (f *faultyWorld) checkTraffic() {
 	if f.canaryErrors(epoch, 100) < 0.01 {
 		want, phase = 100, v1alpha1.Promoted
 	}
-	if f.weight() != want || f.stored.Status.Phase != phase {
-		f.t.Errorf("ended at weight %d: %s", f.weight(), f.stored.Status.Message)
+	if f.weight() != float64(want) || f.stored.Status.Phase != phase {
+		f.t.Errorf("ended at weight %g: %s", f.weight(), f.stored.Status.Message)
 	}
 }
 

@@ -41,7 +41,7 @@ func (s scraped) Glance(ctx context.Context, start, end time.Time) (map[string]j
 // burst makes a share of the canary's requests fail for a time.
 func (w *world) burst(from time.Time, lasting time.Duration, share float64) {
 	before := w.canaryErrors
-	w.canaryErrors = func(at time.Time, weight int) float64 {
+	w.canaryErrors = func(at time.Time, weight float64) float64 {
 		if at.Before(from) || at.Sub(from) >= lasting {
 			return before(at, weight)
 		}

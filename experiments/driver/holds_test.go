@@ -134,7 +134,7 @@ func TestRollbackToAShrunkenBaseline(t *testing.T) {
 	w = newWorld(t)
 	w.capacity = routing.Capacity{Known: true, Baseline: 10, Canary: 5}
 	w.untilWeight(70)
-	w.capacity.Baseline, w.canaryErrors = 3, func(time.Time, int) float64 { return 0.5 }
+	w.capacity.Baseline, w.canaryErrors = 3, func(time.Time, float64) float64 { return 0.5 }
 	w.untilReleased()
 	w.expect(v1alpha1.RolledBack, []int{10, 30, 70, 0}, timeline, "")
 

@@ -45,7 +45,7 @@ func (l loadTest) Read(ctx context.Context, start, end time.Time) (map[string]ju
 // underLoadTest runs a rollout until it ends or pauses.
 func underLoadTest(t *testing.T, load loadTest, routedErrors float64, edits ...func(*world)) *world {
 	w := newWorld(t)
-	load.metrics, w.canaryErrors = metrics{w}, func(time.Time, int) float64 { return routedErrors }
+	load.metrics, w.canaryErrors = metrics{w}, func(time.Time, float64) float64 { return routedErrors }
 	w.driver.Provider = load
 	for _, edit := range edits {
 		edit(w)
@@ -57,7 +57,7 @@ func underLoadTest(t *testing.T, load loadTest, routedErrors float64, edits ...f
 func (w *world) endsAs(phase v1alpha1.Phase, words string) {
 	w.t.Helper()
 	if s := w.stored.Status; s.Phase != phase || !strings.Contains(s.Message, words) {
-		w.t.Errorf("got %s at %d%%, %q; want %s, %q", s.Phase, s.Weight, s.Message, phase, words)
+		w.t.Errorf("got %s at %g%%, %q; want %s, %q", s.Phase, s.Weight, s.Message, phase, words)
 	}
 }
 

@@ -61,7 +61,7 @@ func fromStatus(status *v1alpha1.ExperimentStatus) (c checkpoint) {
 		c.Run.ReadFrom = run.ReadFrom.Time
 	}
 	for _, s := range run.Shifts {
-		traffic := steps.Traffic{Weight: int(s.Weight), Mirror: int(s.Mirror), Matched: s.Matched}
+		traffic := steps.Traffic{Weight: s.Weight, Mirror: int(s.Mirror), Matched: s.Matched}
 		c.Run.Shifts = append(c.Run.Shifts, rollout.Shift{Time: s.Time.Time, Step: int(s.Step), Traffic: traffic})
 	}
 	c.Target = run.DeepCopy()

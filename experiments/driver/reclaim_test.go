@@ -18,7 +18,7 @@ import (
 )
 
 // pendingAt returns a world whose Experiment waits for the metrics store while the route gives the canary this weight.
-func pendingAt(t *testing.T, weight int) *world {
+func pendingAt(t *testing.T, weight float64) *world {
 	w := newWorld(t)
 	w.meddle(weight)
 	w.metricsErr = errors.New("connection refused")
@@ -64,9 +64,9 @@ func TestAbortAfterTheEnd(t *testing.T) {
 	refuse := func(w *world) { w.findings = []routing.Finding{{Code: "Unsafe", Severity: finding.Error}} }
 	for name, c := range map[string]struct {
 		before   func(*world)
-		meddled  int
+		meddled  float64
 		accepted bool
-		weight   int
+		weight   float64
 	}{
 		"promoted":                       {func(*world) {}, 100, false, 100},
 		"rolled back":                    {(*world).crash, 0, false, 0},
@@ -81,7 +81,7 @@ func TestAbortAfterTheEnd(t *testing.T) {
 			w.meddle(c.meddled)
 			answer := w.command(v1alpha1.Abort)
 			if w.untilReleased(); answer.Accepted != c.accepted || w.weight() != c.weight {
-				t.Errorf("weight %d after the answer %+v", w.weight(), answer)
+				t.Errorf("weight %g after the answer %+v", w.weight(), answer)
 			}
 		})
 	}
@@ -96,7 +96,7 @@ func TestARouteThatCannotBePutBackRaisesAnAlarm(t *testing.T) {
 	w.expect(v1alpha1.Progressing, []int{10}, "Started RouteOverrun Stalled", "argocd has given the canary 100%")
 	w.failAt("", nil)
 	if w.run(interval); w.result.Alarm || w.weight() != 10 {
-		t.Errorf("weight %d: %s", w.weight(), w.stored.Status.Message)
+		t.Errorf("weight %g: %s", w.weight(), w.stored.Status.Message)
 	}
 }
 
@@ -131,7 +131,7 @@ func TestACanaryThatFailsEveryRequestAfterItsRollbackRaisesAnAlarm(t *testing.T)
 	for _, listed := range []string{latency, latency + ", {name: errors, type: ErrorRate, tolerance: {absolute: 1%}}"} {
 		w := newWorld(t, "metrics: null", "metrics: ["+listed+"]")
 		w.driver.Provider, w.leak = bySelector{metrics: metrics{w}}, 10
-		w.canaryErrors = func(time.Time, int) float64 { return 1 }
+		w.canaryErrors = func(time.Time, float64) float64 { return 1 }
 		w.untilWeight(10)
 		w.command(v1alpha1.Abort)
 		w.untilReleased()

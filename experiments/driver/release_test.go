@@ -42,15 +42,15 @@ func TestWithNoRouteTheStatusShowsTheShareThatThePodsGive(t *testing.T) {
 	c.untilReleased()
 	c.expect(v1alpha1.Promoted, []int{}, wholePlan, "")
 	c.expectPods(v1alpha1.PodCounts{Wanted: 10, Ready: 10, Baseline: 10})
-	first := map[int32]int32{}
+	first := map[int32]float64{}
 	for _, shift := range c.stored.Status.Run.Shifts {
 		if _, seen := first[shift.Step]; !seen && shift.Weight > 0 {
 			first[shift.Step] = shift.Weight
 		}
 	}
-	got := []int32{first[1], first[2], first[3], first[4]}
-	if !slices.Equal(got, []int32{9, 29, 50, 50}) || c.stored.Status.Weight != 50 {
-		t.Errorf("the steps began at %v, and the status ends at %d", got, c.stored.Status.Weight)
+	got := []float64{first[1], first[2], first[3], first[4]}
+	if !slices.Equal(got, []float64{9, 29, 50, 50}) || c.stored.Status.Weight != 50 {
+		t.Errorf("the steps began at %v, and the status ends at %g", got, c.stored.Status.Weight)
 	}
 }
 
@@ -115,8 +115,8 @@ func TestFaultsInARelease(t *testing.T) {
 		f.play()
 		f.checkMessages()
 		status := f.stored.Status
-		if want := map[v1alpha1.Phase]int{v1alpha1.Promoted: 100}[status.Phase]; !c.byPods() && f.weight() != want {
-			t.Errorf("ended at weight %d: %s", f.weight(), status.Message)
+		if want := map[v1alpha1.Phase]float64{v1alpha1.Promoted: 100}[status.Phase]; !c.byPods() && f.weight() != want {
+			t.Errorf("ended at weight %g: %s", f.weight(), status.Message)
 		}
 		if t.Failed() {
 			t.Fatalf("seed %d: wrote %v after the events %s", seed, f.written(), f.timeline())
@@ -133,13 +133,13 @@ func TestFaultsInARelease(t *testing.T) {
 func (c *cluster) checkEffect(point string) {
 	status, n := c.stored.Status, len(c.shifts)
 	switch {
-	case point == "after routing" && c.weight() > c.shifts[n-2].weight && 10*c.ready < c.weight():
-		c.t.Errorf("%d pods were given %d%%", c.ready, c.weight())
+	case point == "after routing" && c.weight() > c.shifts[n-2].weight && float64(10*c.ready) < c.weight():
+		c.t.Errorf("%d pods were given %g%%", c.ready, c.weight())
 	case point == "before routing" && status.Phase.Ended() && len(status.Run.Routes) == 0:
 		c.t.Error("the route is written after it was let go")
 	case point != "after storing" || status.Pods == nil:
-	case !c.byPods() && int(10*status.Pods.Wanted) < c.weight():
-		c.t.Errorf("the copy is scaled to %d while it has %d%%", status.Pods.Wanted, c.weight())
+	case !c.byPods() && float64(10*status.Pods.Wanted) < c.weight():
+		c.t.Errorf("the copy is scaled to %d while it has %g%%", status.Pods.Wanted, c.weight())
 	case c.byPods() && status.Pods.Wanted > 0 && (status.Step == 0 || status.Phase == v1alpha1.RolledBack):
 		c.t.Errorf("the copy has pods at step %d, in phase %s", status.Step, status.Phase)
 	}
@@ -148,6 +148,6 @@ func (c *cluster) checkEffect(point string) {
 // checkTurn holds after each turn whose writes went through.
 func (c *cluster) checkTurn() {
 	if status := c.stored.Status; !c.byPods() && c.ready == 0 && status.Weight > 0 && status.Phase != v1alpha1.Promoted {
-		c.t.Errorf("a copy with no pods is meant to have %d%%", status.Weight)
+		c.t.Errorf("a copy with no pods is meant to have %g%%", status.Weight)
 	}
 }

@@ -29,7 +29,7 @@ func TestARestoredOutcomeStands(t *testing.T) {
 		w.untilReleased()
 		w.expect(v1alpha1.Promoted, nil, "Restored", "Promoted: ")
 		if status := w.stored.Status; status.Weight != 100 || status.Run.Canary.Version.Version != "v2" {
-			t.Errorf("weight %d, run %+v", status.Weight, status.Run)
+			t.Errorf("weight %g, run %+v", status.Weight, status.Run)
 		}
 	})
 	t.Run("rolled back, also twice, until it is retried", func(t *testing.T) {

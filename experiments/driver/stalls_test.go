@@ -88,7 +88,7 @@ func TestAbortTakesAwayTrafficFromBeforeTheStart(t *testing.T) {
 func TestDataThatCannotBeJudgedCountsAsNone(t *testing.T) {
 	w := newWorld(t)
 	w.untilWeight(10)
-	w.canaryErrors = func(time.Time, int) float64 { return -1 }
+	w.canaryErrors = func(time.Time, float64) float64 { return -1 }
 	w.untilWeight(0)
 	w.expect(v1alpha1.RolledBack, []int{10, 0}, "Started BadData Stalled RolledBack", "no metrics for 15m")
 }

@@ -39,7 +39,7 @@ func (p *Projection) Add(ready rollout.Ready, now time.Time) {
 		}
 		s.Timeline = append(s.Timeline[max(0, len(s.Timeline)+1-maxTimeline):], v1alpha1.Event{
 			Sequence: lastSequence(s.Timeline) + 1, Time: metav1.NewTime(now), Name: string(event.Name),
-			Severity: v1alpha1.Severity(event.Severity), Phase: v1alpha1.Phase(event.Phase), Weight: int32(event.Weight),
+			Severity: v1alpha1.Severity(event.Severity), Phase: v1alpha1.Phase(event.Phase), Weight: event.Weight,
 			Message: clip(event.Message), Next: event.Next,
 		})
 	}
@@ -49,7 +49,7 @@ func (p *Projection) Add(ready rollout.Ready, now time.Time) {
 func (p *Projection) Show(e *v1alpha1.Experiment, state rollout.State, target *v1alpha1.Run, now time.Time) {
 	s, progress := &p.Status, state.Progress
 	s.ObservedGeneration = e.Generation
-	s.Phase, s.Step, s.Weight = v1alpha1.Phase(progress.Phase), int32(progress.Step), int32(state.Weight())
+	s.Phase, s.Step, s.Weight = v1alpha1.Phase(progress.Phase), int32(progress.Step), state.Weight()
 	s.Reason, s.Message = cmp.Or(progress.Reason, string(s.Phase)), clip(state.Message())
 	s.Verdict, s.ObservedWeight = string(state.Verdict), state.ObservedWeight
 	s.Alarm, s.Frozen = state.Alarm != "", state.Frozen != ""
@@ -90,7 +90,7 @@ func (p *Projection) showRun(e *v1alpha1.Experiment, state rollout.State, target
 	}
 	for _, s := range run.Shifts {
 		shown.Shifts = append(shown.Shifts, v1alpha1.Shift{
-			Time: metav1.NewMicroTime(s.Time), Step: int32(s.Step), Weight: int32(s.Weight), Mirror: int32(s.Mirror), Matched: s.Matched,
+			Time: metav1.NewMicroTime(s.Time), Step: int32(s.Step), Weight: s.Weight, Mirror: int32(s.Mirror), Matched: s.Matched,
 		})
 	}
 	if earlier != nil && earlier.ID == run.ID && earlier.Spec != nil {

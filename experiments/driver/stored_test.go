@@ -30,7 +30,7 @@ func storedWorld(t *testing.T, name string) (w *world, before *v1alpha1.Experime
 	before = w.stored.Status.DeepCopy()
 	if run := before.Run; run != nil && run.ReadUpTo != nil {
 		for _, s := range run.Shifts {
-			w.shifts = append(w.shifts, shift{time: s.Time.Time, weight: int(s.Weight)})
+			w.shifts = append(w.shifts, shift{time: s.Time.Time, weight: s.Weight})
 		}
 		w.clock.SetTime(run.ReadUpTo.Add(run.Delay.Duration + interval))
 	}
@@ -87,7 +87,7 @@ func TestAStoredOutcomeStands(t *testing.T) {
 			w.expect(before.Phase, nil, told, before.Message)
 			after := w.stored.Status
 			if diff := cmp.Diff(before.Metrics, after.Metrics); diff != "" || after.Weight != before.Weight || after.Checkpoint.Version != 2 {
-				t.Errorf("weight %d, format %d, and the evidence differs by %s", after.Weight, after.Checkpoint.Version, diff)
+				t.Errorf("weight %g, format %d, and the evidence differs by %s", after.Weight, after.Checkpoint.Version, diff)
 			}
 		})
 	}
@@ -126,7 +126,7 @@ func TestListingAccuracyStillJudgesTheErrors(t *testing.T) {
 	w := newWorld(t, "defaultMetrics: null", "metrics: null",
 		`metrics: [{name: accuracy, type: Ratio, better: Higher, events: a, total: b, tolerance: {absolute: 2%}}]`)
 	w.driver.Provider = everyType{metrics{w}}
-	w.canaryErrors = func(time.Time, int) float64 { return 0.03 }
+	w.canaryErrors = func(time.Time, float64) float64 { return 0.03 }
 	w.untilReleased()
 	w.expect(v1alpha1.RolledBack, []int{10, 0}, "Started RolledBack", "the rate of errors is 3%")
 }

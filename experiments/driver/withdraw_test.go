@@ -27,7 +27,7 @@ func lose(s *judge.Samples, side []judge.Sample, share float64) {
 }
 
 func TestACanaryThatReportsNothingIsRolledBack(t *testing.T) {
-	for weight, c := range map[int]struct {
+	for weight, c := range map[float64]struct {
 		written  []int
 		timeline string
 	}{
@@ -40,7 +40,7 @@ func TestACanaryThatReportsNothingIsRolledBack(t *testing.T) {
 		w.from(time.Hour, func(s *judge.Samples) { s.Canary = nil })
 		w.untilWeight(0)
 		if took := w.clock.Since(died); took > 5*time.Minute {
-			t.Errorf("at %d%% the dead canary kept traffic for %s", weight, took)
+			t.Errorf("at %g%% the dead canary kept traffic for %s", weight, took)
 		}
 		if got := w.stored.Status.Reason; got != "CanarySilent" {
 			t.Errorf("reason %s: %s", got, w.stored.Status.Message)

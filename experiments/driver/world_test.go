@@ -56,7 +56,7 @@ type world struct {
 
 	// canaryErrors is the canary's error rate at a time and weight, and leak the weight that it gets whatever the route says,
 	// or below zero for none.
-	canaryErrors func(at time.Time, weight int) float64
+	canaryErrors func(at time.Time, weight float64) float64
 	leak         int
 	// spoil changes what the store has of the interval that starts at a time.
 	spoil func(start time.Time, s *judge.Samples)
@@ -74,7 +74,7 @@ type world struct {
 
 type shift struct {
 	time   time.Time
-	weight int
+	weight float64
 	ours   bool
 }
 
@@ -82,7 +82,7 @@ func newWorld(t *testing.T, edits ...string) *world {
 	w := &world{
 		t: t, clock: clocktesting.NewFakePassiveClock(epoch), shifts: []shift{{}},
 		stored:       &v1alpha1.Experiment{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "shop", UID: "1"}},
-		canaryErrors: func(time.Time, int) float64 { return 0.002 },
+		canaryErrors: func(time.Time, float64) float64 { return 0.002 },
 		spoil:        func(time.Time, *judge.Samples) {},
 		afterTick:    func() {},
 		at:           func(string) error { return nil },
@@ -194,7 +194,7 @@ func (w *world) until(done func() bool) {
 
 func (w *world) untilReleased() { w.t.Helper(); w.until(func() bool { return w.result.Released }) }
 
-func (w *world) untilWeight(weight int) {
+func (w *world) untilWeight(weight float64) {
 	w.t.Helper()
 	w.until(func() bool { return w.weight() == weight })
 }
@@ -210,10 +210,10 @@ func (w *world) run(d time.Duration) {
 	w.until(func() bool { return !w.clock.Now().Before(end) })
 }
 
-func (w *world) weight() int { return w.shifts[len(w.shifts)-1].weight }
+func (w *world) weight() float64 { return w.shifts[len(w.shifts)-1].weight }
 
 // meddle changes the weight as another writer would.
-func (w *world) meddle(weight int) {
+func (w *world) meddle(weight float64) {
 	w.shifts = append(w.shifts, shift{time: w.clock.Now(), weight: weight})
 }
 
@@ -221,7 +221,7 @@ func (w *world) written() []int {
 	weights := []int{}
 	for _, s := range w.shifts {
 		if s.ours {
-			weights = append(weights, s.weight)
+			weights = append(weights, int(s.weight))
 		}
 	}
 	return weights
@@ -267,7 +267,7 @@ func (r route) Changes(_ context.Context, _ routing.Reader, want routing.Traffic
 	if r.routeErr != nil || want.Weight == r.weight() {
 		return nil, r.routeErr
 	}
-	return []routing.Change{{After: &unstructured.Unstructured{Object: map[string]any{"weight": int64(want.Weight)}}}}, nil
+	return []routing.Change{{After: &unstructured.Unstructured{Object: map[string]any{"weight": want.Weight}}}}, nil
 }
 
 type objects struct {
@@ -279,11 +279,11 @@ func (o objects) Write(_ context.Context, change routing.Change) (*unstructured.
 	if err := o.at("before routing"); err != nil {
 		return nil, err
 	}
-	weight, _, err := unstructured.NestedInt64(change.After.Object, "weight")
-	if weight > 0 && weight != int64(o.stored.Status.Weight) {
-		o.t.Errorf("weight %d was written while the status held %d", weight, o.stored.Status.Weight)
+	weight, _, err := unstructured.NestedFloat64(change.After.Object, "weight")
+	if weight > 0 && weight != o.stored.Status.Weight {
+		o.t.Errorf("weight %g was written while the status held %g", weight, o.stored.Status.Weight)
 	}
-	o.shifts = append(o.shifts, shift{o.clock.Now(), int(weight), true})
+	o.shifts = append(o.shifts, shift{o.clock.Now(), weight, true})
 	return change.After, errors.Join(err, o.at("after routing"))
 }
 
@@ -330,7 +330,7 @@ func (w *world) samples(start, end time.Time) map[string]judge.Samples {
 func (w *world) served(start, end time.Time) (baseline, canary judge.Sample) {
 	baseline.Instance, canary.Instance = "old", "new"
 	for at := start; at.Before(end); at = at.Add(time.Second) {
-		weight := 0
+		weight := 0.0
 		for _, s := range w.shifts {
 			if !s.time.After(at) {
 				weight = s.weight
@@ -339,9 +339,9 @@ func (w *world) served(start, end time.Time) (baseline, canary judge.Sample) {
 		if w.leak < 0 {
 			weight = 0
 		}
-		weight = max(weight, w.leak)
+		weight = max(weight, float64(w.leak))
 		canary.Total += float64(4 * weight)
-		canary.Events += float64(4*weight) * w.canaryErrors(at, weight)
+		canary.Events += 4 * weight * w.canaryErrors(at, weight)
 		baseline.Total += float64(400 - 4*weight)
 		baseline.Events += float64(400-4*weight) * 0.002
 	}
@@ -351,7 +351,7 @@ func (w *world) served(start, end time.Time) (baseline, canary judge.Sample) {
 // crash makes half of the canary's requests fail from now on.
 func (w *world) crash() {
 	since, before := w.clock.Now(), w.canaryErrors
-	w.canaryErrors = func(at time.Time, weight int) float64 {
+	w.canaryErrors = func(at time.Time, weight float64) float64 {
 		if at.Before(since) {
 			return before(at, weight)
 		}

@@ -39,7 +39,7 @@ type payload struct {
 	Baseline string                  `json:"baseline"`
 	Canary   string                  `json:"canary"`
 	Step     int32                   `json:"step"`
-	Weight   int32                   `json:"weight"`
+	Weight   float64                 `json:"weight"`
 	Verdict  string                  `json:"verdict,omitempty"`
 	Metrics  []v1alpha1.MetricStatus `json:"metrics,omitempty"`
 }

@@ -201,7 +201,7 @@ func TestThePayloadExtendsFlaggers(t *testing.T) {
 		Name, Namespace, Phase, Checksum string
 		Metadata                         map[string]string
 		Gate, Canary                     string
-		Weight                           int
+		Weight                           float64
 	}
 	received := make(chan seen, 1)
 	f := newFixture(t, Options{}, func(w http.ResponseWriter, r *http.Request) {

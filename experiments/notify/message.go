@@ -78,7 +78,7 @@ func (m message) footer() string {
 	if m.AutoPromotion != "" {
 		return autoPromotionKind
 	}
-	footer := fmt.Sprintf("%s · canary at %d%%", m.Phase, m.Weight)
+	footer := fmt.Sprintf("%s · canary at %g%%", m.Phase, m.Weight)
 	if m.Verdict != "" {
 		footer += " · verdict " + m.Verdict
 	}

@@ -38,7 +38,7 @@ type Report struct {
 	// Run has the versions, their backends and the timing. It is complete when no finding is an Error or a Wait.
 	Run *v1alpha1.Run
 	// Weight is the canary's in the route as it stands.
-	Weight int
+	Weight float64
 	// RouteWaits says that a finding about the route or the pods holds the start.
 	RouteWaits bool
 }
@@ -76,7 +76,7 @@ func AboutAbsence(f routing.Finding) bool {
 // Router returns a run's router. It first fills in the versions that the spec leaves out.
 // If they turn out to be the same, it returns the router along with its refusal.
 func (c Checker) Router(ctx context.Context, namespace string, rules *spec.Rules, run *v1alpha1.Run) (routing.Router, error) {
-	router, err := c.build(namespace, rules, run, nil)
+	router, err := c.build(namespace, rules, run, routing.Pick{})
 	baseline, canary := &run.Baseline.Version.Version, &run.Canary.Version.Version
 	resolver, resolves := router.(routing.Resolver)
 	if err != nil || !resolves || *baseline != "" && *canary != "" {
@@ -87,7 +87,7 @@ func (c Checker) Router(ctx context.Context, namespace string, rules *spec.Rules
 		return nil, err
 	}
 	*baseline, *canary = cmp.Or(*baseline, serving), cmp.Or(*canary, latest)
-	if router, err = c.build(namespace, rules, run, nil); err == nil && *baseline == *canary {
+	if router, err = c.build(namespace, rules, run, routing.Pick{}); err == nil && *baseline == *canary {
 		return router, routing.Finding{
 			Code: "SameVersion", Severity: finding.Error,
 			Message: fmt.Sprintf("%s is both the baseline and the canary; deploy a new revision with no traffic first", *canary),
@@ -96,15 +96,15 @@ func (c Checker) Router(ctx context.Context, namespace string, rules *spec.Rules
 	return router, err
 }
 
-func (c Checker) build(namespace string, rules *spec.Rules, run *v1alpha1.Run, match []routing.Match) (routing.Router, error) {
+func (c Checker) build(namespace string, rules *spec.Rules, run *v1alpha1.Run, pick routing.Pick) (routing.Router, error) {
 	target := spec.Target(namespace, run)
-	target.Unlabelled, target.Match = !rules.ReadsPodLabel, match
+	target.Unlabelled, target.Pick = !rules.ReadsPodLabel, pick
 	return c.Routers(run.Routing, target)
 }
 
 // Begun returns the router of a run that begins on the route as it stands, and so keeps to the routes that shift now.
 func (c Checker) Begun(
-	ctx context.Context, namespace string, rules *spec.Rules, run *v1alpha1.Run, match []routing.Match,
+	ctx context.Context, namespace string, rules *spec.Rules, run *v1alpha1.Run, pick routing.Pick,
 ) (routing.Router, error) {
 	router, err := c.Router(ctx, namespace, rules, run)
 	if err != nil {
@@ -113,7 +113,7 @@ func (c Checker) Begun(
 	// A route that is refused may still be rolled back, so the refusal is left to Changes.
 	state, _ := router.Read(ctx, c.Objects)
 	run.Routes = state.Routes
-	return c.build(namespace, rules, run, match)
+	return c.build(namespace, rules, run, pick)
 }
 
 func (c Checker) checkRoute(ctx context.Context, namespace string, rules *spec.Rules, report *Report) error {
@@ -171,22 +171,26 @@ func readsRequests(rules *spec.Rules) bool {
 
 // checkSteps works out every kind of step, so that no refusal comes in mid-rollout.
 func (c Checker) checkSteps(ctx context.Context, namespace string, rules *spec.Rules, run *v1alpha1.Run, report *Report) error {
+	weighted := false
 	for i, step := range rules.Plan.Steps {
-		router, err := c.build(namespace, rules, run, rules.Steps[i].Match)
+		pick := rules.Steps[i].Pick
+		router, err := c.build(namespace, rules, run, pick)
 		if err != nil {
 			return err
 		}
-		if step.Weight == 0 {
-			unsupported := errors.New("this router can only shift weights")
-			if capable, ok := router.(routing.Capable); ok {
-				unsupported = capable.Supports(step.Traffic)
-			}
-			if unsupported != nil {
-				report.add(routing.Finding{Code: "StepUnsupported", Severity: finding.Error, Message: fmt.Sprintf("spec.steps[%d]: %v", i, unsupported)})
-				continue
-			}
+		unsupported := routing.Shapes(0).Supports("chosen", routing.Target{Pick: pick}, step.Traffic)
+		if capable, ok := router.(routing.Capable); ok {
+			unsupported = capable.Supports(step.Traffic)
 		}
-		if _, err := router.Changes(ctx, c.Objects, step.Traffic); err != nil || step.Weight > 0 {
+		if unsupported != nil {
+			report.add(routing.Finding{Code: "StepUnsupported", Severity: finding.Error, Message: fmt.Sprintf("spec.steps[%d]: %v", i, unsupported)})
+			continue
+		}
+		if weighted && pick.Affinity.Cookie == "" {
+			continue // one plain weight stands for all
+		}
+		weighted = step.Weight > 0
+		if _, err := router.Changes(ctx, c.Objects, step.Traffic); err != nil {
 			return err
 		}
 	}

@@ -21,7 +21,7 @@ func (c Checker) checkFirstShare(
 	pods, err := capacity.Of(ctx, c.Objects, router, spec.Target(namespace, report.Run))
 	if weight, share := rules.Plan.Steps[0].Weight, steps.ShareOf(1, pods.Baseline); pods.Baseline > 0 && share > weight {
 		report.add(routing.Finding{Code: "ShareTooLarge", Severity: finding.Warning, Message: fmt.Sprintf(
-			"one pod beside the baseline's %d gets %d%% of the traffic, and the first step asks for %d%%; "+
+			"one pod beside the baseline's %d gets %g%% of the traffic, and the first step asks for %g%%; "+
 				"run more pods, or use a route",
 			pods.Baseline, share, weight)})
 	}

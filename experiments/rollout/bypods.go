@@ -57,6 +57,6 @@ func (m *machine) noteShift(shift Shift) {
 // foretellShare says what a step's weight comes to.
 func (m *machine) foretellShare() string {
 	pods := m.podsFor(m.plan().Traffic(m.Progress))
-	return fmt.Sprintf("With %s beside the baseline's %d, the canary gets %d%%.",
+	return fmt.Sprintf("With %s beside the baseline's %d, the canary gets %g%%.",
 		readyPods(pods), m.Size.Baseline, steps.ShareOf(pods, m.Size.Baseline))
 }

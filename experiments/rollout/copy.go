@@ -27,7 +27,8 @@ func (m *machine) guardCopy() {
 	}
 	traffic := m.plan().TrafficAt(m.Progress.Step)
 	// A baseline that has lost pods too may be no better off with the traffic.
-	overloaded := pods.Canary == 0 || 100*overload*pods.Canary < traffic.Weight*min(pods.Baseline, m.Size.Whole)
+	overloaded := pods.Canary == 0 ||
+		steps.AllParts*overload*pods.Canary < steps.Parts(traffic.Weight)*min(pods.Baseline, m.Size.Whole)
 	switch {
 	case overloaded && !m.Progress.Withdrawn():
 		m.intervene(Relieved, steps.Cause{Reason: ReasonPodsLost, Clause: m.shortage()})

@@ -13,7 +13,7 @@ type Event struct {
 	Severity Severity
 	// Phase and Weight are those after the event.
 	Phase  steps.Phase
-	Weight int
+	Weight float64
 }
 
 // Severity ranks an event.

@@ -43,7 +43,7 @@ func (m *machine) writeOutcome() {
 }
 
 // finalWeight is 100 or 0, or a stage on the way back to a baseline that has shrunk.
-func (m *machine) finalWeight() (weight int, known bool) {
+func (m *machine) finalWeight() (weight float64, known bool) {
 	last, rules := m.Run.lastShift(), m.rules()
 	if m.Progress.Phase == steps.Promoted {
 		return 100, true

@@ -80,7 +80,7 @@ func (m *machine) routeHold() steps.Hold {
 	case route.Pending != "":
 		return hold(steps.EventStalled, ReasonRoutePending, "%s", route.Pending)
 	case !route.Holds:
-		return hold("", ReasonRouteChanged, "the route has changed, and gives the canary %d%%", route.Weight)
+		return hold("", ReasonRouteChanged, "the route has changed, and gives the canary %g%%", route.Weight)
 	}
 	return noHold
 }

@@ -56,7 +56,7 @@ type Checks struct {
 	// BaselineDown is set when the baseline has no ready pod.
 	BaselineDown steps.Cause
 	// Weight is the canary's in the route as it stands.
-	Weight int
+	Weight float64
 	// Run is the one that would begin. It holds the route if that could be read.
 	Run Run
 }
@@ -75,7 +75,7 @@ type Route struct {
 	Fault Fault
 	// ReadFault says why the rest is not known.
 	ReadFault Fault
-	Weight    int
+	Weight    float64
 	// Pending says why the route's own controller has not put it into effect yet.
 	Pending string
 	// Writer is who else last wrote it.

@@ -39,7 +39,7 @@ func (m *machine) rollBack(cause steps.Cause) {
 	found := stray.Weight > 0 && (stray.Weight < 100 || m.Reclaiming)
 	if m.Reclaiming = !found; found {
 		m.setRun(stray.Run)
-		progress.Message = fmt.Sprintf("Rolled back at %d%%, which the canary had from before: %s.", stray.Weight, cause.Clause)
+		progress.Message = fmt.Sprintf("Rolled back at %g%%, which the canary had from before: %s.", stray.Weight, cause.Clause)
 		events[0].Message = progress.Message
 	}
 	m.take(progress, events)
@@ -57,7 +57,7 @@ func (m *machine) reclaim(stray Checks) bool {
 	}
 	m.addShift(m.Run.Shifts, noTraffic)
 	m.Run.HoldsRoute, m.Leaks, m.Blanks = true, 0, 0
-	found := fmt.Sprintf("The route gives the canary %d%%, which no step of this rollout asks for.", stray.Weight)
+	found := fmt.Sprintf("The route gives the canary %g%%, which no step of this rollout asks for.", stray.Weight)
 	m.tell(Warning, EventReclaimed, found, "The baseline gets all the traffic.")
 	return true
 }
@@ -75,7 +75,7 @@ func (m *machine) reclaimAtStart() {
 		m.wait(hold("", ReasonRestored, "the route has yet to be restored"))
 	case stray.Weight > 0 && stray.BaselineDown.Reason != "":
 		m.wait(hold(steps.EventStalled, stray.BaselineDown.Reason,
-			"the canary has %d%% with no evidence, but %s", stray.Weight, stray.BaselineDown.Clause))
+			"the canary has %g%% with no evidence, but %s", stray.Weight, stray.BaselineDown.Clause))
 	default:
 		if m.Reclaiming, m.turn.decided = false, true; stray.Weight > 0 {
 			m.setRun(stray.Run)

@@ -17,7 +17,7 @@ type NeedWayBack struct{}
 type WayBack struct {
 	Fault Fault
 	// Weight is the canary's. It is 0 too when the route has passed to other versions.
-	Weight int
+	Weight float64
 	// Obstacle says why the baseline could not serve.
 	Obstacle steps.Cause
 	// Holder is the Experiment that shifts the same route.

@@ -143,12 +143,12 @@ func (m *machine) afterDefending() {
 	}
 	m.Progress.Cleared = false
 	m.warn(EventRouteReverted,
-		fmt.Sprintf("%s changed the canary's weight to %d%%, and Gavel set it to %s again.", found.writer(), found.Weight, want))
+		fmt.Sprintf("%s changed the canary's weight to %g%%, and Gavel set it to %s again.", found.writer(), found.Weight, want))
 }
 
 func (m *machine) cannotDefend(fault Fault) {
 	if found := m.turn.overrun; found.Weight > m.inForce().Traffic.Weight && fault.Kind != Conflict {
-		overrun := fmt.Sprintf("%s has given the canary %d%%, and Gavel cannot take it back.", found.writer(), found.Weight)
+		overrun := fmt.Sprintf("%s has given the canary %g%%, and Gavel cannot take it back.", found.writer(), found.Weight)
 		m.alarm(EventRouteOverrun, overrun)
 	}
 	m.waitForRoute(fault)
@@ -157,7 +157,7 @@ func (m *machine) cannotDefend(fault Fault) {
 func (m *machine) giveWay(route Route) {
 	if !m.Progress.Suspended {
 		m.intervene(Paused, steps.Cause{Reason: ReasonRouteContested, Clause: fmt.Sprintf(
-			"%s keeps changing the route, where the canary now has %d%%; make it leave the route alone, then resume",
+			"%s keeps changing the route, where the canary now has %g%%; make it leave the route alone, then resume",
 			route.writer(), route.Weight)})
 	}
 }

@@ -20,7 +20,7 @@ type Shift struct {
 	Step int       `json:"step"`
 	steps.Traffic
 	// Planned is the step's weight, where the shift's comes from counts of pods.
-	Planned int `json:"planned,omitempty"`
+	Planned float64 `json:"planned,omitempty"`
 }
 
 // inPlan is the traffic of the shift's step.

@@ -80,8 +80,8 @@ func (m *machine) countPods() {
 // part with far fewer.
 func (m *machine) wholeOfBaseline(pods Pods) int {
 	whole := max(pods.Baseline, m.Run.BaselineReady)
-	if part := 100 - m.inForce().Traffic.Weight; part > 0 {
-		return min(whole, divideUp(100*pods.Baseline, part))
+	if part := m.baselineParts(); part > 0 {
+		return min(whole, divideUp(steps.AllParts*pods.Baseline, part))
 	}
 	return whole
 }
@@ -92,23 +92,27 @@ func (m *machine) wholeOfRelease(pods Pods) (whole int, known bool) {
 	if m.Progress.Step == 0 {
 		return pods.Replicas, true
 	}
-	whole, part := max(m.Size.Whole, pods.Replicas), 100-m.inForce().Traffic.Weight
+	whole, part := max(m.Size.Whole, pods.Replicas), m.baselineParts()
 	if pods.Replicas <= m.Size.Replicas || part == 0 || m.byPods() {
 		return whole, true
 	}
 	// What an autoscaler adds above its minimum is for the baseline's part of the traffic alone.
 	autoscaler, known := ask[Autoscaler](m, NeedAutoscaler{Baseline: true})
 	if pods.Replicas > autoscaler.Min {
-		whole = max(whole, min(divideUp(100*pods.Replicas, part), autoscaler.Max))
+		whole = max(whole, min(divideUp(steps.AllParts*pods.Replicas, part), autoscaler.Max))
 	}
 	return whole, known
+}
+
+func (m *machine) baselineParts() int {
+	return steps.AllParts - steps.Parts(m.inForce().Traffic.Weight)
 }
 
 func divideUp(a, b int) int { return (a + b - 1) / b }
 
 // podsFor is how many pods the canary needs for a step's traffic.
 func (m *machine) podsFor(traffic steps.Traffic) int {
-	share := max(traffic.Weight, traffic.Mirror)
+	share := max(traffic.Weight, float64(traffic.Mirror))
 	switch {
 	case m.byPods() && traffic == noTraffic:
 		return 0
@@ -116,9 +120,9 @@ func (m *machine) podsFor(traffic steps.Traffic) int {
 		// Pods that the copy has stay when the baseline's fail, since the service then needs them most.
 		return max(steps.PodsFor(share, m.Size.Baseline), min(m.Size.Wanted, steps.PodsFor(share, m.Size.Replicas)))
 	case m.isRelease():
-		return max(1, divideUp(share*m.Size.Whole, 100))
+		return max(1, divideUp(steps.Parts(share)*m.Size.Whole, steps.AllParts))
 	}
-	return max(1, divideUp(share*m.Size.Whole, 100*overload))
+	return max(1, divideUp(steps.Parts(share)*m.Size.Whole, steps.AllParts*overload))
 }
 
 // sizeFor sets the pods that the canary wants.

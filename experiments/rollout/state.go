@@ -124,7 +124,7 @@ func (s State) Pack() (State, error) {
 }
 
 // Weight is the percentage that Gavel wants the canary to get.
-func (s State) Weight() int {
+func (s State) Weight() float64 {
 	if s.Abandoned {
 		return 0
 	}
@@ -138,7 +138,7 @@ func (s State) Message() string {
 		message = fmt.Sprintf("To be %s once it has %s. %s", s.Promoting, readyPods(s.Size.Wanted), message)
 	}
 	if last := s.Run.lastShift(); last.Planned > 0 && !s.Progress.Phase.Ended() {
-		message += fmt.Sprintf(" Its pods give it %d%%.", last.Weight)
+		message += fmt.Sprintf(" Its pods give it %g%%.", last.Weight)
 	}
 	if s.Frozen != "" && s.Progress.Reason != ReasonFrozen && !s.Progress.Phase.Ended() {
 		message += " No traffic rises while " + s.Frozen + "."

@@ -104,7 +104,7 @@ func (p *player) play(words []string) {
 	case "until":
 		p.until(func() bool { return strings.Contains(" "+strings.Join(p.told, " ")+" ", " "+args[0]+" ") })
 	case "status":
-		p.say("weight %d: %s", p.state.Weight(), p.state.Message())
+		p.say("weight %g: %s", p.state.Weight(), p.state.Message())
 	case "sleep":
 		p.now = p.now.Add(duration(p.t, args[0]))
 	case "delete":
@@ -175,7 +175,7 @@ func (p *player) showState() {
 	if p.state.Released() {
 		released = ", released"
 	}
-	p.say("= %s (%s), the route at %d%%%s", progress.Phase, progress.Reason, p.weight(), released)
+	p.say("= %s (%s), the route at %g%%%s", progress.Phase, progress.Reason, p.weight(), released)
 }
 
 // turn is a driver, as the package's comment describes it.

@@ -49,7 +49,7 @@ func rulesOf(t *testing.T, args []string) (rules *rollout.Rules, versions string
 			dates.opens = epoch.Add(duration(t, value))
 		default:
 			weight, needs, _ := strings.Cut(arg, "+")
-			rules.Plan.Steps = append(rules.Plan.Steps, steps.Step{Traffic: steps.Traffic{Weight: number(t, weight)}})
+			rules.Plan.Steps = append(rules.Plan.Steps, steps.Step{Traffic: steps.Traffic{Weight: float64(number(t, weight))}})
 			rules.Entries = append(rules.Entries, rollout.Entry{NeedsApproval: needs == "approval", HasGates: needs == "gate"})
 			rules.Fingerprint += weight + " "
 		}
@@ -96,7 +96,7 @@ type world struct {
 type service struct {
 	since time.Time
 	// weight is the route's, leak the least that the canary gets whatever that is, and errors its percentage of failures.
-	weight, leak, errors int
+	weight, leak, errors float64
 	baselineErrors       int
 	// unscraped says that the store has none of its requests.
 	unrouted, unscraped bool
@@ -109,7 +109,7 @@ func newWorld(t *testing.T) *world {
 	}
 }
 
-func (w *world) weight() int { return w.history[len(w.history)-1].weight }
+func (w *world) weight() float64 { return w.history[len(w.history)-1].weight }
 
 func (w *world) change() *service {
 	w.history = append(w.history, w.history[len(w.history)-1])
@@ -137,11 +137,11 @@ func (w *world) set(facts []string) {
 		}
 		switch name {
 		case "weight":
-			w.change().weight = number(w.t, value)
+			w.change().weight = float64(number(w.t, value))
 		case "leak":
-			w.change().leak = number(w.t, value)
+			w.change().leak = float64(number(w.t, value))
 		case "errors":
-			w.change().errors = number(w.t, value)
+			w.change().errors = float64(number(w.t, value))
 		case "baselineErrors":
 			w.change().baselineErrors = number(w.t, value)
 		case "unrouted":
@@ -292,12 +292,12 @@ func (w *world) read(span rollout.NeedInterval) rollout.Interval {
 		if then.unscraped {
 			continue
 		}
-		share := float64(4 * max(then.weight, then.leak))
+		share := 4 * max(then.weight, then.leak)
 		if then.unrouted {
 			share = 0
 		}
 		baseline.Total, canary.Total = baseline.Total+400-share, canary.Total+share
-		canary.Events += share * float64(then.errors) / 100
+		canary.Events += share * then.errors / 100
 		baseline.Events += (400 - share) * float64(then.baselineErrors) / 100
 	}
 	samples := judge.Samples{Baseline: []judge.Sample{baseline}, Canary: []judge.Sample{canary}}

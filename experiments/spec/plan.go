@@ -39,12 +39,12 @@ func (c *compiler) plan(s v1alpha1.RolloutSpec, rules *Rules) {
 	shortest, longest := c.span("analysis.minStepDuration", a.MinStepDuration, "analysis.maxStepDuration", a.MaxStepDuration, 2*time.Minute, 30*time.Minute)
 	for i, step := range Steps(s) {
 		path := fmt.Sprintf("steps[%d]", i)
-		planned := steps.Step{Traffic: steps.Traffic{Weight: int(step.Weight), Mirror: int(step.Mirror), Matched: len(step.Match) > 0}}
+		planned := steps.Step{Traffic: steps.Traffic{Weight: step.Weight, Mirror: int(step.Mirror), Matched: len(step.Match) > 0}}
 		planned.MinDuration, planned.MaxDuration = c.span(path+".minDuration", step.MinDuration, path+".maxDuration", step.MaxDuration, shortest, longest)
 		c.refuseIf(step.Mirror > 0 && s.Telemetry.Reporter == "source", path+".mirror", "mirrored requests show only at the destination, but telemetry.reporter is source")
 		rules.Plan.Steps = append(rules.Plan.Steps, planned)
 		rules.Entries = append(rules.Entries, c.entry(path, step))
-		rules.Steps = append(rules.Steps, Step{Match: matchOf(step), Gates: c.gates(path+".gates", step.Gates)})
+		rules.Steps = append(rules.Steps, Step{Pick: c.pick(path, step), Gates: c.gates(path+".gates", step.Gates)})
 	}
 	if err := rules.Plan.Validate(); err != nil && c.err == nil {
 		c.err = fmt.Errorf("spec.%w", err)
@@ -91,9 +91,13 @@ func (c *compiler) entry(path string, step v1alpha1.Step) rollout.Entry {
 	return entry
 }
 
-func matchOf(step v1alpha1.Step) (matches []routing.Match) {
-	for _, match := range step.Match {
-		matches = append(matches, routing.Match(match))
+func (c *compiler) pick(path string, step v1alpha1.Step) routing.Pick {
+	pick := routing.Pick{Affinity: routing.Affinity(step.Affinity)}
+	c.refuseIf(step.Affinity.Cookie != "" && (step.Weight == 0 || step.Weight == 100), path+".affinity",
+		"needs a weight below 100, as only that could send one user to both versions")
+	for i, match := range step.Match {
+		c.refuseIf(match.Path != "" && match.PathPrefix != "", fmt.Sprintf("%s.match[%d]", path, i), "set either path or pathPrefix")
+		pick.Match = append(pick.Match, routing.Match(match))
 	}
-	return matches
+	return pick
 }

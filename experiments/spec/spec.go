@@ -35,7 +35,7 @@ type Rules struct {
 
 // Step is what the driver needs to take a step of the plan.
 type Step struct {
-	Match []routing.Match
+	routing.Pick
 	Gates v1alpha1.Gates
 }
 
@@ -114,7 +114,7 @@ func Fingerprint(s v1alpha1.ExperimentSpec) string {
 		judged.DefaultMetrics = s.DefaultMetrics
 	}
 	for _, step := range s.Steps {
-		judged.Steps = append(judged.Steps, v1alpha1.Step{Weight: step.Weight, Mirror: step.Mirror, Match: step.Match})
+		judged.Steps = append(judged.Steps, v1alpha1.Step{Weight: step.Weight, Mirror: step.Mirror, Match: step.Match, Affinity: step.Affinity})
 	}
 	data, _ := json.Marshal(judged) // it came from JSON
 	sum := sha256.Sum256(data)

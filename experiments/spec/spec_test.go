@@ -38,7 +38,7 @@ func mustCompile(t *testing.T, edit string) *Rules {
 func TestDefaults(t *testing.T) {
 	rules := mustCompile(t, "{}")
 	plan := steps.Plan{Warmup: time.Minute, Settle: 5 * time.Second, MaxBlind: 15 * time.Minute}
-	for _, weight := range []int{10, 30, 70, 100} {
+	for _, weight := range []float64{10, 30, 70, 100} {
 		plan.Steps = append(plan.Steps, steps.Step{Traffic: steps.Traffic{Weight: weight}, MinDuration: 2 * time.Minute, MaxDuration: 30 * time.Minute})
 	}
 	config := judge.Config{FalseRollbackRate: 0.01, FalsePromotionRate: 0.05, InstanceSpread: 0.02, Metrics: []judge.Metric{

@@ -164,7 +164,7 @@ func rollOut(ctx context.Context, router routing.Router, store routing.Store) er
 			return err
 		}
 	}
-	for _, weight := range []int{0, 50, 100} {
+	for _, weight := range []float64{0, 50, 100} {
 		changes, err := router.Changes(ctx, store, routing.Traffic{Weight: weight})
 		if err = errors.Join(err, routing.Apply(ctx, store, changes)); err != nil {
 			return err

@@ -119,7 +119,7 @@ func (s store) Read(ctx context.Context, start, end time.Time) (map[string]judge
 		if run := e.Status.Run; run != nil && len(run.Routes) > 0 {
 			for _, shift := range run.Shifts {
 				if shift.Time.Time.Before(start.Add(end.Sub(start) / 2)) {
-					share = float64(shift.Weight) / 100
+					share = shift.Weight / 100
 				}
 			}
 		}

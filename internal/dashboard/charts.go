@@ -35,7 +35,7 @@ func trafficChart(p period, shifts []v1alpha1.Shift, points []evidence.Point) *c
 	c := p.chart("Canary's share of the requests", key{"wanted", "wanted"})
 	high := 10.0
 	for _, shift := range shifts {
-		high = max(high, float64(shift.Weight))
+		high = max(high, shift.Weight)
 	}
 	for _, point := range points {
 		high = max(high, 100*point.Share.Value)
@@ -46,7 +46,7 @@ func trafficChart(p period, shifts []v1alpha1.Shift, points []evidence.Point) *c
 	wanted.to(0, level)
 	for _, shift := range shifts {
 		wanted.to(p.at(shift.Time.Time), level)
-		level = y.at(float64(shift.Weight))
+		level = y.at(shift.Weight)
 		wanted.to(p.at(shift.Time.Time), level)
 	}
 	wanted.to(100, level)

@@ -89,7 +89,7 @@ func viewOf(e *v1alpha1.Experiment, h evidence.History) *experimentView {
 	s := e.Status
 	v := &experimentView{
 		Namespace: e.Namespace, Name: e.Name, Service: string(e.Spec.Service), Phase: badgeOf(string(s.Phase)),
-		Sentence: cmp.Or(s.Message, unseen), Traffic: fmt.Sprintf("%d%%", s.Weight),
+		Sentence: cmp.Or(s.Message, unseen), Traffic: fmt.Sprintf("%g%%", s.Weight),
 		Pods: statusview.Pods(s), Steps: stepsOf(e), Timeline: slices.Clone(s.Timeline),
 	}
 	v.Baseline, v.Canary = e.Versions()

@@ -103,7 +103,7 @@ func recorded(t *testing.T, intervals int, slowness float64, classes ...string) 
 			}
 			return all
 		}
-		baseline, canary := instances("v1", 100-o.Weight, 1), instances("v2", o.Weight, factor)
+		baseline, canary := instances("v1", 100-int(o.Weight), 1), instances("v2", int(o.Weight), factor)
 		for _, m := range rules.Judge.Metrics {
 			samples := judge.Samples{Baseline: baseline[m.Name], Canary: canary[m.Name]}
 			switch m.Kind {

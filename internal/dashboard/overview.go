@@ -41,7 +41,7 @@ type experimentRow struct {
 	Namespace, Name, Link string
 	Baseline, Canary      string
 	Phase                 badge
-	Weight                int32
+	Weight                float64
 	Sentence              string
 	Changed               time.Time
 	urgency               int

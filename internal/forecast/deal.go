@@ -29,7 +29,7 @@ type flow struct{ share, copies float64 }
 func meanFlow(shifts []rollout.Shift, start time.Time, interval time.Duration) (mean flow) {
 	var from flow
 	for _, shift := range shifts {
-		to := flow{float64(shift.Weight) / 100, float64(shift.Mirror) / 100}
+		to := flow{shift.Weight / 100, float64(shift.Mirror) / 100}
 		if shift.Matched {
 			to = flow{share: matchedShare}
 		}

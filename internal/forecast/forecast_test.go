@@ -56,7 +56,7 @@ func rollOut(t *testing.T, in forecast.Input, rate float64, count int) (times []
 		progress := steps.State{Phase: steps.Progressing}
 		for progress.Phase == steps.Progressing {
 			o := rollout.Observation(shifts, service.Now, service.Now.Add(interval))
-			o.Metrics = service.Next(float64(o.Weight) / 100)
+			o.Metrics = service.Next(o.Weight / 100)
 			ready, err := replay.Next(rollout.Recorded{Observation: o})
 			if err != nil {
 				t.Fatal(err)

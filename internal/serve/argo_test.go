@@ -40,7 +40,7 @@ type analysisTemplate struct {
 }
 
 type argoStep struct {
-	SetWeight int
+	SetWeight float64
 	Analysis  struct{ Args []argument }
 }
 

@@ -88,7 +88,7 @@ func (w *world) restart(prometheusURL string) {
 	w.host = web.Listener.Addr().String()
 }
 
-func (w *world) run(weight int, duration time.Duration) {
+func (w *world) run(weight float64, duration time.Duration) {
 	w.Helper()
 	w.Service.Run(weight, duration)
 	if err := w.Load(w.Context(), store); err != nil {

@@ -57,7 +57,7 @@ func (s *Server) flagger(ctx context.Context, h hook, body []byte) reply {
 	case answer.Weight == 0 && h != confirmIncrease:
 		answer = advice.Undecided("the canary has no traffic yet")
 	case h == confirmPromotion && answer.Weight < q.LastPartial():
-		answer = advice.Undecided("the weight is %d%%, and the hook's steps, %v, go higher before a promotion",
+		answer = advice.Undecided("the weight is %g%%, and the hook's steps, %v, go higher before a promotion",
 			answer.Weight, q.Weights)
 	case h != rollback:
 		answer = s.Adviser.Confirm(ctx, q, answer, asked)

@@ -20,7 +20,7 @@ type canaryResource struct {
 	Metadata struct{ Name string }
 	Spec     struct {
 		Analysis struct {
-			StepWeights []int
+			StepWeights []float64
 			Webhooks    []struct {
 				Type, URL string
 				Metadata  map[string]string
@@ -55,7 +55,7 @@ func (f *flagger) deploy(hash string, errorRate float64) {
 	f.Canary.Pods, f.Canary.ErrorRate = []string{"reviews-" + hash + "-x2x4z", "reviews-" + hash + "-q7w9k"}, errorRate
 }
 
-func (f *flagger) shift(weight int, duration time.Duration) {
+func (f *flagger) shift(weight float64, duration time.Duration) {
 	if !f.unscraped {
 		f.export(weight, duration)
 	}
@@ -63,8 +63,8 @@ func (f *flagger) shift(weight int, duration time.Duration) {
 }
 
 // export stores Flagger's gauge for the coming time.
-func (f *flagger) export(weight int, duration time.Duration) {
-	f.count("flagger_canary_weight", f.gaugeLabels(), duration, func(int) float64 { return float64(weight) })
+func (f *flagger) export(weight float64, duration time.Duration) {
+	f.count("flagger_canary_weight", f.gaugeLabels(), duration, func(int) float64 { return weight })
 }
 
 func (f *flagger) gaugeLabels() prometheustest.Labels {
@@ -88,7 +88,7 @@ func (f *flagger) call(hookType string) (bool, advice.Answer) {
 }
 
 // rollOut returns how the rollout stands after some time, at which weight, and the last answer.
-func (f *flagger) rollOut(longest time.Duration) (phase string, weight int, answer advice.Answer) {
+func (f *flagger) rollOut(longest time.Duration) (phase string, weight float64, answer advice.Answer) {
 	f.Helper()
 	weights := f.canary.Spec.Analysis.StepWeights
 	for end := f.Now.Add(longest); f.Now.Before(end); f.shift(weight, time.Minute) {
@@ -118,7 +118,7 @@ func TestFlaggerRollsBackABadRevisionAndPromotesItsFix(t *testing.T) {
 	f := newFlagger(t, false)
 	f.deploy("5d9c7b6f4", 0.05)
 	if phase, weight, answer := f.rollOut(10 * time.Minute); phase != "Failed" || weight != 10 {
-		t.Fatalf("the bad revision is %s at %d%%: %s", phase, weight, answer.Message)
+		t.Fatalf("the bad revision is %s at %g%%: %s", phase, weight, answer.Message)
 	}
 	f.expect(increase, false, "Fail: ")
 	f.shift(0, 30*time.Second)
@@ -126,7 +126,7 @@ func TestFlaggerRollsBackABadRevisionAndPromotesItsFix(t *testing.T) {
 	begun := f.Now
 	phase, weight, answer := f.rollOut(20 * time.Minute)
 	if phase != "Succeeded" || weight != 70 || !answer.Since.Equal(begun) || f.Now.Sub(begun) < 6*time.Minute {
-		t.Errorf("the fix is %s at %d%% after %s: %+v", phase, weight, f.Now.Sub(begun), answer)
+		t.Errorf("the fix is %s at %g%% after %s: %+v", phase, weight, f.Now.Sub(begun), answer)
 	}
 }
 
@@ -144,7 +144,7 @@ func TestFlaggerHoldsACanaryWhoseDataIsMissing(t *testing.T) {
 	f := newFlagger(t, false)
 	f.Canary.Pods = nil
 	if phase, weight, answer := f.rollOut(4 * time.Minute); phase != "Progressing" || weight != 10 || !strings.Contains(answer.Message, "no requests") {
-		t.Errorf("got %s at %d%%: %s", phase, weight, answer.Message)
+		t.Errorf("got %s at %g%%: %s", phase, weight, answer.Message)
 	}
 	f.shift(20, time.Minute)
 	f.expect(increase, false, "not among the hook's steps")

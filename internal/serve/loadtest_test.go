@@ -23,14 +23,14 @@ func TestFlaggerWithALoadTest(t *testing.T) {
 		}
 		t.Run(name+"-bad", func(t *testing.T) {
 			if phase, weight, answer := start(t, 0.5).rollOut(4 * time.Minute); phase != "Failed" || weight != 10 {
-				t.Errorf("got %s at %d%%: %s", phase, weight, answer.Message)
+				t.Errorf("got %s at %g%%: %s", phase, weight, answer.Message)
 			}
 		})
 		t.Run(name+"-good", func(t *testing.T) {
 			f := start(t, fewErrors)
 			begun := f.Now
 			if phase, weight, answer := f.rollOut(20 * time.Minute); phase != "Succeeded" || f.Now.Sub(begun) < 6*time.Minute {
-				t.Errorf("got %s at %d%% after %s: %s", phase, weight, f.Now.Sub(begun), answer.Message)
+				t.Errorf("got %s at %g%% after %s: %s", phase, weight, f.Now.Sub(begun), answer.Message)
 			}
 		})
 	}
@@ -77,6 +77,6 @@ func TestABaselineThatIsNotScrapedIsNoIdleService(t *testing.T) {
 	f := newFlagger(t, false, func(f *flagger) { f.Baseline.Pods, f.Baseline.ErrorRate = nil, fewErrors })
 	phase, weight, answer := f.rollOut(8 * time.Minute)
 	if phase != "Progressing" || weight > 30 || !strings.Contains(answer.Message, "the baseline") {
-		t.Errorf("got %s at %d%%: %s", phase, weight, answer.Message)
+		t.Errorf("got %s at %g%%: %s", phase, weight, answer.Message)
 	}
 }

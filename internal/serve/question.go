@@ -15,6 +15,7 @@ import (
 	"github.com/gavel-judge/gavel/internal/formats/suggest"
 	"github.com/gavel-judge/gavel/internal/serve/advice"
 	"github.com/gavel-judge/gavel/providers"
+	"github.com/gavel-judge/gavel/steps"
 )
 
 var (
@@ -69,7 +70,7 @@ func (s *Server) question(of subject) (advice.Question, error) {
 		return advice.Question{}, err
 	}
 	if of.weight != "" {
-		if q.Weight, err = strconv.Atoi(of.weight); err != nil || !slices.Contains(q.Weights, q.Weight) {
+		if q.Weight, err = strconv.ParseFloat(of.weight, 64); err != nil || !slices.Contains(q.Weights, q.Weight) {
 			return advice.Question{}, fmt.Errorf("weight: %.40q is not one of the steps, %v", of.weight, q.Weights)
 		}
 	}
@@ -112,13 +113,13 @@ func (s *Server) rulesNamed(name string) (*spec.Rules, error) {
 }
 
 // parseSteps reads weights such as "10,30,70", and ends them with 100.
-func parseSteps(text string) ([]int, error) {
-	var weights []int
-	previous := 0
+func parseSteps(text string) ([]float64, error) {
+	var weights []float64
+	previous := 0.0
 	for _, field := range strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune("[, ]", r) }) {
-		weight, err := strconv.Atoi(field)
-		if err != nil || weight <= previous || weight > 100 {
-			return nil, fmt.Errorf(`steps: %.60q must be rising weights from 1 to 100, such as "10,30,70"`, text)
+		weight, err := strconv.ParseFloat(field, 64)
+		if err != nil || weight <= previous || steps.CheckWeight(weight) != nil {
+			return nil, fmt.Errorf(`steps: %.60q must be rising weights from 0.01 to 100, such as "10,30,70"`, text)
 		}
 		weights, previous = append(weights, weight), weight
 	}

@@ -76,7 +76,7 @@ func (r router) Read(ctx context.Context, objects routing.Reader) (routing.State
 	}
 	var written []*unstructured.Unstructured
 	for _, g := range groups {
-		state.Weight = max(state.Weight, g.split.Percent())
+		state.Weight = max(state.Weight, g.split.WholePercent())
 		baseline, canary := g.of(split.Baseline).raw, g.of(split.Canary).raw
 		state.Routes = append(state.Routes, object.ID(baseline), object.ID(canary))
 		written = append(written, baseline, canary)
@@ -85,8 +85,12 @@ func (r router) Read(ctx context.Context, objects routing.Reader) (routing.State
 	return state, nil
 }
 
+func (r router) Supports(t routing.Traffic) error {
+	return routing.Shapes(0).Supports("Emissary", r.target, t)
+}
+
 func (r router) Changes(ctx context.Context, objects routing.Reader, want routing.Traffic) ([]routing.Change, error) {
-	if err := object.WeightOnly("Emissary", want); err != nil {
+	if err := r.Supports(want); err != nil {
 		return nil, err
 	}
 	v, err := r.load(ctx, objects)

@@ -39,9 +39,9 @@ func TestOnlyTheCanaryGetsAWeight(t *testing.T) {
 
 func TestTheFallingWeightIsWrittenFirst(t *testing.T) {
 	store := fixture.Store(t, mapping("blue", "weight: 70"), mapping("green", "weight: 30"), blue, green)
-	for weight, first := range map[int]string{70: "blue", 10: "green"} {
+	for weight, first := range map[float64]string{70: "blue", 10: "green"} {
 		if changes, err := router.Changes(t.Context(), store, routing.Traffic{Weight: weight}); err != nil || len(changes) != 2 || changes[0].After.GetName() != first {
-			t.Errorf("to %d%%: got %v, %v; want two changes, %s first", weight, changes, err, first)
+			t.Errorf("to %g%%: got %v, %v; want two changes, %s first", weight, changes, err, first)
 		}
 	}
 }
@@ -234,7 +234,7 @@ func TestTheBaselineIsPutBackInAGroupThatIsRewrittenToTheCanary(t *testing.T) {
 	const toBlue, toGreen = "service: 'blue:80', rewrite: /v1/", "service: green, stats_name: next"
 	for name, test := range map[string]struct {
 		rewritten, want []string
-		weight          int
+		weight          float64
 	}{
 		"the baseline's Mapping leads to the canary": {
 			[]string{stable(toGreen), next(toGreen + ", weight: 10")},

@@ -67,7 +67,7 @@ func (g *group) weigh() {
 
 // changes sets the canary's weight, and the baseline's if it has one.
 // The weight that falls is written first, because a total above 100 is an error.
-func (g *group) changes(percent int) []routing.Change {
+func (g *group) changes(percent float64) []routing.Change {
 	// The pair's share is what the others leave. Their own weights may be those of a write that stopped halfway.
 	whole := slices.Clone(g.split)
 	whole[whole.Index(split.Baseline)].Weight += max(100-whole.Sum(split.Other), 0) - whole.Pair()

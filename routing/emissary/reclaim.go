@@ -61,7 +61,7 @@ func ledTo(m mapping, version, other routing.Version) bool {
 
 // reclaim gives the baseline a Mapping again in each group that somebody has left to the canary alone.
 // That is its former Mapping, or else the canary's, since Gavel creates none.
-func (v *view) reclaim(percent int) (changes []routing.Change) {
+func (v *view) reclaim(percent float64) (changes []routing.Change) {
 	for _, g := range v.with(split.Canary) {
 		p, found := v.formerPair(g)
 		host, _ := workload.ParseAddress(object.String(p.Upstream, "service"), v.target.Namespace)
@@ -82,7 +82,7 @@ func (v *view) reclaim(percent int) (changes []routing.Change) {
 }
 
 // returnToBaseline points one Mapping at the baseline, and leaves any other of the canary's a percentage.
-func (g *group) returnToBaseline(i int, p pair, percent int) []routing.Change {
+func (g *group) returnToBaseline(i int, p pair, percent float64) []routing.Change {
 	before := g.mappings[i].raw
 	after := before.DeepCopy()
 	copyUpstream(object.Map(after.Object, "spec"), p.Upstream)

@@ -74,7 +74,7 @@ func (g *group) checkWeightless() error {
 }
 
 // steerCopy gives the copy's Mappings their weight, or else takes all traffic from them.
-func (v *view) steerCopy(percent int) ([]routing.Change, error) {
+func (v *view) steerCopy(percent float64) ([]routing.Change, error) {
 	var changes []routing.Change
 	var refusal error
 	if percent > 0 {

@@ -109,7 +109,10 @@ func (r router) Changes(ctx context.Context, objects routing.Reader, want routin
 	return split.Steer(r.target, want, split.Controlled(v.rules), shift, v.withdraw)
 }
 
-func (r router) Supports(t routing.Traffic) error { return header.Supports(r.target, t, "backend") }
+func (r router) Supports(t routing.Traffic) error {
+	const shapes = routing.Fractions | routing.Mirrors | routing.HeaderMatches
+	return header.Supports("Gateway API", shapes, r.target, t, "backend")
+}
 
 func (r router) Serves(ctx context.Context, objects routing.Reader) (bool, error) {
 	v, err := r.load(ctx, objects)

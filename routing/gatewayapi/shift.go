@@ -56,7 +56,7 @@ func (v *view) changes(want routing.Traffic) ([]routing.Change, error) {
 	return object.Changes(v.raw, after, lowers), nil
 }
 
-func (v *view) setWeights(fields object.Fields, s shift, percent int) error {
+func (v *view) setWeights(fields object.Fields, s shift, percent float64) error {
 	list := split.List{Key: "backendRefs", Limit: maxWeight}
 	if v.target.Release() {
 		release.Shift(list, fields, s.Split, s.canary.fields, percent)

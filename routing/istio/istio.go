@@ -92,7 +92,10 @@ func (r router) Changes(ctx context.Context, objects routing.Reader, want routin
 	return split.Steer(r.target, want, v.withdrawn(), shift, v.withdraw)
 }
 
-func (r router) Supports(t routing.Traffic) error { return header.Supports(r.target, t, "destination") }
+func (r router) Supports(t routing.Traffic) error {
+	const shapes = routing.Fractions | routing.Mirrors | routing.HeaderMatches
+	return header.Supports("Istio", shapes, r.target, t, "destination")
+}
 
 func (r router) Serves(ctx context.Context, objects routing.Reader) (bool, error) {
 	v, err := r.load(ctx, objects)

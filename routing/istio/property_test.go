@@ -147,20 +147,20 @@ func TestAShiftChangesOnlyTheTwoSharesAndARollbackRestoresThem(t *testing.T) {
 		objects := g.objects()
 		store, router := fixture.Store(t, objects...), newRouter()
 		original := observe(t, store)
-		expect := func(percent int) {
+		expect := func(percent float64) {
 			t.Helper()
 			fixture.Shift(t, router, store, routing.Traffic{Weight: percent})
 			if diff := cmp.Diff(shifted(original, int64(percent)), observe(t, store), equalRats); diff != "" {
-				t.Fatalf("seed %d at %d%% (-want +got):\n%s\n%s", seed, percent, diff, strings.Join(objects, "\n"))
+				t.Fatalf("seed %d at %g%% (-want +got):\n%s\n%s", seed, percent, diff, strings.Join(objects, "\n"))
 			}
 			if state, err := router.Read(t.Context(), store); err != nil || state.Weight != percent {
-				t.Fatalf("seed %d: Read = %+v, %v; want %d", seed, state, err, percent)
+				t.Fatalf("seed %d: Read = %+v, %v; want %g", seed, state, err, percent)
 			}
 		}
 		for range 3 {
-			expect(g.IntN(101))
+			expect(float64(g.IntN(101)))
 		}
-		fixture.Shift(t, router, store, routing.Traffic{Weight: g.IntN(101), Mirror: g.IntN(101), Matched: true})
+		fixture.Shift(t, router, store, routing.Traffic{Weight: float64(g.IntN(101)), Mirror: g.IntN(101), Matched: true})
 		expect(0)
 	}
 }

@@ -78,7 +78,7 @@ func (v *view) edit(d *document, shifts []shift, want routing.Traffic) (*unstruc
 	return after, nil
 }
 
-func (v *view) setWeights(fields object.Fields, s shift, percent int) error {
+func (v *view) setWeights(fields object.Fields, s shift, percent float64) error {
 	list := split.List{Key: "route", Limit: maxWeight}
 	if v.target.Release() {
 		release.Shift(list, fields, s.Split, s.canary.fields, percent)

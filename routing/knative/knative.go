@@ -60,7 +60,7 @@ func (r router) Read(ctx context.Context, objects routing.Reader) (routing.State
 		return routing.State{}, err
 	}
 	return routing.State{
-		Weight:   v.split.Percent(),
+		Weight:   v.split.WholePercent(),
 		Pending:  v.pending(),
 		Writer:   object.Writer([]*unstructured.Unstructured{v.raw}, "traffic"),
 		Routes:   []string{object.ID(v.raw)},
@@ -69,8 +69,12 @@ func (r router) Read(ctx context.Context, objects routing.Reader) (routing.State
 	}, nil
 }
 
+func (r router) Supports(t routing.Traffic) error {
+	return routing.Shapes(0).Supports("Knative", r.target, t)
+}
+
 func (r router) Changes(ctx context.Context, objects routing.Reader, want routing.Traffic) ([]routing.Change, error) {
-	if err := object.WeightOnly("Knative", want); err != nil {
+	if err := r.Supports(want); err != nil {
 		return nil, err
 	}
 	v, err := r.load(ctx, objects)
@@ -85,7 +89,7 @@ func (r router) Changes(ctx context.Context, objects routing.Reader, want routin
 	if err := v.validate(); err != nil {
 		return nil, err
 	}
-	lowers := v.split.Percent() > want.Weight
+	lowers := v.split.WholePercent() > want.Weight
 	if lowers {
 		if _, err := v.checkReturn(ctx, objects); err != nil {
 			return nil, err

@@ -100,7 +100,7 @@ func TestCheck(t *testing.T) {
 
 func TestTheBaselineIsPutBackIfItStillExists(t *testing.T) {
 	for _, rewritten := range []string{service(entry("v2", "100")), service("")} {
-		for weight, want := range map[int]string{0: entry("v2", "0") + entry("v1", "100"),
+		for weight, want := range map[float64]string{0: entry("v2", "0") + entry("v1", "100"),
 			10: entry("v2", "10") + entry("v1", "90")} {
 			store := fixture.Store(t, rewritten, revision("v1", "True"), revision("v2", "True"))
 			if state, err := router.Read(t.Context(), store); err != nil || state.Weight != 100 {

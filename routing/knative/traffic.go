@@ -111,7 +111,7 @@ func (v *view) pin() {
 }
 
 // shift pins the route, and gives the canary a percentage of the two revisions' traffic.
-func (v *view) shift(percent int) {
+func (v *view) shift(percent float64) {
 	v.pin()
 	if !v.split.Has(split.Baseline) {
 		v.add(v.target.Baseline.Name, split.Baseline)

@@ -60,7 +60,7 @@ func (r router) Read(ctx context.Context, objects routing.Reader) (routing.State
 		return routing.State{}, err
 	}
 	state := routing.State{
-		Weight:   int(v.percent),
+		Weight:   float64(v.percent),
 		Pending:  v.pending(),
 		Writer:   object.Writer([]*unstructured.Unstructured{v.raw}, percentField),
 		Routes:   []string{object.ID(v.raw)},
@@ -75,8 +75,12 @@ func (r router) Read(ctx context.Context, objects routing.Reader) (routing.State
 	return state, nil
 }
 
+func (r router) Supports(t routing.Traffic) error {
+	return routing.Shapes(0).Supports("KServe", r.target, t)
+}
+
 func (r router) Changes(ctx context.Context, objects routing.Reader, want routing.Traffic) ([]routing.Change, error) {
-	if err := object.WeightOnly("KServe", want); err != nil {
+	if err := r.Supports(want); err != nil {
 		return nil, err
 	}
 	v, err := r.load(ctx, objects)

@@ -58,10 +58,10 @@ func TestStandardModeIsNeverWritten(t *testing.T) {
 
 func TestAShiftIsPendingUntilTheStatusShowsIt(t *testing.T) {
 	store := fixture.Store(t, sound)
-	for _, weight := range []int{0, 10} {
+	for _, weight := range []float64{0, 10} {
 		fixture.Shift(t, router, store, routing.Traffic{Weight: weight})
 		if state, err := router.Read(t.Context(), store); err != nil || (state.Pending != "") != (weight > 0) {
-			t.Errorf("at %d%%, Pending is %q, %v", weight, state.Pending, err)
+			t.Errorf("at %g%%, Pending is %q, %v", weight, state.Pending, err)
 		}
 	}
 }
@@ -111,7 +111,7 @@ func TestNoWeightIsPromisedWhenKServeHasForgottenTheBaseline(t *testing.T) {
 	if state, err := router.Read(t.Context(), store); err != nil || state.Weight != 100 {
 		t.Errorf("Read = %+v, %v; want 100", state, err)
 	}
-	for _, weight := range []int{10, 0} {
+	for _, weight := range []float64{10, 0} {
 		fixture.ExpectRefusal(t, router, store, routing.Traffic{Weight: weight}, "BaselineNotFound")
 	}
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/routing/capacity"
 	"github.com/gavel-judge/gavel/routing/internal/fault"
-	"github.com/gavel-judge/gavel/routing/internal/object"
 	"github.com/gavel-judge/gavel/steps"
 )
 
@@ -40,7 +39,9 @@ func (r router) Changes(_ context.Context, _ routing.Reader, want routing.Traffi
 	return nil, r.Supports(want)
 }
 
-func (r router) Supports(t routing.Traffic) error { return object.WeightOnly("replicas", t) }
+func (r router) Supports(t routing.Traffic) error {
+	return routing.Shapes(0).Supports("replicas", r.target, t)
+}
 
 // Check does not wait for the canary's pods, which take traffic as soon as they are ready.
 func (r router) Check(ctx context.Context, objects routing.Reader) ([]routing.Finding, error) {

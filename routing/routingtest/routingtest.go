@@ -55,24 +55,24 @@ func shiftsAndReadsBack(t *testing.T, f Fixture) {
 	if err != nil || slices.ContainsFunc(findings, func(f routing.Finding) bool { return f.Severity == "Error" }) {
 		t.Fatalf("Check of a sound route = %v, %v", findings, err)
 	}
-	for _, weight := range []int{0, 1, 10, 33, 70, 99, 100, 70} {
+	for _, weight := range []float64{0, 1, 10, 33, 70, 99, 100, 70} {
 		f.settle(t, routing.Traffic{Weight: weight})
 		f.expect(t, weight)
 	}
-	for _, weight := range []int{-1, 101} {
+	for _, weight := range []float64{-1, 101} {
 		if changes, err := f.Router.Changes(t.Context(), f.Store, routing.Traffic{Weight: weight}); err == nil {
-			t.Errorf("weight %d gave %d changes and no error", weight, len(changes))
+			t.Errorf("weight %g gave %d changes and no error", weight, len(changes))
 		}
 	}
 }
 
 func rollsBack(t *testing.T, f Fixture) {
-	for _, weight := range []int{30, 100} {
+	for _, weight := range []float64{30, 100} {
 		f.settle(t, routing.Traffic{Weight: weight})
 		f.expect(t, weight)
 		changes := f.changes(t, routing.Traffic{})
 		if len(changes) == 0 || slices.ContainsFunc(changes, func(c routing.Change) bool { return !c.Withdraws }) {
-			t.Fatalf("a rollback from %d%% is %d changes, and all must withdraw", weight, len(changes))
+			t.Fatalf("a rollback from %g%% is %d changes, and all must withdraw", weight, len(changes))
 		}
 		if err := routing.Apply(t.Context(), f.Store, changes); err != nil {
 			t.Fatal(err)
@@ -85,7 +85,7 @@ func putsTheBaselineBack(t *testing.T, f Fixture) {
 	if f.DropBaseline == nil {
 		return
 	}
-	for _, weight := range []int{10, 0} {
+	for _, weight := range []float64{10, 0} {
 		f.settle(t, routing.Traffic{Weight: 10})
 		f.DropBaseline(t)
 		if state, err := f.Router.Read(t.Context(), f.Store); err != nil || state.Weight != 100 {
@@ -93,7 +93,7 @@ func putsTheBaselineBack(t *testing.T, f Fixture) {
 		}
 		changes := f.changes(t, routing.Traffic{Weight: weight})
 		if len(changes) == 0 || slices.ContainsFunc(changes, func(c routing.Change) bool { return !c.Withdraws }) {
-			t.Fatalf("the way back to %d%% is %d changes, and all must withdraw", weight, len(changes))
+			t.Fatalf("the way back to %g%% is %d changes, and all must withdraw", weight, len(changes))
 		}
 		f.settle(t, routing.Traffic{Weight: weight})
 		f.expect(t, weight)
@@ -104,10 +104,10 @@ func putsTheBaselineBack(t *testing.T, f Fixture) {
 
 func changesOnlyWeights(t *testing.T, f Fixture) {
 	before := f.snapshot(t, f.WeightField)
-	for _, weight := range []int{30, 100, 0} {
+	for _, weight := range []float64{30, 100, 0} {
 		f.settle(t, routing.Traffic{Weight: weight})
 		if diff := cmp.Diff(before, f.snapshot(t, f.WeightField)); diff != "" {
-			t.Fatalf("at %d%%, more than %s changed:\n%s", weight, f.WeightField, diff)
+			t.Fatalf("at %g%%, more than %s changed:\n%s", weight, f.WeightField, diff)
 		}
 	}
 }
@@ -178,14 +178,14 @@ func (f Fixture) settle(t *testing.T, want routing.Traffic) {
 	}
 }
 
-func (f Fixture) expect(t *testing.T, weight int) {
+func (f Fixture) expect(t *testing.T, weight float64) {
 	t.Helper()
-	if served := f.Served(t); served != float64(weight) {
-		t.Fatalf("the canary serves %v%%, want %d%%", served, weight)
+	if served := f.Served(t); served != weight {
+		t.Fatalf("the canary serves %v%%, want %g%%", served, weight)
 	}
 	state, err := f.Router.Read(t.Context(), f.Store)
 	if err != nil || state.Weight != weight || len(state.Routes) == 0 {
-		t.Fatalf("Read = %+v, %v; want weight %d and the routes", state, err, weight)
+		t.Fatalf("Read = %+v, %v; want weight %g and the routes", state, err, weight)
 	}
 }
 

@@ -94,7 +94,7 @@ func (v *view) changes(want routing.Traffic) ([]routing.Change, error) {
 			"predictor %s of %s is a shadow already, and Seldon allows one; remove it, or the mirror step",
 			object.String(v.predictors[i], "name"), object.Name(v.raw))
 	}
-	lowers := v.split.Percent() > want.Weight || isShadow(canary) && object.IsRollback(want)
+	lowers := v.split.WholePercent() > want.Weight || isShadow(canary) && object.IsRollback(want)
 	if next := v.split.Round(want.Weight); !slices.Equal(next, v.split) || isShadow(canary) || want.Mirror > 0 {
 		for i, share := range next {
 			if share.Side != split.Other {

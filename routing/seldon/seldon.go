@@ -55,7 +55,7 @@ func (r router) Read(ctx context.Context, objects routing.Reader) (routing.State
 	// The executor's metrics name the SeldonDeployment, and the predictor within it.
 	backend := routing.Backend{Service: r.name, Namespace: r.target.Namespace}
 	state := routing.State{
-		Weight:   v.split.Percent(),
+		Weight:   v.split.WholePercent(),
 		Writer:   object.Writer([]*unstructured.Unstructured{v.raw}, "predictors"),
 		Routes:   []string{object.ID(v.raw)},
 		Baseline: backend,
@@ -87,13 +87,10 @@ func (r router) Changes(ctx context.Context, objects routing.Reader, want routin
 }
 
 func (r router) Supports(t routing.Traffic) error {
-	switch {
-	case t.Matched:
-		return fault.Errorf(fault.StepUnsupported, "the Seldon router cannot route by header or cookie; take the match steps out of the plan")
-	case t.Mirror > 0 && t.Weight > 0:
+	if t.Mirror > 0 && t.Weight > 0 {
 		return fault.Errorf(fault.StepUnsupported, "a Seldon predictor is either a shadow or takes traffic; give the step a weight or a mirror")
 	}
-	return object.InRange(t)
+	return routing.Mirrors.Supports("Seldon", r.target, t)
 }
 
 func (r router) Serves(ctx context.Context, objects routing.Reader) (bool, error) {

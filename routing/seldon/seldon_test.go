@@ -66,7 +66,7 @@ func TestACanaryThatIsGivenEverythingReadsAs100(t *testing.T) {
 		"{name: v2}":                                         false,
 		"{name: v1, shadow: true}, {name: v2, traffic: 100}": false,
 	} {
-		for _, weight := range []int{10, 0} {
+		for _, weight := range []float64{10, 0} {
 			store := fixture.Store(t, deployment(predictors))
 			if state, err := router.Read(t.Context(), store); err != nil || state.Weight != 100 {
 				t.Errorf("%s: Read = %+v, %v; want 100", predictors, state, err)
@@ -77,7 +77,7 @@ func TestACanaryThatIsGivenEverythingReadsAs100(t *testing.T) {
 			}
 			fixture.Shift(t, router, store, routing.Traffic{Weight: weight})
 			fixture.Expect(t, store, deployment(
-				fmt.Sprintf("{name: v1, traffic: %d}, {name: v2, traffic: %d}", 100-weight, weight)))
+				fmt.Sprintf("{name: v1, traffic: %g}, {name: v2, traffic: %g}", 100-weight, weight)))
 		}
 	}
 }

@@ -16,7 +16,7 @@ func (r rollout) killAt(controller *process, what string, met func(v1alpha1.Expe
 	return r.ownController()
 }
 
-func at(phase v1alpha1.Phase, weight int32) func(v1alpha1.ExperimentStatus) bool {
+func at(phase v1alpha1.Phase, weight float64) func(v1alpha1.ExperimentStatus) bool {
 	return func(s v1alpha1.ExperimentStatus) bool { return s.Phase == phase && s.Weight == weight }
 }
 

@@ -71,7 +71,7 @@ func (w *world) holds(e *v1alpha1.Experiment, url, reason, words string) {
 	r := w.start(e)
 	paused := r.await("a pause", func(s v1alpha1.ExperimentStatus) bool { return s.Phase == v1alpha1.Paused || s.Step > 1 })
 	w.t.Log(paused.Status.Message)
-	if got := weights(paused); !slices.Equal(got, []int32{10}) {
+	if got := weights(paused); !slices.Equal(got, []float64{10}) {
 		w.t.Errorf("the weights were %v", got)
 	}
 	if !slices.ContainsFunc(r.all(), func(e *v1alpha1.Experiment) bool {

@@ -16,9 +16,9 @@ import (
 )
 
 // meddle sets the canary's weight as a GitOps tool would.
-func (w *world) meddle(weight int) {
+func (w *world) meddle(weight float64) {
 	w.t.Helper()
-	patch := fmt.Appendf(nil, `[{"op":"add","path":"/spec/http/0/route/0/weight","value":%d},{"op":"add","path":"/spec/http/0/route/1/weight","value":%d}]`, 100-weight, weight)
+	patch := fmt.Appendf(nil, `[{"op":"add","path":"/spec/http/0/route/0/weight","value":%g},{"op":"add","path":"/spec/http/0/route/1/weight","value":%g}]`, 100-weight, weight)
 	noError(w.t, w.client.Patch(w.t.Context(), w.get(virtualServiceKind, app), client.RawPatch(types.JSONPatchType, patch), client.FieldOwner("argocd-controller")))
 }
 

@@ -140,7 +140,7 @@ func TestReleaseByHelm(t *testing.T) {
 	tm.checkRejected(pods)
 
 	tm.runJob(dir, goodTag, 0, "was promoted, and serves")
-	if got := weights(tm.experiment(2)); !slices.Equal(got, []int32{10, 30, 70, 100}) {
+	if got := weights(tm.experiment(2)); !slices.Equal(got, []float64{10, 30, 70, 100}) {
 		t.Errorf("the weights were %v", got)
 	}
 	tm.checkPromoted(pods, load)

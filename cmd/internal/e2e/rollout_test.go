@@ -217,8 +217,8 @@ func eventNames(s v1alpha1.ExperimentStatus) []string {
 }
 
 // weights returns those that the controller says it has set.
-func weights(e *v1alpha1.Experiment) []int32 {
-	var all []int32
+func weights(e *v1alpha1.Experiment) []float64 {
+	var all []float64
 	for _, shift := range e.Status.Run.Shifts {
 		all = append(all, shift.Weight)
 	}

@@ -74,7 +74,7 @@ func TestARestoreKeepsThePauseAndTheOutcome(t *testing.T) {
 	w := shared.newWorld(t)
 	w.istioService(healthy)
 	r := w.start(lingering())
-	restore := func(recorded string, weight int) {
+	restore := func(recorded string, weight float64) {
 		backup := r.backUp(recorded)
 		r.remove()
 		w.meddle(weight)

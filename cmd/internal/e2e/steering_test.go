@@ -37,11 +37,11 @@ func (w *world) stored() *v1alpha1.Experiment {
 }
 
 // reaches waits until the usual Experiment is, now, in a phase at a weight.
-func (w *world) reaches(phase v1alpha1.Phase, weight int32) {
+func (w *world) reaches(phase v1alpha1.Phase, weight float64) {
 	w.t.Helper()
 	eventually(w.t, func() error {
 		if s := w.stored().Status; s.Phase != phase || s.Weight != weight {
-			return fmt.Errorf("the rollout is %s at %d%%, want %s at %d%%: %s", s.Phase, s.Weight, phase, weight, s.Message)
+			return fmt.Errorf("the rollout is %s at %g%%, want %s at %g%%: %s", s.Phase, s.Weight, phase, weight, s.Message)
 		}
 		return nil
 	})

@@ -32,7 +32,7 @@ func TestTraefik(t *testing.T) {
 				t.Errorf("%d requests got %+v", n, answer)
 			}
 		}
-		if got := weights(e); !slices.Equal(got, []int32{10, 30, 70, 100}) {
+		if got := weights(e); !slices.Equal(got, []float64{10, 30, 70, 100}) {
 			t.Errorf("the weights were %v", got)
 		}
 	})

@@ -169,7 +169,7 @@ func TestGatesRunBeforeTheStartAndBeforePromotion(t *testing.T) {
 	w.apply(fmt.Sprintf(secret, "token: sesame, url: '"+smoke.url+"'"))
 	e = r.endsAs(v1alpha1.RolledBack)
 
-	if !strings.Contains(e.Status.Message, `gate "load" failed 2 times: HTTP 500: too slow`) || !slices.Equal(weights(e), []int32{50, 0}) {
+	if !strings.Contains(e.Status.Message, `gate "load" failed 2 times: HTTP 500: too slow`) || !slices.Equal(weights(e), []float64{50, 0}) {
 		t.Errorf("after the weights %v: %s", weights(e), e.Status.Message)
 	}
 	smoke.awaitText(`"weight":0`)

@@ -8,7 +8,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:shortName=gexp,categories=gavel
 // +kubebuilder:printcolumn:name=Phase,type=string,JSONPath=`.status.phase`
-// +kubebuilder:printcolumn:name=Weight,type=integer,JSONPath=`.status.weight`
+// +kubebuilder:printcolumn:name=Weight,type=number,JSONPath=`.status.weight`
 // +kubebuilder:printcolumn:name=Verdict,type=string,JSONPath=`.status.verdict`
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name=Message,type=string,JSONPath=`.status.message`,priority=1
@@ -63,7 +63,7 @@ type RolloutSpec struct {
 	// +kubebuilder:validation:MinItems=2
 	// +kubebuilder:validation:MaxItems=32
 	// +kubebuilder:validation:XValidation:rule="self.filter(s, has(s.weight)).map(s, s.weight).isSorted()",message="the weights must rise"
-	// +kubebuilder:validation:XValidation:rule="size(self) == 0 || has(self[size(self) - 1].weight) && self[size(self) - 1].weight == 100",message="the last step must have weight 100"
+	// +kubebuilder:validation:XValidation:rule="size(self) == 0 || has(self[size(self) - 1].weight) && self[size(self) - 1].weight == 100.0",message="the last step must have weight 100"
 	Steps []Step `json:"steps,omitempty"`
 	// Analysis sets the timing and the error rates.
 	// +optional

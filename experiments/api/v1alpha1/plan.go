@@ -3,10 +3,10 @@ package v1alpha1
 // Step is one stage of the plan.
 // +kubebuilder:validation:ExactlyOneOf=weight;mirror;match
 type Step struct {
-	// Weight is the canary's percentage of the requests.
-	// +kubebuilder:validation:Minimum=1
+	// Weight is the canary's percentage of the requests, with up to two decimal places if the router can express them.
+	// +kubebuilder:validation:Minimum=0.01
 	// +kubebuilder:validation:Maximum=100
-	Weight int32 `json:"weight,omitempty"`
+	Weight float64 `json:"weight,omitempty"`
 	// Mirror is the percentage of requests to copy to the canary, whose answers are dropped.
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=100
@@ -15,6 +15,8 @@ type Step struct {
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=8
 	Match []Match `json:"match,omitempty"`
+	// Affinity keeps a user on one version during this step, which needs a weight below 100.
+	Affinity Affinity `json:"affinity,omitzero"`
 	// MinDuration replaces analysis.minStepDuration.
 	MinDuration Duration `json:"minDuration,omitempty"`
 	// MaxDuration replaces analysis.maxStepDuration.
@@ -28,7 +30,15 @@ type Step struct {
 	Gates Gates `json:"gates,omitempty"`
 }
 
-// Match holds for a request that has all of these headers and cookies, with exactly these values.
+// Affinity keeps a user on one version by a cookie.
+type Affinity struct {
+	// Cookie is the name of a cookie that the route sets, and that nothing else uses.
+	// +kubebuilder:validation:Pattern=`^[A-Za-z0-9][-A-Za-z0-9_.]*$`
+	// +kubebuilder:validation:MaxLength=40
+	Cookie string `json:"cookie"`
+}
+
+// Match holds for a request that meets all of these conditions. Each value is text, and must be met exactly.
 // +kubebuilder:validation:MinProperties=1
 type Match struct {
 	// +kubebuilder:validation:MinProperties=1
@@ -37,6 +47,20 @@ type Match struct {
 	// +kubebuilder:validation:MinProperties=1
 	// +kubebuilder:validation:MaxProperties=1
 	Cookies map[string]string `json:"cookies,omitempty"`
+	// Path is the whole path, without the query.
+	// +kubebuilder:validation:Pattern=`^/`
+	// +kubebuilder:validation:MaxLength=1024
+	Path string `json:"path,omitempty"`
+	// PathPrefix is the path's first segments: /api holds for /api and /api/orders, and not for /apis.
+	// +kubebuilder:validation:Pattern=`^/`
+	// +kubebuilder:validation:MaxLength=1024
+	PathPrefix string `json:"pathPrefix,omitempty"`
+	// +kubebuilder:validation:Enum=GET;HEAD;POST;PUT;PATCH;DELETE;OPTIONS
+	Method string `json:"method,omitempty"`
+	// Query holds query parameters.
+	// +kubebuilder:validation:MinProperties=1
+	// +kubebuilder:validation:MaxProperties=8
+	Query map[string]string `json:"query,omitempty"`
 }
 
 // Analysis sets the timing and the error rates of a rollout.

@@ -34,7 +34,7 @@ type ExperimentStatus struct {
 	Step int32 `json:"step,omitempty"`
 	// Weight is the percentage of requests that Gavel wants the canary to get.
 	// +optional
-	Weight int32 `json:"weight"`
+	Weight float64 `json:"weight"`
 	// ObservedWeight is the percentage that telemetry shows it getting.
 	ObservedWeight *float64 `json:"observedWeight,omitempty"`
 	// Pods is set where Gavel can count them.
@@ -137,8 +137,8 @@ type Event struct {
 	Name     string   `json:"name"`
 	Severity Severity `json:"severity"`
 	// Phase and Weight are those after the event.
-	Phase  Phase `json:"phase"`
-	Weight int32 `json:"weight"`
+	Phase  Phase   `json:"phase"`
+	Weight float64 `json:"weight"`
 	// Message gives what happened, with the figures.
 	Message string `json:"message"`
 	// Next says what happens next.
@@ -200,7 +200,7 @@ type Backend struct {
 type Shift struct {
 	Time    metav1.MicroTime `json:"time"`
 	Step    int32            `json:"step"`
-	Weight  int32            `json:"weight"`
+	Weight  float64          `json:"weight"`
 	Mirror  int32            `json:"mirror,omitempty"`
 	Matched bool             `json:"matched,omitempty"`
 }

@@ -33,7 +33,7 @@ func apply(t *testing.T, store routing.Store, changes []routing.Change, err erro
 }
 
 // begin creates the copy, and gives it a weight.
-func begin(t *testing.T, setup adopt.Setup, store routing.Store, weight int) {
+func begin(t *testing.T, setup adopt.Setup, store routing.Store, weight float64) {
 	t.Helper()
 	objects := setup.Copy(version)
 	for _, o := range objects {
@@ -46,7 +46,7 @@ func begin(t *testing.T, setup adopt.Setup, store routing.Store, weight int) {
 	changes, err := router.Changes(t.Context(), store, routing.Traffic{Weight: weight})
 	apply(t, store, changes, err)
 	if state, err := router.Read(t.Context(), store); err != nil || state.Weight != weight || state.Canary.Service != copyName {
-		t.Fatalf("Read = %+v, %v; want %d%% on the copy", state, err, weight)
+		t.Fatalf("Read = %+v, %v; want %g%% on the copy", state, err, weight)
 	}
 }
 

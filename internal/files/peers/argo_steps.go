@@ -24,7 +24,7 @@ func (c *conversion) argoSteps(root, canary *field) {
 		switch weight := step.at("setWeight"); {
 		case weight != nil:
 			n, ok := weight.takeCount(0, whole)
-			percent := (n*100 + whole - 1) / whole
+			percent := float64((n*100 + whole - 1) / whole)
 			if n*100%whole != 0 {
 				weight.change("It is rounded up to a whole percent.")
 			}

@@ -102,14 +102,14 @@ func (c *conversion) flaggerWeights(analysis *field) {
 	before, source := len(c.spec.Steps), analysis.at("stepWeight")
 	if step, _ := source.takeCount(0, 100); step > 0 {
 		most, _ := analysis.at("maxWeight").takeCount(0, 100)
-		for c.lastWeight() < cmp.Or(most, 100) {
-			c.addWeight(source, min(c.lastWeight()+step, 100))
+		for c.lastWeight() < float64(cmp.Or(most, 100)) {
+			c.addWeight(source, min(c.lastWeight()+float64(step), 100))
 		}
 	} else {
 		source = analysis.at("stepWeights")
 		for _, item := range source.items() {
 			if weight, ok := item.takeCount(1, 100); ok {
-				c.addWeight(item, weight)
+				c.addWeight(item, float64(weight))
 			}
 		}
 	}

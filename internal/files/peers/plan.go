@@ -51,19 +51,19 @@ func (c *conversion) canPick(source *field) bool {
 	return false
 }
 
-func (c *conversion) lastWeight() int {
+func (c *conversion) lastWeight() float64 {
 	if len(c.spec.Steps) == 0 {
 		return 0
 	}
-	return int(c.spec.Steps[len(c.spec.Steps)-1].Weight)
+	return c.spec.Steps[len(c.spec.Steps)-1].Weight
 }
 
 // addWeight adds a step, if its weight is a rise.
-func (c *conversion) addWeight(source *field, weight int) {
+func (c *conversion) addWeight(source *field, weight float64) {
 	if weight < c.lastWeight() {
 		source.leave("Gavel's weights only rise.")
 	} else if weight > c.lastWeight() {
-		c.spec.Steps = append(c.spec.Steps, v1alpha1.Step{Weight: int32(weight)})
+		c.spec.Steps = append(c.spec.Steps, v1alpha1.Step{Weight: weight})
 	}
 }
 

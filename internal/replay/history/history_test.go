@@ -29,9 +29,9 @@ import (
 // dial is a route that is only a weight.
 type dial struct {
 	routing.Router
-	weight int
+	weight float64
 	// stuckAt is a weight from which it cannot be raised.
-	stuckAt int
+	stuckAt float64
 }
 
 func (d *dial) Check(context.Context, routing.Reader) ([]routing.Finding, error) { return nil, nil }
@@ -111,7 +111,7 @@ func TestARecordingReplaysToTheControllersDecisions(t *testing.T) {
 	for _, test := range []struct {
 		name      string
 		errorRate float64
-		stuckAt   int
+		stuckAt   float64
 		want      v1alpha1.Phase
 	}{
 		{"good", 0.002, -1, v1alpha1.Promoted},

@@ -163,9 +163,9 @@ func check(o judge.Observation) error {
 	case o.Weight == unset:
 		return errors.New("weight: required")
 	case o.Weight < 0 || o.Weight > 100:
-		return fmt.Errorf("weight: %d must be from 0 to 100", o.Weight)
+		return fmt.Errorf("weight: %g must be from 0 to 100", o.Weight)
 	case o.Planned != 0 && (o.Planned < 0 || o.Planned > 100 || o.Weight == 0 || o.Weight == 100):
-		return fmt.Errorf("planned: %d must be from 1 to 100, beside a weight from 1 to 99", o.Planned)
+		return fmt.Errorf("planned: %g must be above 0 and at most 100, beside a weight between 0 and 100", o.Planned)
 	case o.Mirror < 0 || o.Mirror > 100:
 		return fmt.Errorf("mirror: %d must be from 0 to 100", o.Mirror)
 	case !o.Shifted.IsZero() && (o.Shifted.Before(o.Start) || o.Shifted.After(o.End)):

@@ -22,9 +22,9 @@ type Question struct {
 	Rules *spec.Rules
 	Query providers.Query
 	// Weights are the caller's steps, rising and ending in 100.
-	Weights []int
+	Weights []float64
 	// Weight is the one of them that the canary has now. At zero, the question is whether it may have all the traffic.
-	Weight int
+	Weight float64
 	// WeightSeries are the selectors of a gauge in which the caller exports the weight, if it sends none.
 	WeightSeries []string
 	// Asker tells apart the revisions and the hooks that ask about the same series.
@@ -42,7 +42,7 @@ type Answer struct {
 	// Since and Until bound the data that was judged, and Weight is the step that the data shows at its end.
 	Since   time.Time        `json:"since,omitzero"`
 	Until   time.Time        `json:"until,omitzero"`
-	Weight  int              `json:"weight,omitempty"`
+	Weight  float64          `json:"weight,omitempty"`
 	Metrics []judge.Evidence `json:"metrics,omitempty"`
 
 	// Blindness is set when a canary that may have traffic could not be seen.

@@ -9,9 +9,9 @@ import (
 	"github.com/gavel-judge/gavel/judge"
 )
 
-func serveOne(q Question, service *servicetest.Service, weight int) interval {
+func serveOne(q Question, service *servicetest.Service, weight float64) interval {
 	o := judge.Observation{Start: service.Now, End: service.Now.Add(servicetest.Interval)}
-	o.Metrics = service.Next(float64(weight) / 100)
+	o.Metrics = service.Next(weight / 100)
 	return interval{o, q.trafficOf(o)}
 }
 
@@ -47,7 +47,7 @@ func TestThePromisesHoldWithWeightsFoundFromTheData(t *testing.T) {
 		for seed := range uint64(rollouts) {
 			service := servicetest.New("shop", time.Unix(0, 0), 60, seed)
 			service.Canary.ErrorRate += tolerances * tolerance
-			counted[rollOut(Question{Rules: rules, Weights: []int{10, 30, 70, 100}}, service)]++
+			counted[rollOut(Question{Rules: rules, Weights: []float64{10, 30, 70, 100}}, service)]++
 		}
 		t.Logf("%g tolerances worse: %v", tolerances, counted)
 		return counted
@@ -69,17 +69,17 @@ func TestAMissedScrapeIsNeitherAShiftNorANewRollout(t *testing.T) {
 	service := servicetest.New("shop", time.Unix(0, 0), 200, 1)
 	var past []interval
 	// The baseline goes unseen for two intervals, and then the canary for four.
-	for _, weight := range []int{0, 10, 10, 10, 100, 100, 10, 10, 0, 0, 0, 0, 10, 10} {
+	for _, weight := range []float64{0, 10, 10, 10, 100, 100, 10, 10, 0, 0, 0, 0, 10, 10} {
 		past = append(past, serveOne(q, service, weight))
 	}
 	reference, rollout := currentRollout(past)
-	labelWeights(reference, rollout, []int{10, 30, 100})
+	labelWeights(reference, rollout, []float64{10, 30, 100})
 	if len(reference) != 1 || len(rollout) != len(past)-1 {
 		t.Fatalf("got %d intervals before the rollout and %d in it", len(reference), len(rollout))
 	}
 	for i, o := range rollout {
 		if o.Weight != 10 {
-			t.Errorf("interval %d is taken for %d%%", i, o.Weight)
+			t.Errorf("interval %d is taken for %g%%", i, o.Weight)
 		}
 	}
 }

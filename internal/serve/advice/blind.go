@@ -34,7 +34,7 @@ func (a Answer) unseenFor(limit time.Duration) Answer {
 }
 
 // silent answers for a canary with no requests. It is unseen if its weight should have brought it some.
-func (in *inquiry) silent(ctx context.Context, past []interval, weight int) Answer {
+func (in *inquiry) silent(ctx context.Context, past []interval, weight float64) Answer {
 	why, _ := in.source.Explain(ctx, in.end) // the answer stands without it
 	answer := blind("%s has had no requests lately; %s",
 		in.Query.Canary.Name, cmp.Or(why, "they may not have been scraped yet"))
@@ -43,7 +43,7 @@ func (in *inquiry) silent(ctx context.Context, past []interval, weight int) Answ
 		requests += o.baseline + o.canary
 	}
 	// At 100% the baseline cannot show that the service still has callers.
-	if weight < 100 && requests*float64(weight)/100 < minMissing {
+	if weight < 100 && requests*weight/100 < minMissing {
 		answer.Blindness = ""
 	}
 	return answer

@@ -32,8 +32,8 @@ func newLoadFilter(reference []interval) loadFilter {
 }
 
 // strip returns an interval's routed requests, given the weight before it.
-func (f *loadFilter) strip(t traffic, weight int) traffic {
-	total, w := t.baseline+t.canary, min(0.99, float64(weight)/100)
+func (f *loadFilter) strip(t traffic, weight float64) traffic {
+	total, w := t.baseline+t.canary, min(0.99, weight/100)
 	if !f.known {
 		f.routed, f.known = total, true
 	}
@@ -61,9 +61,9 @@ func (f *loadFilter) strip(t traffic, weight int) traffic {
 }
 
 // isRouted says whether the canary lately has half of a weight's share, unless the baseline is seen to have kept it.
-func isRouted(reference, rollout []interval, weight int) bool {
+func isRouted(reference, rollout []interval, weight float64) bool {
 	recent := rollout[max(0, len(rollout)-earlyIntervals):]
-	now, half := meanOf(recent), float64(weight)/200
+	now, half := meanOf(recent), weight/200
 	// An acceptance test's few requests can be a large share of a quiet service's.
 	if now.canary*float64(len(recent)) < minMissing || now.canary < half*(now.baseline+now.canary) {
 		return false

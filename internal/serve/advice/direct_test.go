@@ -9,9 +9,9 @@ import (
 
 func TestStepsAreFoundUnderALoadTest(t *testing.T) {
 	const routed, stepIntervals, rollouts = 3000, 12, 100
-	coarse, fine := []int{10, 30, 70}, []int{10, 20, 30, 40, 50}
+	coarse, fine := []float64{10, 30, 70}, []float64{10, 20, 30, 40, 50}
 	for name, c := range map[string]struct {
-		steps []int
+		steps []float64
 		// direct is the load test's size at an interval of a step, and unrest the service's from one interval to the next.
 		direct func(step, interval int) float64
 		unrest float64
@@ -26,8 +26,8 @@ func TestStepsAreFoundUnderALoadTest(t *testing.T) {
 		wrong := 0
 		for seed := range uint64(rollouts) {
 			random := rand.New(rand.NewPCG(seed, 1))
-			draw := func(weight int, direct float64) interval {
-				n, share := routed*(1+c.unrest*random.NormFloat64()), float64(weight)/100
+			draw := func(weight float64, direct float64) interval {
+				n, share := routed*(1+c.unrest*random.NormFloat64()), weight/100
 				o := interval{traffic: traffic{baseline: distuv.Poisson{Lambda: n * (1 - share), Src: random}.Rand()}}
 				if weight > 0 {
 					o.canary = distuv.Poisson{Lambda: n*share + direct, Src: random}.Rand()

@@ -19,7 +19,7 @@ import (
 const (
 	gaugeMetric = "weight"
 	// noWeight stands for a gauge that has no sample.
-	noWeight = -1
+	noWeight = -1.0
 	// staleAfter is two of Prometheus's default scrape intervals. An older sample says nothing of the present.
 	staleAfter = 2 * time.Minute
 	// justNow is half of Flagger's least interval. A younger sample was taken after its previous round.
@@ -43,15 +43,15 @@ func (q Question) gauge(since time.Time) providers.Query {
 	return query
 }
 
-func weightIn(metrics map[string]judge.Samples) int {
+func weightIn(metrics map[string]judge.Samples) float64 {
 	if samples := metrics[gaugeMetric].Canary; len(samples) > 0 && samples[0].Value >= 0 && samples[0].Value <= 100 {
-		return int(math.Ceil(samples[0].Value))
+		return math.Ceil(samples[0].Value)
 	}
 	return noWeight
 }
 
 // weightSince reads the newest weight, if it was sampled at the given time or later.
-func (a *Adviser) weightSince(ctx context.Context, q Question, since time.Time) (int, error) {
+func (a *Adviser) weightSince(ctx context.Context, q Question, since time.Time) (float64, error) {
 	source, err := a.Provider.Open(q.gauge(since))
 	if err != nil {
 		return noWeight, err
@@ -85,11 +85,11 @@ func (a *Adviser) Confirm(ctx context.Context, q Question, pass Answer, asked ti
 	case err != nil && ctx.Err() == nil:
 		return pass.held("the weight cannot be read: %v", err)
 	case err != nil || weight == noWeight:
-		return pass.held("%s was not scraped in the %s since the question, so its %d%% may be stale; "+
+		return pass.held("%s was not scraped in the %s since the question, so its %g%% may be stale; "+
 			"scrape it more often, or lengthen the hook's timeout",
 			q.gaugeName(), a.Clock.Since(asked).Round(time.Second), pass.Weight)
 	case weight != pass.Weight:
-		return pass.held("the weight has gone from %d%% to %d%%, which has yet to be judged", pass.Weight, weight)
+		return pass.held("the weight has gone from %g%% to %g%%, which has yet to be judged", pass.Weight, weight)
 	}
 	return pass
 }
@@ -113,12 +113,12 @@ func (q Question) gaugeName() string {
 }
 
 // weightsFrom reads the gauge at the end of each interval from a time on. A gap keeps the weight before it.
-func (in *inquiry) weightsFrom(ctx context.Context, from time.Time) ([]int, error) {
+func (in *inquiry) weightsFrom(ctx context.Context, from time.Time) ([]float64, error) {
 	source, err := in.open(in.gauge(time.Time{}))
 	if err != nil {
 		return nil, err
 	}
-	var weights []int
+	var weights []float64
 	weight := noWeight
 	for o, err := range history.Read(ctx, source, history.Span{From: from, To: in.end, Interval: in.interval}) {
 		if err != nil {
@@ -154,19 +154,19 @@ func (in *inquiry) answerByGauge(ctx context.Context, past, reference, rollout [
 		answer, err = in.judgeAt(ctx, weight, reference, rollout)
 	}
 	if !slices.Contains(in.Weights, weight) {
-		answer = answer.held("the weight is %d%%, which is not among the hook's steps, %v; list every weight of the Canary",
+		answer = answer.held("the weight is %g%%, which is not among the hook's steps, %v; list every weight of the Canary",
 			weight, in.Weights)
 	}
 	return answer, err
 }
 
-func (in *inquiry) judgeAt(ctx context.Context, weight int, reference, rollout []interval) (Answer, error) {
+func (in *inquiry) judgeAt(ctx context.Context, weight float64, reference, rollout []interval) (Answer, error) {
 	weights, err := in.weightsFrom(ctx, rollout[0].Start)
 	if err != nil {
 		return Answer{}, err
 	}
 	if reference, rollout = labelFrom(weights, reference, rollout); len(rollout) == 0 {
-		return Undecided("the weight is %d%%, and its requests have not been scraped yet", weight), nil
+		return Undecided("the weight is %g%%, and its requests have not been scraped yet", weight), nil
 	}
 	q := in.Question
 	q.Weight = weight
@@ -178,7 +178,7 @@ func unstarted() Answer {
 }
 
 // silentAt fails a canary that the gauge shows to have had a weight, and no request, for as long as the rules allow.
-func (in *inquiry) silentAt(ctx context.Context, past []interval, weight int) (Answer, error) {
+func (in *inquiry) silentAt(ctx context.Context, past []interval, weight float64) (Answer, error) {
 	answer, limit := in.silent(ctx, past, weight), in.Rules.Plan.MaxBlind
 	if answer.Blindness == "" || limit > in.MaxSpan {
 		return answer, nil
@@ -231,7 +231,7 @@ func (in *inquiry) atZero(ctx context.Context, reference, rollout []interval) (A
 }
 
 // labelFrom gives each interval the gauge's weight. The rollout begins where that last fell, or rose from 0.
-func labelFrom(weights []int, reference, rollout []interval) (before, after []interval) {
+func labelFrom(weights []float64, reference, rollout []interval) (before, after []interval) {
 	start := len(weights)
 	for start > 0 && weights[start-1] > 0 && (start == len(weights) || weights[start-1] <= weights[start]) {
 		start--

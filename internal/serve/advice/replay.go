@@ -19,7 +19,7 @@ var heldForCaller = []rollout.Intervention{
 }
 
 // LastPartial is the highest weight at which there is still a baseline to compare with.
-func (q Question) LastPartial() int { return q.Weights[len(q.Weights)-2] }
+func (q Question) LastPartial() float64 { return q.Weights[len(q.Weights)-2] }
 
 // callersRules judge by the named rules at the caller's steps. Approvals, gates and windows are the caller's too.
 func (q Question) callersRules() *rollout.Rules {
@@ -68,7 +68,7 @@ func (q Question) judge(reference, current []interval) Answer {
 }
 
 // following is the weight after one that is cleared, up to the one that asks.
-func (q Question) following(weight int, cleared bool) int {
+func (q Question) following(weight float64, cleared bool) float64 {
 	if cleared && weight < cmp.Or(q.Weight, q.LastPartial()) {
 		return q.Weights[slices.Index(q.Weights, weight)+1]
 	}
@@ -79,21 +79,21 @@ func (q Question) conclude(a Answer, state steps.State, v judge.Verdict, earned 
 	lastPartial := q.LastPartial()
 	switch {
 	case q.Weight != 0 && a.Weight != q.Weight:
-		return a.held("the weight is %d%%, but the requests so far fit the step at %d%%; "+
+		return a.held("the weight is %g%%, but the requests so far fit the step at %g%%; "+
 			"the shift may not have been scraped yet, or callers may bypass the route", q.Weight, a.Weight)
 	case q.Weight == 0 && a.Weight < lastPartial:
-		return a.held("the requests fit the step at %d%%, "+
-			"and only the one at %d%% can clear the canary for all traffic; %s", a.Weight, lastPartial, v.Reason)
+		return a.held("the requests fit the step at %g%%, "+
+			"and only the one at %g%% can clear the canary for all traffic; %s", a.Weight, lastPartial, v.Reason)
 	case a.Weight == 100 && !earned:
-		return a.held("the canary has all the traffic without having passed at %d%%, "+
+		return a.held("the canary has all the traffic without having passed at %g%%, "+
 			"so there is no baseline to compare with; %s", lastPartial, v.Reason)
 	case a.Weight == 100 && state.Retreated && v.Outcome == judge.Pass:
 		return a.held("there was trouble with all the traffic, " +
 			"which only a lower weight can pin on the canary or rule out")
 	case state.Cleared:
-		return a.with(judge.Pass, "at %d%%, %s", a.Weight, v.Reason)
+		return a.with(judge.Pass, "at %g%%, %s", a.Weight, v.Reason)
 	case v.Outcome == judge.Pass:
-		return a.held("the step at %d%% has not had its least duration; %s", a.Weight, v.Reason)
+		return a.held("the step at %g%% has not had its least duration; %s", a.Weight, v.Reason)
 	}
-	return a.held("at %d%%, %s", a.Weight, v.Reason)
+	return a.held("at %g%%, %s", a.Weight, v.Reason)
 }

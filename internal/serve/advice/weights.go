@@ -14,7 +14,7 @@ const (
 
 // labelWeights gives each interval the step that its share of routed requests fits, by Page's cumulative sums.
 // It looks only at how many requests each version got, never at their outcomes, so the judge's bets stay fair.
-func labelWeights(reference, rollout []interval, weights []int) {
+func labelWeights(reference, rollout []interval, weights []float64) {
 	current, filter := 0, newLoadFilter(reference)
 	capped, whole := make([]float64, len(weights)), make([]float64, len(weights))
 	for i := range rollout {
@@ -38,7 +38,7 @@ func labelWeights(reference, rollout []interval, weights []int) {
 	}
 }
 
-func (t traffic) logLikelihood(weight int) float64 {
-	share := min(float64(weight)/100, 0.999)
+func (t traffic) logLikelihood(weight float64) float64 {
+	share := min(weight/100, 0.999)
 	return t.canary*math.Log(share) + t.baseline*math.Log1p(-share)
 }

@@ -21,7 +21,7 @@ func List(out io.Writer, experiments []v1alpha1.Experiment, withNamespace bool, 
 		baseline, canary := e.Versions()
 		rows = append(rows, []string{
 			e.Namespace, e.Name, baseline, canary, string(cmp.Or(e.Status.Phase, v1alpha1.Pending)),
-			fmt.Sprintf("%d%%", e.Status.Weight), e.Status.Reason,
+			fmt.Sprintf("%g%%", e.Status.Weight), e.Status.Reason,
 			duration.HumanDuration(now.Sub(e.CreationTimestamp.Time)),
 		})
 	}

@@ -3,6 +3,7 @@ package statusview
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"strings"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
@@ -111,16 +112,16 @@ func StepName(step v1alpha1.Step) string {
 	case len(step.Match) > 0:
 		return "match"
 	}
-	return fmt.Sprintf("%d%%", step.Weight)
+	return fmt.Sprintf("%g%%", step.Weight)
 }
 
 func traffic(status v1alpha1.ExperimentStatus) line {
-	filled := min(max((int(status.Weight)*barWidth+99)/100, 0), barWidth)
+	filled := min(max(int(math.Ceil(status.Weight*barWidth/100)), 0), barWidth)
 	l := line{
 		{fit("traffic", labelWidth), faint},
 		{strings.Repeat("█", filled), normal},
 		{strings.Repeat("░", barWidth-filled), faint},
-		{fmt.Sprintf("  %d%% to the canary", status.Weight), normal},
+		{fmt.Sprintf("  %g%% to the canary", status.Weight), normal},
 	}
 	if status.ObservedWeight != nil && !status.Phase.Ended() {
 		l = append(l, span{fmt.Sprintf(", %.1f%% last seen", *status.ObservedWeight), faint})

@@ -171,7 +171,7 @@ func TestNoRowIsWiderThanTheWindow(t *testing.T) {
 	exp.Status.Message = strings.Repeat("分類器", 40) + " " + strings.Repeat("word ", 40)
 	exp.Status.Metrics[0].Name = strings.Repeat("n", 63)
 	for i := range 32 {
-		exp.Spec.Steps = append(exp.Spec.Steps, v1alpha1.Step{Weight: int32(i + 1)})
+		exp.Spec.Steps = append(exp.Spec.Steps, v1alpha1.Step{Weight: float64(i + 1)})
 	}
 	for width := 1; width < 140; width++ {
 		for _, row := range panel(exp, width) {

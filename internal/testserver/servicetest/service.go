@@ -113,12 +113,12 @@ func (s *Service) serve(v Version, rate float64) (failures, latencies []judge.Sa
 }
 
 // Run serves for a while with the canary at a weight, and keeps the series for Load.
-func (s *Service) Run(weight int, duration time.Duration) {
+func (s *Service) Run(weight float64, duration time.Duration) {
 	if s.unsent == nil {
 		s.unsent = map[string]*prometheustest.Series{}
 	}
 	for range duration / Interval {
-		s.Next(float64(weight) / 100)
+		s.Next(weight / 100)
 	}
 }
 

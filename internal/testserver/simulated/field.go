@@ -12,7 +12,7 @@ type Field struct {
 	// Slowdown gives the factor on a pod's latency, from its part of the service's mean requests.
 	Slowdown func(load float64) float64
 	// Shed gives the share of the canary's requests that are never counted.
-	Shed func(interval, weight int) float64
+	Shed func(interval int, weight float64) float64
 	// Bypass is the share of requests that go to the baseline whatever the weight.
 	Bypass float64
 	// Callers send all the requests, if there are any. Each keeps its version, and with KeepPods its pod.

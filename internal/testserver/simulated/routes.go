@@ -53,9 +53,9 @@ func Segmented(signals []Signal, required ...string) (split []Signal) {
 }
 
 // Next draws one interval at a weight, with no times.
-func (s *Routed) Next(weight int) judge.Observation {
+func (s *Routed) Next(weight float64) judge.Observation {
 	o := judge.Observation{Weight: weight, Metrics: map[string]judge.Samples{}}
-	shared, share := s.Outage(s.Interval, weight), float64(weight)/100
+	shared, share := s.Outage(s.Interval, weight), weight/100
 	baseline := s.conditions(s.Baseline, false, weight, shared)
 	canary := s.conditions(s.Canary, true, weight, shared+s.Harm(s.Interval, weight))
 	for _, signal := range s.signals {

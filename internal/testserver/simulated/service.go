@@ -19,7 +19,7 @@ type Service struct {
 	// Tides scales how far both versions drift together.
 	Tides float64
 	// Harm gives the canary's harm in tolerances, and Outage that of both versions.
-	Harm, Outage     func(interval, weight int) float64
+	Harm, Outage     func(interval int, weight float64) float64
 	Rand             *rand.Rand
 	Baseline, Canary []Pod
 	Interval         int
@@ -34,7 +34,9 @@ type Pod struct {
 }
 
 // Steadily gives the same harm at every interval and weight.
-func Steadily(harm float64) func(int, int) float64 { return func(int, int) float64 { return harm } }
+func Steadily(harm float64) func(int, float64) float64 {
+	return func(int, float64) float64 { return harm }
+}
 
 // NewService has four baseline and two canary pods. The canary is worse by harm tolerances.
 func NewService(seed uint64, harm float64, signals ...Signal) *Service {
@@ -55,7 +57,7 @@ func (s *Service) WithPods(baseline, canary int) *Service {
 }
 
 // Next draws one interval at a weight, with no times.
-func (s *Service) Next(weight int) judge.Observation {
+func (s *Service) Next(weight float64) judge.Observation {
 	o := judge.Observation{Weight: weight, Metrics: map[string]judge.Samples{}}
 	shared := s.Outage(s.Interval, weight)
 	baseline := s.conditions(s.Baseline, false, weight, shared)
@@ -71,7 +73,7 @@ func (s *Service) Next(weight int) judge.Observation {
 }
 
 // conditions gives none when the version has no traffic. The tide takes 160 intervals to come and go.
-func (s *Service) conditions(pods []Pod, canary bool, weight int, harm float64) (all []Condition) {
+func (s *Service) conditions(pods []Pod, canary bool, weight, harm float64) (all []Condition) {
 	if canary && weight == 0 || !canary && weight == 100 && s.Bypass == 0 {
 		return nil
 	}
@@ -79,7 +81,7 @@ func (s *Service) conditions(pods []Pod, canary bool, weight int, harm float64) 
 	for i := range pods {
 		p := &pods[i]
 		p.swing = 0.5*p.swing + 0.017*s.Rand.NormFloat64()
-		load, odd := s.load(i, len(pods), canary, float64(weight)/100)
+		load, odd := s.load(i, len(pods), canary, weight/100)
 		c := Condition{Harm: harm + odd, Tide: tide, Own: p.Lasting + p.swing}
 		if load *= 1 + 0.3*tide; s.Slowdown != nil {
 			c.Own += math.Log(s.Slowdown(load))

@@ -57,12 +57,12 @@ func printable(value string) bool {
 
 // Supports returns why a router that can mirror and match still cannot give a target some traffic.
 // The noun is the router's word for a destination.
-func Supports(target routing.Target, t routing.Traffic, noun string) error {
+func Supports(router string, shapes routing.Shapes, target routing.Target, t routing.Traffic, noun string) error {
 	if t.Mirror > 0 && len(target.Canary.Destination.Headers) > 0 {
 		return fault.Errorf(fault.StepUnsupported,
 			"a mirror cannot set the headers that pick the canary's %s; take the mirror step out of the plan", noun)
 	}
-	if err := object.InRange(t); err != nil || !t.Matched {
+	if err := shapes.Supports(router, target, t); err != nil || !t.Matched {
 		return err
 	}
 	for _, match := range target.Match {

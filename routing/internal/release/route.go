@@ -83,7 +83,7 @@ func partner(shares split.Split, canary int) int {
 }
 
 // percent returns the most that the canary has of any rule's share.
-func (f Format) percent(route *unstructured.Unstructured) (most int) {
+func (f Format) percent(route *unstructured.Unstructured) (most float64) {
 	for _, rule := range f.Rules(route) {
 		shares := f.shares(rule)
 		if i := shares.Index(split.Canary); i >= 0 && !shares.Has(split.Baseline) {
@@ -97,7 +97,7 @@ func (f Format) percent(route *unstructured.Unstructured) (most int) {
 }
 
 // Weight returns the canary's percentage as the cluster holds it.
-func Weight(routes ...Route) (most int) {
+func Weight(routes ...Route) (most float64) {
 	for _, r := range routes {
 		most = max(most, r.format.percent(r.Stored))
 	}
@@ -105,7 +105,7 @@ func Weight(routes ...Route) (most int) {
 }
 
 // Shift gives the canary a percentage of the baseline's share in a rule as the team wrote it.
-func Shift(list split.List, rule object.Fields, current split.Split, canary object.Fields, percent int) {
+func Shift(list split.List, rule object.Fields, current split.Split, canary object.Fields, percent float64) {
 	if percent == 0 {
 		return
 	}

@@ -1,7 +1,11 @@
 // Package split does the arithmetic of dividing two versions' share of a route.
 package split
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/gavel-judge/gavel/steps"
+)
 
 // Side says whose a destination is.
 type Side int
@@ -66,12 +70,27 @@ func (s Split) Negative() bool {
 	return slices.ContainsFunc(s, func(share Share) bool { return share.Weight < 0 })
 }
 
-// Percent returns the canary's percentage of the pair's weight. It is 0 or 100 only when that is exact.
-func (s Split) Percent() int {
+// Percent returns the canary's percentage of the pair's weight, to the finest weight that a step can have.
+// It is 0 or 100 only when that is exact.
+func (s Split) Percent() float64 { return steps.WeightOf(int(s.canaryOf(steps.AllParts))) }
+
+// WholePercent is Percent for routes that Round shifts, where the nearest weight counts as the one that was asked for.
+func (s Split) WholePercent() float64 { return float64(s.canaryOf(100)) }
+
+func (s Split) canaryOf(whole int64) int64 {
 	if s.Pair() == 0 {
 		return 0
 	}
-	return int(part(100, s.Sum(Canary), s.Pair()))
+	return part(whole, s.Sum(Canary), s.Pair())
+}
+
+// fraction writes a percentage as parts of the least power of ten, from 100, that holds it: 0.1 is 1 of 1000.
+func fraction(percent float64) (parts, whole int64) {
+	parts, whole = int64(steps.Parts(percent)), steps.AllParts
+	for whole > 100 && parts%10 == 0 {
+		parts, whole = parts/10, whole/10
+	}
+	return parts, whole
 }
 
 // Shift gives the canary a percentage of the pair's share, where weights are proportional and at most limit.
@@ -79,20 +98,21 @@ func (s Split) Percent() int {
 //
 // Other destinations keep their exact share. They also keep their weights, unless the pair's does not
 // divide evenly: then all weights grow by the least factor that makes it. Past the limit, Shift rounds.
-func (s Split) Shift(percent int, limit int64) Split {
-	pair, p := s.Pair(), int64(percent)
-	if s.Sum(Canary)*100 == pair*p || pair > limit/100 && s.Sum(Canary) == part(pair, p, 100) {
+func (s Split) Shift(percent float64, limit int64) Split {
+	pair := s.Pair()
+	p, whole := fraction(percent)
+	if s.Sum(Canary)*whole == pair*p || pair > limit/100 && s.Sum(Canary) == part(pair, p, whole) {
 		return s
 	}
 	if s.Sum(Other) == 0 {
-		return s.divide(100, p)
+		return s.divide(whole, p)
 	}
-	factor := 100 / gcd(100, pair*p)
+	factor := whole / gcd(whole, pair*p)
 	scaled := slices.Clone(s)
 	for i := range scaled {
 		scaled[i].Weight *= factor
 	}
-	if scaled = scaled.divide(pair*factor, pair*factor*p/100); scaled.within(limit) {
+	if scaled = scaled.divide(pair*factor, pair*factor*p/whole); scaled.within(limit) {
 		return scaled
 	}
 	if rounded := s.Round(percent); rounded.within(limit) {
@@ -107,8 +127,8 @@ func (s Split) Shift(percent int, limit int64) Split {
 
 // Round gives the canary the whole weight nearest to a percentage of the pair's, and keeps the total.
 // It is for routes whose weights must add up to 100.
-func (s Split) Round(percent int) Split {
-	canary := part(s.Pair(), int64(percent), 100)
+func (s Split) Round(percent float64) Split {
+	canary := part(s.Pair(), int64(steps.Parts(percent)), steps.AllParts)
 	if canary == s.Sum(Canary) {
 		return s
 	}

@@ -12,28 +12,28 @@ func TestShiftStaysWithinTheLimitAndSettles(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	weight := func() int64 { return 1 + random.Int64N([]int64{3, 100, limit}[random.IntN(3)]) }
 	for range 20_000 {
-		s, percent := Split{{Baseline, weight()}, {Other, weight()}, {Canary, weight() - 1}}, random.IntN(101)
+		s, percent := Split{{Baseline, weight()}, {Other, weight()}, {Canary, weight() - 1}}, float64(random.IntN(101))
 		next := s.Shift(percent, limit)
 		switch others := func(s Split) float64 { return float64(s.Sum(Other)) / float64(s.Total()) }; {
 		case !next.within(limit) || next.Negative():
-			t.Fatalf("%v at %d%% gives %v, out of range", s, percent, next)
+			t.Fatalf("%v at %g%% gives %v, out of range", s, percent, next)
 		case math.Abs(others(s)-others(next)) > 1e-5:
-			t.Fatalf("%v at %d%% gives %v, with another share for the third", s, percent, next)
-		case next.Pair() >= 100 && next.Percent() != percent, percent == 0 && next.Sum(Canary) != 0:
-			t.Fatalf("%v at %d%% gives %v, which reads as %d%%", s, percent, next, next.Percent())
+			t.Fatalf("%v at %g%% gives %v, with another share for the third", s, percent, next)
+		case next.Pair() >= 100 && next.WholePercent() != percent, percent == 0 && next.Sum(Canary) != 0:
+			t.Fatalf("%v at %g%% gives %v, which reads as %g%%", s, percent, next, next.WholePercent())
 		case !slices.Equal(next, next.Shift(percent, limit)):
-			t.Fatalf("%v at %d%% gives %v, and then %v", s, percent, next, next.Shift(percent, limit))
+			t.Fatalf("%v at %g%% gives %v, and then %v", s, percent, next, next.Shift(percent, limit))
 		}
 	}
 }
 
 func TestRoundKeepsTheTotalAndBothVersionsServing(t *testing.T) {
 	for pair := int64(2); pair <= 100; pair++ {
-		for percent := 1; percent < 100; percent++ {
+		for percent := 1.0; percent < 100; percent++ {
 			next := Split{{Baseline, pair}, {Canary, 0}, {Other, 100 - pair}}.Round(percent)
-			off := math.Abs(float64(next.Sum(Canary)) - float64(pair)*float64(percent)/100)
+			off := math.Abs(float64(next.Sum(Canary)) - float64(pair)*percent/100)
 			if next.Total() != 100 || next.Pair() != pair || next.Sum(Canary) == 0 || next.Sum(Baseline) == 0 || off >= 1 {
-				t.Fatalf("%d%% of %d gives %v", percent, pair, next)
+				t.Fatalf("%g%% of %d gives %v", percent, pair, next)
 			}
 		}
 	}

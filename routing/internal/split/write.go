@@ -14,7 +14,7 @@ type List struct {
 
 // Shift gives the canary a percentage in a route's list, and appends the destination of a version that it lacks.
 // It reports false, and changes nothing, if the baseline has to be put back and is nil.
-func (l List) Shift(route object.Fields, current Split, baseline, canary object.Fields, percent int) bool {
+func (l List) Shift(route object.Fields, current Split, baseline, canary object.Fields, percent float64) bool {
 	destinations, next := object.Items(route, l.Key), current
 	add := func(destination object.Fields, side Side) {
 		destinations, next = append(destinations, object.Copy(destination)), append(slices.Clone(current), Share{Side: side})
