@@ -51,17 +51,22 @@ func (w *watch) fetcher(next fetcher) fetcher {
 	}
 }
 
-// ask asks how far the series of a user's metric have arrived.
-func (w *watch) ask(ctx context.Context, reader counts.Reader, tallies []counts.Tally) error {
-	arrivals := make([]counts.Tally, len(tallies))
-	for i, t := range tallies {
-		arrivals[i] = w.arrivals(t)
+// reader adds to a user's tallies the question how far their series have arrived.
+func (w *watch) reader(next tallyReader) tallyReader {
+	return func(ctx context.Context, tallies []counts.Tally) ([][]counts.Row, error) {
+		all := slices.Clone(tallies)
+		for _, t := range tallies {
+			all = append(all, w.arrivals(t))
+		}
+		tables, err := next(ctx, all)
+		if err != nil {
+			return nil, err
+		}
+		for _, rows := range tables[len(tallies):] {
+			w.add(rows, nil)
+		}
+		return tables[:len(tallies)], nil
 	}
-	tables, err := reader.Read(ctx, w.span, arrivals)
-	for _, rows := range tables {
-		w.add(rows, nil)
-	}
-	return err
 }
 
 func (w *watch) arrivals(t counts.Tally, by ...string) counts.Tally {

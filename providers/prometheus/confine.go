@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/gavel-judge/gavel/providers"
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/counts"
@@ -19,21 +18,37 @@ type confiner struct {
 	counts.Reader
 	reach reach
 	span  counts.Span
+	read  tallyReader
+}
+
+func (s *source) confiner(span counts.Span, read tallyReader) confiner {
+	return confiner{s.direct, s.reach, span, read}
 }
 
 func refused(err error) error { return fmt.Errorf("%w: %w", providers.ErrBadQuery, err) }
 
-func (c confiner) tally(ctx context.Context, t counts.Tally) (counts.Tally, error) {
-	selectors := make([]promql.Selector, len(t.Members))
-	for i, m := range t.Members {
-		selectors[i] = m.Selector
+func (c confiner) tallies(ctx context.Context, tallies []counts.Tally) ([]counts.Tally, error) {
+	var selectors []promql.Selector
+	for _, t := range tallies {
+		for _, m := range t.Members {
+			selectors = append(selectors, m.Selector)
+		}
 	}
 	labels, err := c.labels(ctx, selectors)
-	t.Members = slices.Clone(t.Members)
-	for i, label := range labels {
-		t.Members[i].Selector = selectors[i].With(promql.Is(label, c.reach.namespace))
+	if len(labels) == 0 {
+		return tallies, err
 	}
-	return t, err
+	tallies, next := slices.Clone(tallies), 0
+	for i := range tallies {
+		tallies[i].Members = slices.Clone(tallies[i].Members)
+		for j := range tallies[i].Members {
+			if label, narrowed := labels[next]; narrowed {
+				tallies[i].Members[j].Selector = selectors[next].With(promql.Is(label, c.reach.namespace))
+			}
+			next++
+		}
+	}
+	return tallies, nil
 }
 
 func (c confiner) query(ctx context.Context, text string) (string, error) {
@@ -57,41 +72,50 @@ func (c confiner) query(ctx context.Context, text string) (string, error) {
 
 // labels returns, by the index of each selector that needs narrowing, the label that must name the namespace.
 func (c confiner) labels(ctx context.Context, selectors []promql.Selector) (map[int]string, error) {
-	var probes []counts.Term
-	found := make([][]store.Labels, len(selectors))
+	var probes []counts.Tally
+	// probed has the index of each probe's selector.
+	var probed []int
 	for i, s := range selectors {
 		if err := c.reach.checkSelector(s); err != nil {
 			return nil, refused(err)
 		}
 		if !c.reach.covers(s) {
-			keep := func(labels store.Labels, _ float64) { found[i] = append(found[i], slices.Clone(labels)) }
-			probes = append(probes, counts.Term{Expression: c.probe(s), Accept: keep})
+			for _, probe := range c.probes(s) {
+				probes, probed = append(probes, probe), append(probed, i)
+			}
 		}
 	}
-	err := c.Evaluate(ctx, time.UnixMilli(c.span.End), probes)
+	if probes == nil {
+		return nil, nil
+	}
+	tables, err := c.read(ctx, probes)
 	if err != nil {
 		return nil, err
 	}
-	labels := map[int]string{}
-	for i, s := range selectors {
-		if c.reach.covers(s) {
-			continue
+	found := make([][]store.Labels, len(selectors))
+	for j, rows := range tables {
+		for _, row := range rows {
+			found[probed[j]] = append(found[probed[j]], row.Labels)
 		}
-		if labels[i], err = c.commonLabel(s, found[i]); err != nil {
+	}
+	labels := map[int]string{}
+	for _, i := range slices.Compact(probed) {
+		if labels[i], err = c.commonLabel(selectors[i], found[i]); err != nil {
 			return nil, refused(err)
 		}
 	}
 	return labels, nil
 }
 
-// probe asks for each combination of owner labels among a selector's series in the namespace.
-func (c confiner) probe(s promql.Selector) string {
-	var names, recent []string
-	for _, way := range c.reach.ways(s) {
-		names = append(names, way.Label)
-		recent = append(recent, s.With(way).Last(c.span.Length()+c.Lookback))
+// probes ask for each combination of owner labels among a selector's series in the namespace.
+func (c confiner) probes(s promql.Selector) []counts.Tally {
+	ways := c.reach.ways(s)
+	names, probes := make([]string, len(ways)), make([]counts.Tally, len(ways))
+	for i, way := range ways {
+		names[i] = way.Label
+		probes[i] = counts.Tally{Members: []counts.Member{{Role: counts.Seen, Selector: s.With(way)}}, By: names}
 	}
-	return fmt.Sprintf("count by %s (%s)", promql.Labels(names...), strings.Join(recent, " or "))
+	return probes
 }
 
 // commonLabel returns a label by which all of the series name the namespace.

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/gavel-judge/gavel/providers"
-	"github.com/gavel-judge/gavel/providers/prometheus/internal/promql"
 )
 
 // Kubernetes names a Deployment's pod DEPLOYMENT-HASH-, cut to longestStem, with five random characters after it.
@@ -22,22 +22,50 @@ const (
 	randomSuffix = "[a-z0-9]{5}"
 )
 
-// podsOf returns a regular expression for the names of a Deployment's pods.
-func podsOf(deployment string) string {
-	stem := deployment + "-"
-	room := longestStem - len(stem)
+// podNames are the names of a Deployment's pods: the stem, and then what matches the tail.
+type podNames struct {
+	stem string
+	tail *regexp.Regexp
+	// pattern is a regular expression for a whole name.
+	pattern string
+}
+
+// podTails has the tail for each room that a stem may leave. All longer ones are as the last.
+var podTails = sync.OnceValue(func() (tails [longestHash + 2]*regexp.Regexp) {
+	for room := range tails {
+		tails[room] = regexp.MustCompile("^" + podTail(room) + "$")
+	}
+	return tails
+})
+
+func podTail(room int) string {
 	whole := fmt.Sprintf("%s{%d,%d}-", hashDigit, shortestHash, min(longestHash, room-1))
 	cut := fmt.Sprintf("%s{%d}", hashDigit, room)
 	switch {
-	case room <= 0:
-		return regexp.QuoteMeta(stem[:longestStem]) + randomSuffix
+	case room == 0:
+		return randomSuffix
 	case room <= shortestHash:
-		return regexp.QuoteMeta(stem) + cut + randomSuffix
+		return cut + randomSuffix
 	case room <= longestHash:
-		return regexp.QuoteMeta(stem) + "(?:" + whole + "|" + cut + ")" + randomSuffix
+		return "(?:" + whole + "|" + cut + ")" + randomSuffix
 	}
-	return regexp.QuoteMeta(stem) + whole + randomSuffix
+	return whole + randomSuffix
 }
+
+func podNamesOf(deployment string) podNames {
+	stem := deployment + "-"
+	stem = stem[:min(len(stem), longestStem)]
+	tail := podTails()[min(longestStem-len(stem), longestHash+1)]
+	return podNames{stem, tail, regexp.QuoteMeta(stem) + strings.Trim(tail.String(), "^$")}
+}
+
+func (p *podNames) match(pod string) bool {
+	rest, found := strings.CutPrefix(pod, p.stem)
+	return found && p.tail.MatchString(rest)
+}
+
+// podsOf returns a regular expression for the names of a Deployment's pods.
+func podsOf(deployment string) string { return podNamesOf(deployment).pattern }
 
 func byDeployment(q providers.Query) bool { return q.Baseline.Deployment != "" }
 
@@ -60,7 +88,7 @@ func checkPodNames(q providers.Query) error {
 	for _, side := range bothSides {
 		stem := side.version(q).Deployment + "-" + strings.Repeat("b", longestHash) + "-"
 		pod := stem[:min(len(stem), longestStem)] + "xxxxx"
-		if promql.Like("", podsOf(side.other().version(q).Deployment)).Accepts(pod) {
+		if other := podNamesOf(side.other().version(q).Deployment); other.match(pod) {
 			return fmt.Errorf("the pods of %s and %s cannot be told apart, since Kubernetes keeps only %d characters "+
 				"of their names; go by a label that holds the Deployment's name",
 				q.Baseline.Deployment, q.Canary.Deployment, longestStem)

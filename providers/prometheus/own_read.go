@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/gavel-judge/gavel/judge"
-	"github.com/gavel-judge/gavel/providers/prometheus/internal/counts"
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/store"
 )
 
@@ -26,17 +25,14 @@ type ownReading struct {
 	err     error
 }
 
-// prelude is a question about a deciding metric's series that comes before they are read. It may be nil.
-type prelude func(context.Context, counts.Reader, []counts.Tally) error
-
-// readOwn reads the user's metrics, those that decide first.
+// readOwn reads the user's metrics, those that decide first. The watch is for those, and may be nil.
 // It reads one after the other, so that an experiment holds one of the shared requests at most.
-func (s *source) readOwn(ctx context.Context, span counts.Span, first prelude) iter.Seq2[*ownMetric, ownReading] {
+func (s *source) readOwn(ctx context.Context, within confiner, w *watch) iter.Seq2[*ownMetric, ownReading] {
 	return func(yield func(*ownMetric, ownReading) bool) {
 		read := func(ctx context.Context, advisory bool) bool {
 			for i := range s.own {
 				if m := &s.own[i]; m.Advisory == advisory {
-					samples, err := m.read(ctx, confiner{s.direct, s.reach, span}, first)
+					samples, err := m.read(ctx, within, w)
 					if !yield(m, ownReading{samples, err}) {
 						return false
 					}
@@ -52,22 +48,19 @@ func (s *source) readOwn(ctx context.Context, span counts.Span, first prelude) i
 	}
 }
 
-func (m *ownMetric) read(ctx context.Context, within confiner, first prelude) (_ judge.Samples, err error) {
+func (m *ownMetric) read(ctx context.Context, within confiner, w *watch) (judge.Samples, error) {
 	if m.Kind == judge.Gauge {
 		return m.readGauge(ctx, within)
 	}
-	tallies := m.tallies
-	for side, tally := range tallies {
-		if tallies[side], err = within.tally(ctx, tally); err != nil {
-			return judge.Samples{}, err
-		}
+	tallies, err := within.tallies(ctx, m.tallies[:])
+	if err != nil {
+		return judge.Samples{}, err
 	}
-	if first != nil && !m.Advisory {
-		if err := first(ctx, within.Reader, tallies[:]); err != nil {
-			return judge.Samples{}, err
-		}
+	read := within.read
+	if w != nil && !m.Advisory {
+		read = w.reader(read)
 	}
-	tables, err := within.Read(ctx, within.span, tallies[:])
+	tables, err := read(ctx, tallies)
 	if err != nil {
 		return judge.Samples{}, err
 	}

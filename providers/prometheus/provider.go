@@ -21,8 +21,9 @@ import (
 const (
 	presetConcurrency     = 4
 	slowPresetConcurrency = 3
-	userConcurrency       = 12
-	slowUserConcurrency   = 8
+	sharedOwnConcurrency  = 2
+	userConcurrency       = 10
+	slowUserConcurrency   = 6
 )
 
 // One namespace's part of them. That of users' queries leaves room for others even while two namespaces' hang.
@@ -34,6 +35,7 @@ var (
 // Provider is one metrics store. It is safe for concurrent use.
 type Provider struct {
 	presets *batcher
+	own     *ownBatcher
 	// direct serves users' own queries, surveys and explanations.
 	direct    counts.Reader
 	grants    []grant
@@ -59,14 +61,14 @@ func New(cfg Config) (*Provider, error) {
 			Client: store.New(options), Lookback: cfg.Lookback, ReplicaLabels: cfg.ReplicaLabels, Now: time.Now,
 		}
 	}
-	shared := reader(presetConcurrency)
+	shared, sharedOwn := reader(presetConcurrency), reader(sharedOwnConcurrency)
 	options.Namespace = slowPresetShare
 	aside := reader(slowPresetConcurrency)
 	options.Slow, options.Namespace, options.Linger = slowUserConcurrency, userShare, true
 	direct := reader(userConcurrency)
 	return &Provider{
-		presets: newBatcher(shared, aside, options.Timeout), direct: direct, grants: grants,
-		watermark: &watermark{client: shared.Client},
+		presets: newBatcher(shared, aside, options.Timeout), own: newOwnBatcher(sharedOwn, direct, options.Timeout),
+		direct: direct, grants: grants, watermark: &watermark{client: shared.Client},
 	}, nil
 }
 
@@ -98,6 +100,8 @@ type source struct {
 	preset   preset
 	standard []providers.Metric
 	own      []ownMetric
+	// pods are those of each version, if the versions are Deployments.
+	pods []podNames
 }
 
 func compile(q providers.Query, r reach) (*source, error) {
@@ -106,6 +110,9 @@ func compile(q providers.Query, r reach) (*source, error) {
 		return nil, err
 	}
 	s := &source{query: q, reach: r}
+	if byDeployment(q) {
+		s.pods = []podNames{podNamesOf(q.Baseline.Deployment), podNamesOf(q.Canary.Deployment)}
+	}
 	for i, m := range q.Metrics {
 		var err error
 		if usesPreset(m) {
@@ -174,7 +181,7 @@ func (s *source) read(ctx context.Context, w *watch) (map[string]judge.Samples, 
 		}
 		t.fill(metrics, s.standard)
 	}
-	for m, r := range s.readOwn(ctx, span, w.ask) {
+	for m, r := range s.readOwn(ctx, s.confiner(span, s.provider.own.reader(s, span)), w) {
 		if r.err != nil && (!m.Advisory || errors.Is(ctx.Err(), context.Canceled)) {
 			return nil, fmt.Errorf("metric %s: %w", m.Name, r.err)
 		}

@@ -28,7 +28,6 @@ var errSlow = errors.New("the query takes far longer than the others")
 // pacer runs the shared queries, and gives up on one that is slow.
 // Going by the usual time lets a store that is slow for all answer in its own.
 type pacer struct {
-	reader counts.Reader
 	// slots are as many as the reader's own, so that a wait for one does not count as slowness.
 	slots chan struct{}
 	limit time.Duration
@@ -38,11 +37,11 @@ type pacer struct {
 	next   int
 }
 
-func newPacer(reader counts.Reader, timeout time.Duration) *pacer {
-	return &pacer{reader: reader, slots: make(chan struct{}, presetConcurrency), limit: min(maxSlowAfter, timeout/2)}
+func newPacer(slots int, timeout time.Duration) *pacer {
+	return &pacer{slots: make(chan struct{}, slots), limit: min(maxSlowAfter, timeout/2)}
 }
 
-func (p *pacer) read(ctx context.Context, span counts.Span, tallies []counts.Tally) ([][]counts.Row, error) {
+func (p *pacer) pace(ctx context.Context, read func(context.Context) ([][]counts.Row, error)) ([][]counts.Row, error) {
 	select {
 	case p.slots <- struct{}{}:
 		defer func() { <-p.slots }()
@@ -52,7 +51,7 @@ func (p *pacer) read(ctx context.Context, span counts.Span, tallies []counts.Tal
 	began := time.Now()
 	ctx, cancel := context.WithTimeoutCause(ctx, p.slowAfter(), errSlow)
 	defer cancel()
-	rows, err := p.reader.Read(ctx, span, tallies)
+	rows, err := read(ctx)
 	p.took(time.Since(began))
 	if err != nil && errors.Is(context.Cause(ctx), errSlow) {
 		return nil, errSlow
@@ -78,6 +77,7 @@ func (p *pacer) slowAfter() time.Duration {
 type slowAsks struct {
 	mu    sync.Mutex
 	until map[string]time.Time
+	swept time.Time
 }
 
 func (a *ask) identity() string { return fmt.Sprint(a.shape.Value(), a.scopes) }
@@ -94,12 +94,17 @@ func (s *slowAsks) add(a *ask, now time.Time) {
 func (s *slowAsks) remove(a *ask) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	delete(s.until, a.identity())
+	if len(s.until) > 0 {
+		delete(s.until, a.identity())
+	}
 }
 
 func (s *slowAsks) has(a *ask, now time.Time) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	maps.DeleteFunc(s.until, func(_ string, until time.Time) bool { return now.After(until) })
-	return len(s.until) > 0 && !s.until[a.identity()].IsZero()
+	if now.Sub(s.swept) > slowFor {
+		maps.DeleteFunc(s.until, func(_ string, until time.Time) bool { return now.After(until) })
+		s.swept = now
+	}
+	return len(s.until) > 0 && !now.After(s.until[a.identity()])
 }

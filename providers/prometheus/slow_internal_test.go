@@ -12,7 +12,7 @@ import (
 )
 
 func TestWhatCountsAsSlowFollowsTheUsualTime(t *testing.T) {
-	p := newPacer(counts.Reader{}, time.Minute)
+	p := newPacer(1, time.Minute)
 	for _, c := range []struct {
 		what       string
 		queries    int
@@ -31,7 +31,7 @@ func TestWhatCountsAsSlowFollowsTheUsualTime(t *testing.T) {
 			t.Errorf("after %s: %s, want %s", c.what, got, c.want)
 		}
 	}
-	if got := newPacer(counts.Reader{}, 2*time.Second).slowAfter(); got != time.Second {
+	if got := newPacer(1, 2*time.Second).slowAfter(); got != time.Second {
 		t.Errorf("with a timeout of 2s: %s", got)
 	}
 }

@@ -73,7 +73,10 @@ func (s *source) subjects(ctx context.Context, span counts.Span) ([]subject, tra
 			})
 		}
 	}
-	for m, r := range s.readOwn(ctx, span, nil) {
+	alone := func(ctx context.Context, tallies []counts.Tally) ([][]counts.Row, error) {
+		return s.direct.Read(ctx, span, tallies)
+	}
+	for m, r := range s.readOwn(ctx, s.confiner(span, alone), nil) {
 		if r.err != nil && !m.Advisory && !isRefusal(r.err) {
 			return nil, t, fmt.Errorf("metric %s: %w", m.Name, r.err)
 		}

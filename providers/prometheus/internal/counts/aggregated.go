@@ -62,6 +62,11 @@ func (w writer) terms(t *table, m Member) []Term {
 			fmt.Sprintf("count by %s (count_over_time(%s%s) >= %d)", by, m.Selector, w.whole, least),
 			func(labels store.Labels, value float64) { t.row(labels).Total += value },
 		}}
+	case Seen:
+		return []Term{{
+			fmt.Sprintf("count by %s (last_over_time(%s%s))", by, m.Selector, w.whole),
+			func(labels store.Labels, value float64) { t.row(labels).Total += value },
+		}}
 	case Native:
 		// PromQL cannot take the larger of two histograms, so replicas cannot be merged in the store.
 		return []Term{{

@@ -10,7 +10,7 @@ import (
 
 // copiesTerms find the pods, and the addresses, that are scraped in more than one way.
 func (w writer) copiesTerms(t *table, s promql.Selector) []Term {
-	const pod = "gavel_pod"
+	const pod = OwnLabels + "_pod"
 	shared := t.sharedLabels()
 	twice := func(series, process string) Term {
 		one := append(slices.Clip(shared), process)

@@ -10,6 +10,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/promql"
@@ -39,6 +40,7 @@ const (
 	Native              // a native histogram; it fills Total, Sum and Buckets where the first member has no series
 	Present             // no increase: Total is the number of series
 	Settled             // like Present, for the series that have been scraped several times
+	Seen                // like Present, for a selector that may name several metrics
 	Arrived             // no increase: it fills Arrival
 )
 
@@ -73,6 +75,24 @@ func (t Tally) With(matchers ...promql.Matcher) Tally {
 	return t
 }
 
+// AppendKey appends text that is equal only for equal tallies. UTF-8 never holds the bytes that divide it.
+func (t Tally) AppendKey(key []byte) []byte {
+	for _, m := range t.Members {
+		key = append(append(key, 0xfd, byte(m.Role)), m.Selector.Name...)
+		for _, matcher := range m.Selector.Matchers {
+			key = append(append(key, 0xff), matcher.Label...)
+			key = append(append(key, 0xff, byte(matcher.Operator)), matcher.Value...)
+		}
+	}
+	for _, names := range [][]string{t.By, t.Split} {
+		key = append(key, 0xfe)
+		for _, name := range names {
+			key = append(append(key, name...), 0xff)
+		}
+	}
+	return strconv.AppendBool(key, t.Relayed)
+}
+
 // Row is the increase for one set of values of a tally's By and Split labels.
 // Series that exist but did not grow give a row of zeros.
 type Row struct {
@@ -80,6 +100,8 @@ type Row struct {
 	Events, Total, Sum float64
 	Buckets            []store.Bucket
 	Arrival            Arrival
+	// Irregular marks, in an outline, a group whose increase only its raw samples can tell.
+	Irregular bool
 }
 
 // Reader reads increases from one store.
@@ -95,6 +117,20 @@ type Reader struct {
 
 // Read returns the rows of each tally, in the order of their labels.
 func (r Reader) Read(ctx context.Context, span Span, tallies []Tally) ([][]Row, error) {
+	return r.read(ctx, span, tallies, func(t *table) error { return r.readIrregular(ctx, span, t) })
+}
+
+// Outline is Read without raw samples. Each group that needs them has a row that is marked Irregular.
+func (r Reader) Outline(ctx context.Context, span Span, tallies []Tally) ([][]Row, error) {
+	return r.read(ctx, span, tallies, func(t *table) error {
+		for _, g := range t.irregular {
+			t.row(g.labels).Irregular = true
+		}
+		return nil
+	})
+}
+
+func (r Reader) read(ctx context.Context, span Span, tallies []Tally, mend func(*table) error) ([][]Row, error) {
 	tables := make([]*table, len(tallies))
 	for i, tally := range tallies {
 		tables[i] = newTable(tally)
@@ -104,7 +140,10 @@ func (r Reader) Read(ctx context.Context, span Span, tallies []Tally) ([][]Row, 
 	}
 	rows := make([][]Row, len(tables))
 	for i, t := range tables {
-		if err := r.readIrregular(ctx, span, t); err != nil {
+		if len(t.copied) > 0 {
+			t.markCopies()
+		}
+		if err := mend(t); err != nil {
 			return nil, err
 		}
 		rows[i] = t.finish()

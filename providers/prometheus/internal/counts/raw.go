@@ -26,9 +26,6 @@ const (
 
 // readIrregular replaces the rows of a table's irregular groups with those that their samples give.
 func (r Reader) readIrregular(ctx context.Context, span Span, t *table) error {
-	if len(t.copied) > 0 {
-		t.markCopies()
-	}
 	maps.DeleteFunc(t.rows, func(_ string, row *openRow) bool {
 		_, irregular := t.irregular[string(t.key(row.Labels, t.By))]
 		return irregular

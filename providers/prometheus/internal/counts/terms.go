@@ -4,17 +4,16 @@ import (
 	"context"
 	"fmt"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/store"
 )
 
 const (
+	// OwnLabels begins the names of the labels that Gavel's queries write.
+	OwnLabels = "gavel"
 	// termLabel says which term of a query a series answers.
-	termLabel = "gavel"
-	// maxQueryBytes is the longest query that VictoriaMetrics takes by default.
-	maxQueryBytes = 16 << 10
+	termLabel     = OwnLabels
 	termSeparator = "\nor "
 )
 
@@ -26,26 +25,15 @@ type Term struct {
 
 // Evaluate sends the terms in order, in as few queries as their length allows.
 func (r Reader) Evaluate(ctx context.Context, at time.Time, terms []Term) error {
-	var queries []string
+	tagged := make([]string, len(terms))
 	for i, t := range terms {
-		tagged := tag(t.Expression, strconv.Itoa(i))
-		if last := len(queries) - 1; last >= 0 && len(queries[last])+len(termSeparator)+len(tagged) <= maxQueryBytes {
-			queries[last] = strings.Join([]string{queries[last], tagged}, termSeparator)
-		} else {
-			queries = append(queries, tagged)
-		}
+		tagged[i] = tag(t.Expression, strconv.Itoa(i))
 	}
-	for _, query := range queries {
-		err := r.Client.Query(ctx, query, at, func(s store.Series) {
-			if i, err := strconv.Atoi(s.Labels.Get(termLabel)); err == nil && 0 <= i && i < len(terms) {
-				terms[i].Accept(s.Labels, s.Points[0].Value)
-			}
-		})
-		if err != nil {
-			return err
+	return r.Client.QueryAll(ctx, tagged, termSeparator, at, func(s store.Series) {
+		if i, err := strconv.Atoi(s.Labels.Get(termLabel)); err == nil && 0 <= i && i < len(terms) {
+			terms[i].Accept(s.Labels, s.Points[0].Value)
 		}
-	}
-	return nil
+	})
 }
 
 func tag(expression, value string) string {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"hash/maphash"
+	"strings"
 	"sync"
 	"time"
 
@@ -51,7 +52,7 @@ func newBudget(all, each Share) *budget {
 
 // admit waits for room for a query. The caller calls leave once the store has ended it.
 func (b *budget) admit(ctx context.Context, namespace, query string) (leave func(answered bool), err error) {
-	key := maphash.String(b.seed, query)
+	key := b.keyOf(query)
 	own, slow := b.join(namespace, key)
 	// The narrowest come first, so that a query which waits holds nothing that a quick or a foreign one needs.
 	needed := []*semaphore.Weighted{own.open, b.all.open}
@@ -77,6 +78,24 @@ func (b *budget) admit(ctx context.Context, namespace, query string) (leave func
 		}
 		release(needed)
 	}, nil
+}
+
+// keyOf is the same for a query in every interval. It leaves out the digits outside of quotes, which hold times.
+func (b *budget) keyOf(query string) uint64 {
+	var h maphash.Hash
+	h.SetSeed(b.seed)
+	for query != "" {
+		plain, rest, _ := strings.Cut(query, `"`)
+		for i := range len(plain) {
+			if c := plain[i]; c < '0' || c > '9' {
+				_ = h.WriteByte(c) // a hash takes everything
+			}
+		}
+		quoted, rest, _ := strings.Cut(rest, `"`)
+		_, _ = h.WriteString(quoted)
+		query = rest
+	}
+	return h.Sum64()
 }
 
 func (b *budget) join(namespace string, query uint64) (own slots, slow bool) {

@@ -56,3 +56,18 @@ func TestSlowQueriesLeaveRoomForQuickOnes(t *testing.T) {
 		}
 	})
 }
+
+func TestASlowQueryIsKnownAgainInTheNextInterval(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBudget(Share{Open: 3, Slow: 1}, Share{Open: 3, Slow: 1})
+		first := fill(b, "a", `timestamp(up{job="1"}) < 1700000000.5`)
+		time.Sleep(2 * slowAfter)
+		for _, leave := range first {
+			leave(false)
+		}
+		later, other := fill(b, "a", `timestamp(up{job="1"}) < 1700000015.5`), fill(b, "a", `timestamp(up{job="2"}) < 1700000015.5`)
+		if len(later) != 1 || len(other) != 2 {
+			t.Errorf("the slow query was opened %d times and another %d times, want 1 and 2", len(later), len(other))
+		}
+	})
+}

@@ -49,6 +49,7 @@ type Client struct {
 	http      *http.Client
 	budget    *budget
 	namespace string
+	length    *lengthLimit
 }
 
 // New returns a client. It does no I/O.
@@ -59,7 +60,8 @@ func New(options Options) *Client {
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 	all := Share{options.Concurrency, cmp.Or(options.Slow, options.Concurrency)}
-	return &Client{options: options, http: client, budget: newBudget(all, cmp.Or(options.Namespace, all))}
+	budget := newBudget(all, cmp.Or(options.Namespace, all))
+	return &Client{options: options, http: client, budget: budget, length: &lengthLimit{}}
 }
 
 // For returns a client whose queries count against a namespace's budget.
