@@ -2,7 +2,6 @@ package controller
 
 import (
 	"context"
-	"slices"
 	"strconv"
 	"sync"
 
@@ -19,11 +18,19 @@ const (
 )
 
 // claims keeps two Experiments from shifting one route. A claim is stored in
-// the status; the map covers the time until the cache shows it there.
+// the status; the maps cover the time until the cache shows it there.
 type claims struct {
 	cache client.Reader
 	mu    sync.Mutex
-	held  map[types.NamespacedName][]string
+	held  map[types.NamespacedName][]route
+	// holders is the reverse of held.
+	holders map[route]types.NamespacedName
+}
+
+type route struct{ namespace, name string }
+
+func claimsIn(cache client.Reader) *claims {
+	return &claims{cache: cache, held: map[types.NamespacedName][]route{}, holders: map[route]types.NamespacedName{}}
 }
 
 func newClaims(ctx context.Context, mgr manager.Manager) (*claims, error) {
@@ -36,7 +43,7 @@ func newClaims(ctx context.Context, mgr manager.Manager) (*claims, error) {
 	err = mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.Experiment{}, shardedIndex, func(o client.Object) []string {
 		return []string{strconv.FormatBool(o.GetLabels()[v1alpha1.ShardLabel] != "")}
 	})
-	return &claims{cache: mgr.GetCache(), held: map[types.NamespacedName][]string{}}, err
+	return claimsIn(mgr.GetCache()), err
 }
 
 func heldRoutes(e *v1alpha1.Experiment) []string {
@@ -46,18 +53,14 @@ func heldRoutes(e *v1alpha1.Experiment) []string {
 	return e.Status.Run.Routes
 }
 
-func (c *claims) take(ctx context.Context, e *v1alpha1.Experiment, routes []string) (holder string, err error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	wanted := func(route string) bool { return slices.Contains(routes, route) }
-	for key, held := range c.held {
-		if key.Namespace == e.Namespace && key.Name != e.Name && slices.ContainsFunc(held, wanted) {
-			return key.Name, nil
-		}
-	}
-	for _, route := range routes {
+// take reads the cache outside the lock: a claim that this controller makes meanwhile is in the maps.
+func (c *claims) take(ctx context.Context, e *v1alpha1.Experiment, names []string) (holder string, err error) {
+	routes := make([]route, len(names))
+	for i, name := range names {
 		var holders v1alpha1.ExperimentList
-		if err := c.cache.List(ctx, &holders, client.InNamespace(e.Namespace), client.MatchingFields{routeIndex: route}); err != nil {
+		err := c.cache.List(ctx, &holders,
+			client.InNamespace(e.Namespace), client.MatchingFields{routeIndex: name}, client.UnsafeDisableDeepCopy)
+		if err != nil {
 			return "", err
 		}
 		for _, other := range holders.Items {
@@ -65,9 +68,26 @@ func (c *claims) take(ctx context.Context, e *v1alpha1.Experiment, routes []stri
 				return other.Name, nil
 			}
 		}
+		routes[i] = route{e.Namespace, name}
 	}
-	c.held[client.ObjectKeyFromObject(e)] = routes
-	return "", nil
+	return c.reserve(client.ObjectKeyFromObject(e), routes), nil
+}
+
+// reserve takes all the routes, or none and names the holder of one.
+func (c *claims) reserve(key types.NamespacedName, routes []route) (holder string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, r := range routes {
+		if other, taken := c.holders[r]; taken && other != key {
+			return other.Name
+		}
+	}
+	c.release(key)
+	c.held[key] = routes
+	for _, r := range routes {
+		c.holders[r] = key
+	}
+	return ""
 }
 
 // sharded reports whether a namespace may hold Experiments of a named shard.
@@ -87,5 +107,12 @@ func (c *claims) follow(e *v1alpha1.Experiment) {
 func (c *claims) drop(key types.NamespacedName) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.release(key)
+}
+
+func (c *claims) release(key types.NamespacedName) {
+	for _, r := range c.held[key] {
+		delete(c.holders, r)
+	}
 	delete(c.held, key)
 }
