@@ -33,10 +33,13 @@ func (t Target) Sticky(want Traffic) bool {
 	return t.Affinity.Cookie != "" && want.Weight > 0 && want.Weight < 100
 }
 
-// CookieValue is the value of the affinity cookie that leads to a version. It holds only for these two versions at
-// this weight, so the next step or the next canary draws every user again.
+// CookiePrefix starts every CookieValue.
+const CookiePrefix = "gavel-"
+
+// CookieValue is the value of the affinity cookie that leads to a version. It holds only in this run and at
+// this weight, so the next step, a retry or the next canary draws every user again.
 func (t Target) CookieValue(version Version, want Traffic) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %q %g",
-		t.Namespace, t.Service, t.Baseline.Name, t.Canary.Name, version.Name, want.Weight))
-	return fmt.Sprintf("%x", sum[:6])
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %q %q %g",
+		t.Namespace, t.Service, t.Run, t.Baseline.Name, t.Canary.Name, version.Name, want.Weight))
+	return fmt.Sprintf("%s%x", CookiePrefix, sum[:6])
 }

@@ -28,6 +28,8 @@ type Target struct {
 	Unlabelled bool
 	// Pick is that of the step whose traffic is asked for.
 	Pick
+	// Run tells this attempt at the rollout from others.
+	Run string
 	// Routes and Layout are what Read gave when the rollout began, if it has.
 	Routes []string
 	Layout Layout

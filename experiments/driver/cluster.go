@@ -70,7 +70,8 @@ func (t *tick) routerOf(target *v1alpha1.Run) (routing.Router, error) {
 // changes works out the writes that give the canary a step's traffic.
 func (t *tick) changes(ctx context.Context, objects routing.Reader, step int, want steps.Traffic) ([]routing.Change, error) {
 	target := spec.Target(t.experiment.Namespace, t.target)
-	if want.Matched {
+	// The outcome is written also when the spec has become invalid, or has lost the step.
+	if t.rules != nil && step > 0 && step <= len(t.rules.Steps) {
 		target.Pick = t.rules.Steps[step-1].Pick
 	}
 	router, err := t.Routers(t.target.Routing, target)

@@ -25,7 +25,7 @@ func Target(namespace string, run *v1alpha1.Run) routing.Target {
 	return routing.Target{
 		Namespace: namespace, Service: string(run.Service), VersionLabel: run.Routing.PodLabel,
 		Baseline: version(run.Baseline), Canary: version(run.Canary),
-		Routes: run.Routes, Layout: routing.Layout(run.Layout),
+		Run: run.ID, Routes: run.Routes, Layout: routing.Layout(run.Layout),
 	}
 }
 

@@ -1,4 +1,4 @@
-// Package header turns a step's match into conditions on request headers.
+// Package header turns a step's match and its affinity into conditions on a request.
 package header
 
 import (
@@ -21,9 +21,59 @@ type Condition struct {
 	Regex bool
 }
 
-var token = regexp.MustCompile("^[-A-Za-z0-9!#$%&'*+.^_`|~]+$")
+// Request is what a request must meet. The text of its path, method and query is literal, as a URL spells it.
+type Request struct {
+	// Headers are in order of name.
+	Headers []Condition
+	// PathPrefix stands for whole segments, and has no slash at its end.
+	Path, PathPrefix string
+	Method           string
+	Query            map[string]string
+}
 
-// Conditions returns the conditions that a request must all meet, in order of name.
+var (
+	token = regexp.MustCompile("^[-A-Za-z0-9!#$%&'*+.^_`|~]+$")
+	// These are the characters that RFC 3986 allows in each part of a URL.
+	urlPath    = regexp.MustCompile(`^(/([-\w.~!$&'()*+,;=:@/]|%[[:xdigit:]]{2})*)?$`)
+	queryName  = regexp.MustCompile(`^([-\w.~!$'()*+,;:@/?\[\]]|%[[:xdigit:]]{2})+$`)
+	queryValue = regexp.MustCompile(`^([-\w.~!$'()*+,;=:@/?\[\]]|%[[:xdigit:]]{2})+$`)
+)
+
+// Parse returns the conditions of a match, or the finding that says why no proxy could apply it.
+func Parse(match routing.Match) (Request, error) {
+	refuse := func(format string, args ...any) (Request, error) {
+		return Request{}, fault.Errorf(fault.StepUnsupported, format, args...)
+	}
+	headers, err := Conditions(match)
+	if err != nil {
+		return Request{}, err
+	}
+	r := Request{
+		Headers: headers, Path: match.Path, PathPrefix: strings.TrimRight(match.PathPrefix, "/"),
+		Method: match.Method, Query: match.Query,
+	}
+	for _, path := range []string{match.Path, match.PathPrefix} {
+		if !urlPath.MatchString(path) {
+			return refuse("no request can have the path %q; write it as a URL does, and put any parameters under query", path)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.Query)) {
+		if value := r.Query[name]; !queryName.MatchString(name) || !queryValue.MatchString(value) {
+			return refuse("no request can have the query parameter %q with the value %q; write both as a URL does", name, value)
+		}
+	}
+	switch {
+	case match.Path != "" && match.PathPrefix != "":
+		return refuse("a match has both a path and a pathPrefix; keep one")
+	case r.Method != "" && !token.MatchString(r.Method):
+		return refuse("no request can have the method %q; correct the match", r.Method)
+	case len(r.Headers)+len(r.Query) == 0 && r.Path+r.PathPrefix+r.Method == "":
+		return refuse("a match with no condition that a request could miss would send the canary every request; add one")
+	}
+	return r, nil
+}
+
+// Conditions returns those on headers and cookies, in order of name.
 func Conditions(match routing.Match) ([]Condition, error) {
 	var headers []Condition
 	for _, name := range slices.Sorted(maps.Keys(match.Headers)) {
@@ -38,9 +88,6 @@ func Conditions(match routing.Match) ([]Condition, error) {
 			return nil, fault.Errorf(fault.StepUnsupported, "no request can have the cookie %q with the value %q; correct the match", name, value)
 		}
 		headers = append(headers, Condition{Name: "cookie", Value: `^(.*;\s*)?` + regexp.QuoteMeta(name+"="+value) + `(;.*)?$`, Regex: true})
-	}
-	if len(headers) == 0 {
-		return nil, fault.Errorf(fault.StepUnsupported, "a match with no header and no cookie would send the canary every request; name one")
 	}
 	slices.SortStableFunc(headers, func(a, b Condition) int { return strings.Compare(a.Name, b.Name) })
 	for i := 1; i < len(headers); i++ {
@@ -62,11 +109,17 @@ func Supports(router string, shapes routing.Shapes, target routing.Target, t rou
 		return fault.Errorf(fault.StepUnsupported,
 			"a mirror cannot set the headers that pick the canary's %s; take the mirror step out of the plan", noun)
 	}
-	if err := shapes.Supports(router, target, t); err != nil || !t.Matched {
+	if err := shapes.Supports(router, target, t); err != nil {
 		return err
 	}
+	if cookie := target.Affinity.Cookie; target.Sticky(t) && !token.MatchString(cookie) {
+		return fault.Errorf(fault.StepUnsupported, "no cookie can have the name %q; correct affinity.cookie", cookie)
+	}
+	if !t.Matched {
+		return nil
+	}
 	for _, match := range target.Match {
-		if _, err := Conditions(match); err != nil {
+		if _, err := Parse(match); err != nil {
 			return err
 		}
 	}
@@ -81,7 +134,7 @@ func Matches(expression, value string) bool {
 
 // Unmatchable is the refusal of a match that contradicts every route's own.
 func Unmatchable(route string) error {
-	return fault.Errorf(fault.StepUnsupported, "no request that %s takes can meet the step's match, so the canary would get none; match on another header", route)
+	return fault.Errorf(fault.StepUnsupported, "no request that %s takes can meet the step's match, so the canary would get none; match on something else", route)
 }
 
 // Combine returns every pairing of a step's match with one of a route's, which with none takes every request.
