@@ -23,7 +23,7 @@ import (
 // decisions gives a timeline's sentences. It leaves out the stalls and warnings, which decide nothing.
 func decisions(timeline []v1alpha1.Event) (sentences []string) {
 	for _, event := range timeline {
-		if !slices.Contains([]string{"Stalled", "Promoting", "SlowIngestion", "RollbackUnconfirmed"}, event.Name) {
+		if !slices.Contains([]string{"Stalled", "Blind", "Recovered", "Promoting", "SlowIngestion", "RollbackUnconfirmed"}, event.Name) {
 			sentences = append(sentences, event.Name+": "+event.Message)
 		}
 	}

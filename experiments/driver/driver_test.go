@@ -72,7 +72,7 @@ func TestUnroutedCanaryIsNeverPromoted(t *testing.T) {
 	w := newWorld(t, "analysis: {onInconclusive: Promote, maxStepDuration: 5m}")
 	w.leak = -1
 	w.run(time.Hour)
-	w.expect(v1alpha1.Paused, []int{10, 0}, "Started Stalled Withdrawn", "no series has the canary's label")
+	w.expect(v1alpha1.Paused, []int{10, 0}, "Started Stalled Blind Withdrawn Recovered", "no series has the canary's label")
 }
 
 func TestNothingMovesBeforeTheChecksPass(t *testing.T) {
@@ -127,7 +127,7 @@ func TestOutageOfTheMetrics(t *testing.T) {
 	w.untilWeight(30)
 	w.metricsErr = errors.New("connection refused")
 	w.run(10 * time.Minute)
-	w.expect(v1alpha1.Progressing, []int{10, 30}, "Started Advanced Stalled", "connection refused")
+	w.expect(v1alpha1.Progressing, []int{10, 30}, "Started Advanced Stalled Blind", "connection refused")
 
 	t.Run("catches up before it goes on", func(t *testing.T) {
 		// The first minutes of the backlog would pass the step.
@@ -135,7 +135,7 @@ func TestOutageOfTheMetrics(t *testing.T) {
 		w.run(time.Minute)
 		w.metricsErr = nil
 		w.untilReleased()
-		w.expect(v1alpha1.RolledBack, []int{10, 30, 0}, "Started Advanced Stalled RolledBack", "error")
+		w.expect(v1alpha1.RolledBack, []int{10, 30, 0}, "Started Advanced Stalled Blind RolledBack", "error")
 	})
 	t.Run("gives up, across restarts", func(t *testing.T) {
 		w := newWorld(t)
@@ -147,7 +147,7 @@ func TestOutageOfTheMetrics(t *testing.T) {
 		if blind := w.clock.Since(epoch); blind < 15*time.Minute || blind > 15*time.Minute+interval {
 			t.Errorf("gave up after %s", blind)
 		}
-		w.expect(v1alpha1.RolledBack, []int{10, 0}, "Started Stalled RolledBack", "no metrics for 15m; authentication failed")
+		w.expect(v1alpha1.RolledBack, []int{10, 0}, "Started Stalled Blind RolledBack", "no metrics for 15m; authentication failed")
 	})
 }
 
@@ -178,10 +178,10 @@ func TestRollbackIsWrittenAsSoonAsTheRouteAllows(t *testing.T) {
 	w.routeErr = errors.New("timeout")
 	w.crash()
 	w.run(30 * time.Minute)
-	w.expect(v1alpha1.RolledBack, []int{10}, "Started Stalled RolledBack ShiftFailed", "does not follow the outcome yet")
+	w.expect(v1alpha1.RolledBack, []int{10}, "Started Stalled Blind RolledBack ShiftFailed", "does not follow the outcome yet")
 	w.routeErr = nil
 	w.untilReleased()
-	w.expect(v1alpha1.RolledBack, []int{10, 0}, "Started Stalled RolledBack ShiftFailed", "Rolled back")
+	w.expect(v1alpha1.RolledBack, []int{10, 0}, "Started Stalled Blind RolledBack ShiftFailed", "Rolled back")
 }
 
 func TestEditedSpec(t *testing.T) {

@@ -34,11 +34,11 @@ func TestAStoreThatLagsOnlyDelaysTheVerdict(t *testing.T) {
 
 func TestAStoreThatDoesNotIngestCountsAsBlind(t *testing.T) {
 	for name, c := range map[string]struct {
-		newest  func(w *world) time.Time
-		message string
+		newest        func(w *world) time.Time
+		message, told string
 	}{
-		"it stops":    {func(w *world) time.Time { return w.clock.Now() }, "newest samples are 15m"},
-		"it is empty": {func(*world) time.Time { return time.Time{} }, "holds no recent samples"},
+		"it stops":    {func(w *world) time.Time { return w.clock.Now() }, "newest samples are 15m", "Blind Stalled"},
+		"it is empty": {func(*world) time.Time { return time.Time{} }, "holds no recent samples", "Stalled Blind"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
@@ -51,7 +51,7 @@ func TestAStoreThatDoesNotIngestCountsAsBlind(t *testing.T) {
 			if blind := w.clock.Since(since); blind < 15*time.Minute || blind > 16*time.Minute {
 				t.Errorf("gave up after %s", blind)
 			}
-			w.expect(v1alpha1.RolledBack, []int{10, 30, 0}, "Started Advanced Stalled RolledBack", c.message)
+			w.expect(v1alpha1.RolledBack, []int{10, 30, 0}, "Started Advanced "+c.told+" RolledBack", c.message)
 		})
 	}
 }

@@ -53,10 +53,10 @@ func TestMetricsThatComeSlowerThanTheyAreMade(t *testing.T) {
 	w.untilWeight(10)
 	w.slowReads(25 * time.Second)
 	w.run(10 * time.Minute)
-	w.expect(v1alpha1.Progressing, []int{10}, "Started Stalled", "behind")
+	w.expect(v1alpha1.Progressing, []int{10}, "Started Stalled Blind", "behind")
 
 	w.untilWeight(0)
-	w.expect(v1alpha1.RolledBack, []int{10, 0}, "Started Stalled RolledBack", "behind")
+	w.expect(v1alpha1.RolledBack, []int{10, 0}, "Started Stalled Blind RolledBack", "behind")
 }
 
 func TestMetricsThatMostlyFail(t *testing.T) {
@@ -90,7 +90,7 @@ func TestDataThatCannotBeJudgedCountsAsNone(t *testing.T) {
 	w.untilWeight(10)
 	w.canaryErrors = func(time.Time, float64) float64 { return -1 }
 	w.untilWeight(0)
-	w.expect(v1alpha1.RolledBack, []int{10, 0}, "Started BadData Stalled RolledBack", "no metrics for 15m")
+	w.expect(v1alpha1.RolledBack, []int{10, 0}, "Started BadData Stalled Blind RolledBack", "no metrics for 15m")
 }
 
 func TestAnIncreaseThatIsWrittenLateMustStillBeAllowed(t *testing.T) {

@@ -31,8 +31,8 @@ func TestACanaryThatReportsNothingIsRolledBack(t *testing.T) {
 		written  []int
 		timeline string
 	}{
-		30:  {[]int{10, 30, 0}, "Started Advanced Stalled RolledBack"},
-		100: {[]int{10, 30, 70, 100, 70, 0}, "Started Advanced Advanced Advanced Retreated RolledBack"},
+		30:  {[]int{10, 30, 0}, "Started Advanced Blind Stalled RolledBack"},
+		100: {[]int{10, 30, 70, 100, 70, 0}, "Started Advanced Advanced Advanced Blind Retreated RolledBack"},
 	} {
 		w := newWorld(t, "analysis: {minStepDuration: 1m}")
 		w.untilWeight(weight)

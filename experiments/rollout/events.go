@@ -33,6 +33,7 @@ const (
 	EventRestarted steps.EventName = "Restarted"
 	EventRetried   steps.EventName = "Retried"
 	EventRestored  steps.EventName = "Restored"
+	EventRecovered steps.EventName = "Recovered"
 
 	EventReclaimed           steps.EventName = "Reclaimed"
 	EventRouteReverted       steps.EventName = "RouteReverted"
@@ -42,6 +43,7 @@ const (
 	EventBadData             steps.EventName = "BadData"
 	EventRollbackUnconfirmed steps.EventName = "RollbackUnconfirmed"
 
+	EventBlind              steps.EventName = "Blind"
 	EventShiftFailed        steps.EventName = "ShiftFailed"
 	EventRouteOverrun       steps.EventName = "RouteOverrun"
 	EventCanaryStillServing steps.EventName = "CanaryStillServing"
@@ -61,8 +63,9 @@ var severities = map[steps.EventName]Severity{
 
 // take adopts the plan's new state, and tells its events.
 func (m *machine) take(progress steps.State, events []steps.Event) {
-	m.Progress = progress
+	m.Progress, m.Harmful = progress, m.Harmful && progress.Suspended
 	for _, event := range events {
+		m.Harmful = m.Harmful || event.Name == steps.EventHarmed
 		event.Next = cmp.Or(m.nextInRelease(event), event.Next)
 		m.tell(cmp.Or(severities[event.Name], Info), event.Name, event.Message, event.Next)
 	}
@@ -70,10 +73,20 @@ func (m *machine) take(progress steps.State, events []steps.Event) {
 
 func (m *machine) tell(severity Severity, name steps.EventName, message, next string) {
 	m.ready.Events = append(m.ready.Events, Event{
-		Event:    steps.Event{Name: name, Message: message, Next: next},
+		Event:    steps.Event{Name: name, Message: message, Next: next, Cause: steps.Cause{Reason: m.reasonFor(name)}},
 		Severity: severity, Phase: m.Progress.Phase, Weight: m.plan().Traffic(m.Progress).Weight,
 	})
 	m.turn.decided = true
+}
+
+// reasonFor is empty for an event whose name says it all.
+func (m *machine) reasonFor(name steps.EventName) string {
+	if _, ofPlan := severities[name]; ofPlan || name == steps.EventWaiting {
+		return m.Progress.Reason
+	} else if name == EventBlind {
+		return m.Blind.Reason
+	}
+	return ""
 }
 
 // warn tells of something that changes no decision, once in a run.

@@ -1,7 +1,9 @@
 package rollout
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/gavel-judge/gavel/steps"
@@ -18,6 +20,7 @@ const (
 
 // goBlind holds the rollout for want of an answer, and in the end rolls it back.
 func (m *machine) goBlind(cause steps.Cause) {
+	m.loseSight(cannotJudge, cause, m.blindBy(cmp.Or(m.turn.catchUp.began, m.in.Now))) // a query may have hung since
 	progress, events := m.plan().Blind(m.Progress, m.in.Now, cause)
 	if progress.Phase.Ended() {
 		m.intervene(RolledBack, events[0].Cause)
@@ -39,7 +42,7 @@ func (m *machine) shortenOutage(since time.Time) {
 func (m *machine) fallBehind(lag time.Duration) {
 	slow := hold(steps.EventStalled, ReasonMetricsTooSlow,
 		"each query takes longer than analysis.interval, and the evidence is %s behind", lag.Round(time.Second))
-	if lag >= m.plan().MaxBlind {
+	if m.loseSight(cannotJudge, slow.Cause, m.in.Now.Add(blindAfter-lag)); lag >= m.plan().MaxBlind {
 		m.intervene(RolledBack, slow.Cause)
 	} else {
 		m.wait(slow)
@@ -53,6 +56,13 @@ func (m *machine) followLag(end, newest time.Time) {
 	m.turn.current = m.ingested.keepsPace(newest, m.in.Now, steadyIntervals*interval)
 	lag := m.since(newest).Round(time.Second)
 	behind := hold(steps.EventStalled, ReasonMetricsLagging, "the metrics store's newest samples are %s old", lag)
+	if !m.turn.current {
+		still := steadyIntervals * interval
+		if slices.Contains(m.Warned, EventSlowIngestion) {
+			still = stuckIntervals * interval
+		}
+		m.loseSight(cannotJudge, behind.Cause, m.ingested.movedAt.Add(max(blindAfter, still)))
+	}
 	switch {
 	case overdue >= m.plan().MaxBlind:
 		behind.Clause += ", which is beyond analysis.maxBlindDuration"

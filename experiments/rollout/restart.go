@@ -57,7 +57,7 @@ func (m *machine) restart(name steps.EventName, message string) {
 	was := m.State
 	m.State = State{
 		Progress: steps.Begin(), Generation: was.Generation, Spec: was.Spec, Versions: was.Versions,
-		Policies: was.Policies, Frozen: was.Frozen, Replies: was.Replies, turn: was.turn,
+		Policies: was.Policies, Frozen: was.Frozen, Replies: was.Replies, Blind: was.Blind, turn: was.turn,
 	}
 	m.Progress.Reason, m.Progress.Message = string(name), message
 	if was.Run.HoldsRoute && was.Progress.Phase != steps.Promoted {

@@ -148,6 +148,7 @@ func (m *machine) runStages() {
 			return
 		}
 	}
+	m.reportSight()
 	m.ready.Store, m.ready.WakeAt = m.turn.decided, m.turn.wakeAt
 	m.turn = turn{}
 }

@@ -83,6 +83,7 @@ func (m *machine) mayRaise() bool {
 func (m *machine) afterShifting() {
 	fault := m.takeWritten().failure()
 	if m.Applied, m.turn.shifted = !fault.failed(), true; fault.failed() {
+		m.loseRoute(fault)
 		m.waitForRoute(fault)
 	}
 }
@@ -112,6 +113,7 @@ func (m *machine) defend() {
 	switch m.turn.overrun = route; {
 	case !known:
 	case route.Fault.failed():
+		m.loseRoute(route.Fault)
 		m.cannotDefend(route.Fault)
 	case route.Holds:
 		if m.clearAlarm(); !m.RevertedAt.IsZero() && m.since(m.RevertedAt) >= calmRoute {
@@ -133,7 +135,11 @@ func (m *machine) defend() {
 
 func (m *machine) afterDefending() {
 	found, want := m.turn.overrun, m.inForce().Traffic
-	if fault := cmp.Or(m.takeWritten().Fault, found.ReadFault); fault.failed() {
+	written := m.takeWritten()
+	if fault := cmp.Or(written.Fault, found.ReadFault); fault.failed() {
+		if written.Fault.failed() || !fault.refused() { // or else the canary has just lost its traffic
+			m.loseRoute(fault)
+		}
 		m.cannotDefend(fault)
 		return
 	}

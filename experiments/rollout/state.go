@@ -69,6 +69,10 @@ type State struct {
 	Warned []steps.EventName `json:"warned,omitempty"`
 	// Alarm says that traffic is not where Gavel put it.
 	Alarm string `json:"alarm,omitempty"`
+	// Blind is set while the canary serves out of Gavel's sight or reach.
+	Blind Blindness `json:"blind,omitzero"`
+	// Harmful says that the rollout is paused where it would have rolled back.
+	Harmful bool `json:"harmful,omitempty"`
 
 	// The rest is lost with the process, which costs only a query or a little time.
 	judge     *judge.Judge

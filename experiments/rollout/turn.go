@@ -23,6 +23,8 @@ type turn struct {
 	resized bool
 	// current says that the evidence is up to date, which traffic needs to rise.
 	current bool
+	// blind is why it is not, or why the route is out of reach.
+	blind Blindness
 	// glances says that an interval has been read, from a store that can be glanced at.
 	glances bool
 

@@ -26,7 +26,9 @@ func checkOneStory(t *testing.T, e *v1alpha1.Experiment, hook *inbox, want ...st
 	for _, event := range e.Status.Timeline {
 		hook.await(t, fmt.Sprintf("%.20s", event.Message))
 	}
-	moves := slices.DeleteFunc(eventNames(e.Status), func(name string) bool { return name == "Stalled" || name == "Waiting" })
+	moves := slices.DeleteFunc(eventNames(e.Status), func(name string) bool {
+		return slices.Contains([]string{"Stalled", "Waiting", "Blind", "Recovered"}, name)
+	})
 	if !slices.Equal(moves, want) {
 		t.Errorf("the timeline is %v, want %v", moves, want)
 	}
