@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/gavel-judge/gavel/internal/testserver/prometheustest"
+	"github.com/gavel-judge/gavel/providers"
 	"github.com/gavel-judge/gavel/providers/prometheus"
 	"github.com/gavel-judge/gavel/providers/providertest"
 )
@@ -15,11 +16,14 @@ func TestConformance(t *testing.T) {
 			f := newFixture(t, on.server, errorRate, median)
 			f.pending = append(f.pending, heartbeat(time.Now()))
 			f.load()
-			provider, err := prometheus.New(f.config)
-			if err != nil {
-				t.Fatal(err)
+			connect := func(url string) providers.Provider {
+				provider, err := prometheus.New(prometheus.Config{URL: url})
+				if err != nil {
+					t.Fatal(err)
+				}
+				return provider
 			}
-			return providertest.Store{Provider: provider, Query: f.query, Load: f.loadDescribed}
+			return providertest.Store{URL: f.config.URL, Connect: connect, Query: f.query, Load: f.loadDescribed}
 		})
 	})
 }
@@ -29,8 +33,12 @@ func (f *fixture) loadDescribed(s providertest.Series) {
 	if s.Failed {
 		code = 500
 	}
+	owner := *f
+	if s.Foreign {
+		owner.query.Namespace += "-other"
+	}
 	f.pending = append(f.pending, prometheustest.Series{
-		Name: requestsTotal, Labels: f.served(s.Version, s.Instance, code).With(providertest.SegmentLabel, s.Segment),
+		Name: requestsTotal, Labels: owner.served(s.Version, s.Instance, code).With(providertest.SegmentLabel, s.Segment),
 		Points: prometheustest.Every(s.Start, providertest.Step, s.Values...),
 	})
 	f.load()

@@ -30,6 +30,8 @@ type Series struct {
 	Values []float64
 	// Segment, if set, is the value of SegmentLabel.
 	Segment string
+	// Foreign puts the series in another namespace, under the same names.
+	Foreign bool
 }
 
 // SegmentLabel is the label by which the suite asks for segments.
@@ -37,18 +39,25 @@ const SegmentLabel = "tier"
 
 // Store is a service that has no series yet, in a store that is up to date for other services.
 type Store struct {
-	Provider providers.Provider
+	// URL is the store's, and Connect returns a provider that reads from that or from a proxy in front of it.
+	URL     string
+	Connect func(url string) providers.Provider
 	// Query names the service and its versions. Its first metric is an ErrorRate over the loaded series.
 	Query providers.Query
 	// Load returns once queries see the series.
 	Load func(Series)
+	// Stored, if set, returns what the store makes of a label's value.
+	Stored func(string) string
+	// Resolution is how far the store may move the ends of a span back.
+	Resolution time.Duration
 }
 
 // Run runs the suite. It calls newStore once for each test, one after the other.
 func Run(t *testing.T, newStore func(*testing.T) Store) {
 	run := func(name string, test func(service)) {
 		t.Run(name, func(t *testing.T) {
-			test(service{t, newStore(t), time.Now().Add(-5 * time.Hour).Truncate(time.Minute)})
+			store := newStore(t)
+			test(service{t, store, store.Connect(store.URL), time.Now().Add(-5 * time.Hour).Truncate(time.Minute)})
 		})
 	}
 	for _, name := range slices.Sorted(maps.Keys(counters)) {
@@ -58,6 +67,10 @@ func Run(t *testing.T, newStore func(*testing.T) Store) {
 	run("segments divide an instance's requests", dividesIntoSegments)
 	run("a version with no series has no samples", readsNoSeries)
 	run("a span is read only once all instances have it", waitsForSamples)
+	run("spans of any length and offset add up", addsUpAnySpans)
+	run("another namespace's series are not read", keepsToItsNamespace)
+	run("a version's name is text", takesNamesAsText)
+	run("a broken answer is no evidence", refusesBrokenAnswers)
 }
 
 // counter holds the values of samples 0 to 6, and the requests in each span of two steps.
@@ -89,11 +102,11 @@ func (c counter) countsEachRequestOnce(s service) {
 
 func keepsSeriesApart(s service) {
 	baseline, canary := s.Query.Baseline.Name, s.Query.Canary.Name
-	s.Load(Series{baseline, "a", false, s.start, []float64{10, 30}, ""})
-	s.Load(Series{baseline, "b", false, s.start, []float64{10, 17}, ""})
-	s.Load(Series{canary, "c", false, s.start, []float64{1, 6}, ""})
-	s.Load(Series{canary, "c", true, s.start, []float64{1, 4}, ""})
-	s.Load(Series{"another", "d", true, s.start, []float64{1, 100}, ""})
+	s.Load(Series{Version: baseline, Instance: "a", Start: s.start, Values: []float64{10, 30}})
+	s.Load(Series{Version: baseline, Instance: "b", Start: s.start, Values: []float64{10, 17}})
+	s.Load(Series{Version: canary, Instance: "c", Start: s.start, Values: []float64{1, 6}})
+	s.Load(Series{Version: canary, Instance: "c", Failed: true, Start: s.start, Values: []float64{1, 4}})
+	s.Load(Series{Version: "another", Instance: "d", Failed: true, Start: s.start, Values: []float64{1, 100}})
 	s.expect(0, 1, judge.Samples{
 		Baseline: []judge.Sample{{Instance: "a", Total: 20}, {Instance: "b", Total: 7}},
 		Canary:   []judge.Sample{{Instance: "c", Events: 3, Total: 8}},
@@ -103,10 +116,10 @@ func keepsSeriesApart(s service) {
 func dividesIntoSegments(s service) {
 	const odd = `a", b=~".*` // a value is text, whatever it holds
 	baseline, canary := s.Query.Baseline.Name, s.Query.Canary.Name
-	s.Load(Series{baseline, "a", false, s.start, []float64{10, 30}, "free"})
-	s.Load(Series{baseline, "a", false, s.start, []float64{10, 17}, ""})
-	s.Load(Series{canary, "c", false, s.start, []float64{1, 6}, "free"})
-	s.Load(Series{canary, "c", true, s.start, []float64{9, 3}, odd})
+	s.Load(Series{Version: baseline, Instance: "a", Start: s.start, Values: []float64{10, 30}, Segment: "free"})
+	s.Load(Series{Version: baseline, Instance: "a", Start: s.start, Values: []float64{10, 17}})
+	s.Load(Series{Version: canary, Instance: "c", Start: s.start, Values: []float64{1, 6}, Segment: "free"})
+	s.Load(Series{Version: canary, Instance: "c", Failed: true, Start: s.start, Values: []float64{9, 3}, Segment: odd})
 	s.expect(0, 1, judge.Samples{
 		Baseline: []judge.Sample{{Instance: "a", Total: 27}},
 		Canary:   []judge.Sample{{Instance: "c", Events: 3, Total: 8}},
@@ -116,7 +129,7 @@ func dividesIntoSegments(s service) {
 	s.expect(0, 1, judge.Samples{
 		Baseline: []judge.Sample{{Instance: "a", Total: 7}, {Instance: "a", Segment: "free", Total: 20}},
 		Canary: []judge.Sample{
-			{Instance: "c", Segment: odd, Events: 3, Total: 3}, {Instance: "c", Segment: "free", Total: 5},
+			{Instance: "c", Segment: s.stored(odd), Events: 3, Total: 3}, {Instance: "c", Segment: "free", Total: 5},
 		},
 	})
 }
@@ -124,19 +137,19 @@ func dividesIntoSegments(s service) {
 func readsNoSeries(s service) {
 	s.start = time.Now().Add(-3 * Step).Truncate(time.Second)
 	s.expect(0, 1, judge.Samples{})
-	s.Load(Series{s.Query.Baseline.Name, "a", false, s.start, []float64{10, 20}, ""})
+	s.Load(Series{Version: s.Query.Baseline.Name, Instance: "a", Start: s.start, Values: []float64{10, 20, 20}})
 	s.expect(0, 1, judge.Samples{Baseline: []judge.Sample{{Instance: "a", Total: 10}}})
 }
 
 func waitsForSamples(s service) {
 	s.start = time.Now().Add(-4 * Step).Truncate(time.Second)
 	baseline := s.Query.Baseline.Name
-	s.Load(Series{baseline, "a", false, s.at(0), []float64{10, 20}, ""})
-	s.Load(Series{baseline, "b", false, s.at(0), []float64{1, 2}, ""})
+	s.Load(Series{Version: baseline, Instance: "a", Start: s.at(0), Values: []float64{10, 20}})
+	s.Load(Series{Version: baseline, Instance: "b", Start: s.at(0), Values: []float64{1, 2}})
 	s.expectBehind(1, 2)
-	s.Load(Series{baseline, "a", false, s.at(2), []float64{30, 40}, ""})
+	s.Load(Series{Version: baseline, Instance: "a", Start: s.at(2), Values: []float64{30, 40}})
 	s.expectBehind(1, 2)
-	s.Load(Series{baseline, "b", false, s.at(2), []float64{3}, ""})
+	s.Load(Series{Version: baseline, Instance: "b", Start: s.at(2), Values: []float64{3, 9}})
 	s.expect(1, 2, judge.Samples{Baseline: []judge.Sample{{Instance: "a", Total: 10}, {Instance: "b", Total: 1}}})
 }
 
@@ -144,23 +157,31 @@ func waitsForSamples(s service) {
 type service struct {
 	t *testing.T
 	Store
-	start time.Time
+	provider providers.Provider
+	start    time.Time
+}
+
+func (s service) stored(value string) string {
+	if s.Stored == nil {
+		return value
+	}
+	return s.Stored(value)
 }
 
 func (s service) at(sample int) time.Time { return s.start.Add(time.Duration(sample) * Step) }
 
 // read opens a source for each span, since a source may keep nothing that a restart would lose.
-func (s service) read(from, to int) (map[string]judge.Samples, error) {
-	source, err := s.Provider.Open(s.Query)
+func (s service) read(from, to time.Time) (map[string]judge.Samples, error) {
+	source, err := s.provider.Open(s.Query)
 	if err != nil {
 		return nil, err
 	}
-	return source.Read(s.t.Context(), s.at(from), s.at(to))
+	return source.Read(s.t.Context(), from, to)
 }
 
 func (s service) expect(from, to int, want judge.Samples) {
 	s.t.Helper()
-	metrics, err := s.read(from, to)
+	metrics, err := s.read(s.at(from), s.at(to))
 	if err != nil || len(metrics) != len(s.Query.Metrics) {
 		s.t.Fatalf("after sample %d and up to %d: got %+v and %v, want an entry for each metric", from, to, metrics, err)
 	}
@@ -174,8 +195,9 @@ func (s service) expect(from, to int, want judge.Samples) {
 
 func (s service) expectBehind(from, to int) {
 	s.t.Helper()
-	metrics, err := s.read(from, to)
-	if behind, ok := errors.AsType[*providers.BehindError](err); !ok || !behind.Newest.Equal(s.at(from)) {
+	metrics, err := s.read(s.at(from), s.at(to))
+	behind, ok := errors.AsType[*providers.BehindError](err)
+	if !ok || behind.Newest.After(s.at(from)) || s.at(from).Sub(behind.Newest) > s.Resolution {
 		s.t.Errorf("got %+v and %v, want a store that has samples up to %v", metrics, err, s.at(from).UTC())
 	}
 }
