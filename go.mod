@@ -3,6 +3,7 @@ module github.com/gavel-judge/gavel
 go 1.26.8
 
 require (
+	github.com/DataDog/datadog-api-client-go/v2 v2.67.0
 	github.com/agnivade/levenshtein v1.2.2
 	github.com/go-logr/zapr v1.3.0
 	github.com/golang/snappy v1.0.0
@@ -32,7 +33,9 @@ require (
 
 require (
 	cel.dev/expr v0.25.2 // indirect
+	github.com/DataDog/zstd v1.5.2 // indirect
 	github.com/antlr4-go/antlr/v4 v4.13.1 // indirect
+	github.com/goccy/go-json v0.10.2 // indirect
 	github.com/grpc-ecosystem/grpc-gateway/v2 v2.32.0 // indirect
 	go.opentelemetry.io/proto/otlp v1.11.0 // indirect
 )

@@ -48,7 +48,7 @@ func clusterSource(ctx context.Context, g *globals, store *storeFlags, everywher
 		source.Namespace = ""
 	}
 	if store.given() {
-		provider, err := store.open()
+		provider, err := store.openForCharts()
 		if err != nil {
 			return source, err
 		}

@@ -80,7 +80,7 @@ func (f *initFlags) run(cmd *cobra.Command, g *globals, name string) error {
 	case store.Provider == nil:
 		comments = append(comments, describeWay(p),
 			"No metrics were read, so the steps and tolerances are the defaults.")
-		remark(cmd, "the traffic was not looked at; pass --prometheus-url to fit the steps and tolerances to it")
+		remark(cmd, "the traffic was not looked at; pass --prometheus-url or --datadog-site to fit the steps and tolerances to it")
 	default:
 		if fit, err = f.fit(cmd, p, store.Provider, checked); err != nil {
 			return err
