@@ -43,7 +43,7 @@ func (c confiner) tallies(ctx context.Context, tallies []counts.Tally) ([]counts
 		tallies[i].Members = slices.Clone(tallies[i].Members)
 		for j := range tallies[i].Members {
 			if label, narrowed := labels[next]; narrowed {
-				tallies[i].Members[j].Selector = selectors[next].With(promql.Is(label, c.reach.namespace))
+				tallies[i].Members[j].Selector = selectors[next].With(promql.Is(label, c.reach.Namespace))
 			}
 			next++
 		}
@@ -58,14 +58,14 @@ func (c confiner) query(ctx context.Context, text string) (string, error) {
 			return "", refused(err)
 		}
 	}
-	if c.reach.unlimited() {
+	if c.reach.Unlimited() {
 		return text, nil // it may be in the store's own dialect
 	} else if err != nil {
 		return "", refused(err)
 	}
 	labels, err := c.labels(ctx, expression.Selectors())
 	for i, label := range labels {
-		expression.Require(i, label, c.reach.namespace)
+		expression.Require(i, label, c.reach.Namespace)
 	}
 	return expression.String(), err
 }

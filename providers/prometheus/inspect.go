@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gavel-judge/gavel/providers/internal/segments"
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/counts"
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/promql"
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/store"
@@ -15,7 +16,7 @@ import (
 
 const (
 	// recent is how far back a survey looks.
-	recent = 5 * time.Minute
+	recent = segments.Recent
 	// scrapeWindow holds several scrapes even of a slow job.
 	scrapeWindow = 15 * time.Minute
 	// maxJobs is the most scrape jobs whose interval is measured for one metric.
@@ -111,8 +112,8 @@ func (in inspector) whyNoSeries(ctx context.Context, alternatives []promql.Selec
 		}
 	}
 	cause := "the store has no metric named " + strings.Join(names, " or ")
-	if !in.reach.unlimited() {
-		cause += " with a label that names the namespace " + in.reach.namespace
+	if !in.reach.Unlimited() {
+		cause += " with a label that names the namespace " + in.reach.Namespace
 	}
 	return cause, nil
 }

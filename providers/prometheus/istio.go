@@ -11,6 +11,7 @@ import (
 
 	"github.com/gavel-judge/gavel/judge"
 	"github.com/gavel-judge/gavel/providers"
+	"github.com/gavel-judge/gavel/providers/internal/units"
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/counts"
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/promql"
 )
@@ -64,7 +65,7 @@ func newIstio(q providers.Query, within reach, extra []promql.Matcher, notServed
 		query:        q,
 		tcp:          q.Telemetry.Preset == presetIstioTCP,
 		versionLabel: cmp.Or(q.Telemetry.VersionLabel, "destination_version"),
-		services:     slices.DeleteFunc(istioServices(q), func(s service) bool { return !within.has(s.namespace) }),
+		services:     slices.DeleteFunc(istioServices(q), func(s service) bool { return !within.Has(s.namespace) }),
 		counter:      promql.Selector{Name: "istio_requests_total", Matchers: extra},
 		histogram:    promql.Selector{Name: "istio_request_duration_milliseconds", Matchers: extra},
 		served: []promql.Matcher{
@@ -198,7 +199,7 @@ func (r *reports) addLatency(t *traffic, reporter string, rows []counts.Row) {
 	for _, row := range rows {
 		if side := r.attribute(row.Labels, reporter, true); side < unattributed {
 			instance := row.Labels.First(r.instanceLabels(reporter))
-			t.durations = append(t.durations, durations{row, side, instance, perSecond(time.Millisecond)})
+			t.durations = append(t.durations, durations{row, side, instance, units.PerSecond(time.Millisecond)})
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gavel-judge/gavel/judge"
 	"github.com/gavel-judge/gavel/providers"
+	"github.com/gavel-judge/gavel/providers/internal/units"
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/counts"
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/promql"
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/store"
@@ -127,7 +128,7 @@ func (p *labelled) read(ctx context.Context, fetch fetcher, withLatency bool) (t
 	}
 	err = p.each(ctx, fetch, p.latency, func(i int, side side, row counts.Row) {
 		f := &p.families[i]
-		t.durations = append(t.durations, durations{row, side, row.Labels.First(f.instanceLabels), perSecond(f.unit)})
+		t.durations = append(t.durations, durations{row, side, row.Labels.First(f.instanceLabels), units.PerSecond(f.unit)})
 		if f.mayTruncate && row.Sum == math.Trunc(row.Sum) {
 			t.truncated.add(row, 1)
 		}
@@ -161,9 +162,9 @@ func (p *labelled) isOurs(f family, labels store.Labels) bool {
 	case f.placement == byOwnName:
 		return true
 	case namespace == "":
-		return f.placement == byTargetInfo || p.reach.unlimited()
+		return f.placement == byTargetInfo || p.reach.Unlimited()
 	default:
-		return namespace == p.query.Namespace || f.fromProxy && p.reach.has(namespace) ||
+		return namespace == p.query.Namespace || f.fromProxy && p.reach.Has(namespace) ||
 			slices.Contains(f.collectors, namespace)
 	}
 }

@@ -6,10 +6,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/gavel-judge/gavel/judge"
 	"github.com/gavel-judge/gavel/providers"
+	"github.com/gavel-judge/gavel/providers/internal/segments"
+	"github.com/gavel-judge/gavel/providers/internal/units"
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/counts"
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/promql"
 )
@@ -70,18 +71,18 @@ func compileOwn(q providers.Query, m providers.Metric) (ownMetric, error) {
 				return ownMetric{}, fmt.Errorf("%s: %w", f.name, err)
 			}
 		}
-		own.tallies[side] = splitBy(own.tallies[side], segmentLabels(m))
+		own.tallies[side] = splitBy(own.tallies[side], segments.Labels(m))
 	}
 	if err := checkSegments(q, m, own.outcomeLabels()); err != nil {
 		return ownMetric{}, err
 	}
 	if m.Kind == judge.Latency {
 		name := strings.TrimSuffix(own.tallies[baseline].Members[0].Selector.Name, "_bucket")
-		unit := cmp.Or(m.Unit, unitOf(name))
+		unit := cmp.Or(m.Unit, units.OfName(name))
 		if unit <= 0 {
 			return ownMetric{}, fmt.Errorf("unit: the name %s does not end in a unit such as _seconds; set unit to s, ms, us or ns", name)
 		}
-		own.perUnit = perSecond(unit)
+		own.perUnit = units.PerSecond(unit)
 	}
 	return own, nil
 }
@@ -155,20 +156,6 @@ func (m *ownMetric) add(q providers.Query, s side, f field) error {
 	}
 	tally.Members = append(tally.Members, counts.Member{Role: role, Selector: selector})
 	return nil
-}
-
-func unitOf(name string) time.Duration {
-	switch name[strings.LastIndexAny(name, "_.")+1:] {
-	case "seconds", "sec", "secs", "s":
-		return time.Second
-	case "milliseconds", "millis", "msec", "ms":
-		return time.Millisecond
-	case "microseconds", "micros", "usec", "us":
-		return time.Microsecond
-	case "nanoseconds", "nanos", "ns":
-		return time.Nanosecond
-	}
-	return 0
 }
 
 // selectors returns, for each part of the metric that must have series, where they may be.

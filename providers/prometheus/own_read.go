@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/gavel-judge/gavel/judge"
+	"github.com/gavel-judge/gavel/providers/internal/segments"
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/store"
 )
 
@@ -68,7 +69,7 @@ func (m *ownMetric) read(ctx context.Context, within confiner, w *watch) (judge.
 	classes := map[string]bool{}
 	for _, side := range bothSides {
 		for _, row := range tables[side] {
-			c := s.cell(side, row.Labels.First(m.instanceLabels), segmentOf(row.Labels, segmentLabels(m.Metric)))
+			c := s.cell(side, row.Labels.First(m.instanceLabels), segmentOf(row.Labels, segments.Labels(m.Metric)))
 			c.add(row, m.perUnit)
 			if class := row.Labels.Get(m.ClassLabel); class != "" && row.Total > 0 {
 				if c.classes == nil {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/gavel-judge/gavel/judge"
 	"github.com/gavel-judge/gavel/providers"
+	"github.com/gavel-judge/gavel/providers/internal/tenancy"
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/counts"
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/store"
 )
@@ -38,7 +39,7 @@ type Provider struct {
 	own     *ownBatcher
 	// direct serves users' own queries, surveys and explanations.
 	direct    counts.Reader
-	grants    []grant
+	grants    tenancy.Grants
 	watermark *watermark
 }
 
@@ -51,7 +52,7 @@ func New(cfg Config) (*Provider, error) {
 	if err != nil {
 		return nil, err
 	}
-	grants, err := parseGrants(cfg.QueryAllow)
+	grants, err := tenancy.Parse(cfg.QueryAllow)
 	if err != nil {
 		return nil, err
 	}
@@ -74,7 +75,7 @@ func New(cfg Config) (*Provider, error) {
 
 // Validate returns the error that Open would, with no need of a store and whatever namespaces that allows.
 func Validate(q providers.Query) error {
-	_, err := compile(q, reachOf(q, []grant{{target: everything}}))
+	_, err := compile(q, reachOf(q, tenancy.All))
 	return err
 }
 

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"time"
 
 	"github.com/gavel-judge/gavel/judge"
 	"github.com/gavel-judge/gavel/providers"
@@ -103,9 +102,6 @@ func (c *cell) observations() float64 {
 	}
 	return n
 }
-
-// perSecond is how many of a unit make a second. Dividing by it keeps 25 ms equal to 0.025.
-func perSecond(unit time.Duration) float64 { return float64(time.Second) / float64(unit) }
 
 // samples lists the instances in order. It leaves out those with no data, and those with NaN or an infinity.
 func (s *sheet) samples(convert func(*cell) (sample judge.Sample, hasData bool)) judge.Samples {

@@ -11,6 +11,7 @@ import (
 	"github.com/gavel-judge/gavel/internal/finding"
 	"github.com/gavel-judge/gavel/judge"
 	"github.com/gavel-judge/gavel/providers"
+	"github.com/gavel-judge/gavel/providers/internal/segments"
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/counts"
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/promql"
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/store"
@@ -100,7 +101,7 @@ func (s *source) Survey(ctx context.Context, at time.Time) (providers.Survey, er
 	if refusal, ok := errors.AsType[providers.Finding](err); ok {
 		return providers.Survey{Findings: []providers.Finding{refusal}}, nil
 	} else if errors.Is(err, store.ErrTooLarge) && slices.ContainsFunc(s.standard, hasSegments) {
-		refusal := tooWide(finding.Error, "The segments cannot be read: "+err.Error())
+		refusal := segments.TooWide(finding.Error, "The segments cannot be read: "+err.Error())
 		return providers.Survey{Findings: []providers.Finding{refusal}}, nil
 	} else if err != nil {
 		return providers.Survey{}, err
@@ -130,7 +131,7 @@ func (s *source) Survey(ctx context.Context, at time.Time) (providers.Survey, er
 		}
 		survey.Findings = append(survey.Findings, findings...)
 	}
-	survey.Findings = append(survey.Findings, segmentFindings(s.query.Metrics, samples)...)
+	survey.Findings = append(survey.Findings, segments.Findings(s.query.Metrics, samples)...)
 	survey.ScrapeInterval, err = s.scrapeInterval(ctx, in)
 	return survey, err
 }
@@ -163,7 +164,7 @@ func (s *source) scrapeInterval(ctx context.Context, in inspector) (time.Duratio
 func (s *source) findings(ctx context.Context, in inspector, subject subject) ([]providers.Finding, error) {
 	if m := subject.metrics[0]; errors.Is(subject.refusal, store.ErrTooLarge) && hasSegments(m) && !m.Advisory {
 		cause := fmt.Sprintf("The segments of %s cannot be read: %v", m.Name, subject.refusal)
-		return []providers.Finding{tooWide(finding.Error, cause)}, nil
+		return []providers.Finding{segments.TooWide(finding.Error, cause)}, nil
 	}
 	if subject.refusal != nil {
 		severity := finding.Error
@@ -217,7 +218,7 @@ func (s *source) gapFinding(subject subject, gap gap) providers.Finding {
 	}
 	if subject.preset != nil && s.query.Telemetry.Preset == presetEmissary && subject.preset.alike() == nil {
 		f.Message += fmt.Sprintf(" End each Mapping's stats_name with _%s, %s.",
-			s.query.Namespace, s.reach.askOperator("EMISSARY_NAMESPACE"))
+			s.query.Namespace, s.reach.AskOperator("EMISSARY_NAMESPACE"))
 	}
 	return f
 }
