@@ -84,6 +84,7 @@ func runController(cmd *cobra.Command, g *globals, flags *controllerFlags) error
 	}
 	options := controller.Options{Routers: wire.Router, Objects: objects, Provider: provider, Shard: flags.service.Shard, Metrics: metrics.Registry}
 	options.Gates, options.Notify = hooks.options(mgr.GetAPIReader())
+	options.Lease = mgr.Lease()
 	options.Notify.Lost = controller.CountLost(options.Metrics, options.Shard)
 	options.Notify.Link = cmp.Or(options.Notify.Link, flags.dashboard.link())
 	if err := flags.dashboard.addTo(mgr, &flags.store); err != nil {

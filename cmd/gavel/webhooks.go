@@ -18,13 +18,18 @@ import (
 	"github.com/gavel-judge/gavel/experiments/outbound/secrets"
 	"github.com/gavel-judge/gavel/experiments/outbound/services"
 	"github.com/gavel-judge/gavel/internal/files/manifest"
+	"github.com/gavel-judge/gavel/internal/formats/printable"
 )
+
+// maxClusterName holds an EKS cluster's ARN, and leaves a title room for the rest.
+const maxClusterName = 160
 
 // webhookFlags are the controller's settings for gates and notifications.
 type webhookFlags struct {
 	allow, private                  []string
 	useProxy                        bool
 	notifications, secretsDir, link string
+	cluster, runbook                string
 }
 
 func (f *webhookFlags) bind(cmd *cobra.Command) {
@@ -39,6 +44,8 @@ func (f *webhookFlags) bind(cmd *cobra.Command) {
 	flags.StringVar(&f.secretsDir, "notifications-secrets-dir", "",
 		"`folder` with the Secrets of --notifications as NAME/KEY files (default: the controller's namespace)")
 	flags.StringVar(&f.link, "notifications-link", "", "`URL` that messages link to, in which {namespace} and {name} stand for the Experiment's")
+	flags.StringVar(&f.cluster, "cluster-name", "", "`name` of this cluster in messages and pages")
+	flags.StringVar(&f.runbook, "runbook-url", notify.DefaultRunbook, "`URL` of Gavel's runbook, to whose entries messages link")
 }
 
 // webhooks are the flags, read and checked.
@@ -64,6 +71,12 @@ func (f *webhookFlags) read(cmd *cobra.Command, g *globals) (w webhooks, err err
 	}
 	if err := (outbound.Endpoint{URL: f.link}).Validate(); f.link != "" && err != nil {
 		return w, fmt.Errorf("--notifications-link: %w", err)
+	}
+	if err := (outbound.Endpoint{URL: f.runbook}).Validate(); err != nil {
+		return w, fmt.Errorf("--runbook-url: %w", err)
+	}
+	if len(f.cluster) > maxClusterName || printable.Line(f.cluster) != f.cluster {
+		return w, fmt.Errorf("--cluster-name: must be one printable line of at most %d characters", maxClusterName)
 	}
 	if f.notifications != "" {
 		if w.shared, err = manifest.Notifications(f.notifications, cmd.InOrStdin()); err != nil {
@@ -98,5 +111,7 @@ func (w webhooks) options(cluster client.Reader) (gates.Options, notify.Options)
 	}
 	w.policy.Services = services.In(cluster)
 	guarded, tenants := outbound.NewClient(w.policy, proxy), secrets.ForExperiments(cluster, w.home)
-	return gates.Options{Client: guarded, Secrets: tenants}, notify.Options{Client: guarded, Secrets: tenants, Shared: shared, Link: w.link}
+	return gates.Options{Client: guarded, Secrets: tenants}, notify.Options{
+		Client: guarded, Secrets: tenants, Shared: shared, Link: w.link, Cluster: w.cluster, Runbook: w.runbook,
+	}
 }

@@ -605,6 +605,40 @@ spec:
                 items:
                   description: Notification is one destination for a rollout's events.
                   properties:
+                    alertmanager:
+                      description: Alertmanager and PagerDuty get a page for each
+                        of the status's alerts, until it clears.
+                      properties:
+                        labels:
+                          additionalProperties:
+                            type: string
+                          description: Labels are added to each alert, for Alertmanager's
+                            routes.
+                          maxProperties: 16
+                          type: object
+                        secretRef:
+                          description: |-
+                            SecretRef names a Secret with the webhook's `url`, and a bearer `token`
+                            or a Standard Webhooks `signingKey` that go only there.
+                          properties:
+                            name:
+                              description: Name is the name of an object in the Experiment's
+                                namespace.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        url:
+                          maxLength: 2048
+                          pattern: ^https?://
+                          type: string
+                      type: object
+                      x-kubernetes-validations:
+                      - message: at least one of the fields in [url secretRef] must
+                          be set
+                        rule: has(self.url)||has(self.secretRef)
                     discord:
                       description: ChatNotification posts to a chat service's incoming
                         webhook.
@@ -626,13 +660,34 @@ spec:
                       - secretRef
                       type: object
                     minSeverity:
-                      description: MinSeverity leaves out events below it. The default
-                        is Info.
+                      description: MinSeverity leaves out events and alerts below
+                        it. The default is Error for pages, and otherwise Info.
                       enum:
                       - Info
                       - Warning
                       - Error
                       type: string
+                    pagerDuty:
+                      description: PagerDutyNotification posts to PagerDuty's Events
+                        API v2.
+                      properties:
+                        secretRef:
+                          description: SecretRef names a Secret with an integration's
+                            `routingKey`, and the `url` of the API if that is not
+                            the US one.
+                          properties:
+                            name:
+                              description: Name is the name of an object in the Experiment's
+                                namespace.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                          required:
+                          - name
+                          type: object
+                      required:
+                      - secretRef
+                      type: object
                     slack:
                       description: SlackNotification posts to Slack.
                       properties:
@@ -704,9 +759,9 @@ spec:
                         rule: has(self.url)||has(self.secretRef)
                   type: object
                   x-kubernetes-validations:
-                  - message: exactly one of the fields in [slack teams discord webhook]
-                      must be set
-                    rule: (has(self.slack)?1:0)+(has(self.teams)?1:0)+(has(self.discord)?1:0)+(has(self.webhook)?1:0)
+                  - message: exactly one of the fields in [slack teams discord webhook
+                      alertmanager pagerDuty] must be set
+                    rule: (has(self.slack)?1:0)+(has(self.teams)?1:0)+(has(self.discord)?1:0)+(has(self.webhook)?1:0)+(has(self.alertmanager)?1:0)+(has(self.pagerDuty)?1:0)
                       == 1
                 maxItems: 8
                 type: array
@@ -1324,10 +1379,66 @@ spec:
               observedGeneration: -1
             description: ExperimentStatus is what Gavel has seen and done.
             properties:
+              about:
+                description: About says what the canary runs and whose it is, as of
+                  the start of the run.
+                properties:
+                  appVersion:
+                    description: AppVersion is the team's own name for that version,
+                      and Commit the revision that it was built from.
+                    type: string
+                  chat:
+                    type: string
+                  commit:
+                    type: string
+                  images:
+                    description: Images are those of the new version's containers.
+                    items:
+                      type: string
+                    type: array
+                  owner:
+                    description: Owner is a team or a person, and Chat where to reach
+                      them.
+                    type: string
+                  repository:
+                    description: Repository and Runbook are http or https addresses.
+                    type: string
+                  runbook:
+                    type: string
+                type: object
               alarm:
                 description: Alarm says that the traffic is not where Gavel put it.
                   Message says more.
                 type: boolean
+              alerts:
+                description: Alerts are what needs a person now.
+                items:
+                  description: Alert is something that needs a person, for as long
+                    as it does.
+                  properties:
+                    message:
+                      type: string
+                    name:
+                      description: Name is that of its page, and of its entry in the
+                        runbook.
+                      type: string
+                    reason:
+                      description: Reason is one word for the cause.
+                      type: string
+                    severity:
+                      description: Severity is Error if users may be harmed now, and
+                        otherwise Warning.
+                      enum:
+                      - Info
+                      - Warning
+                      - Error
+                      type: string
+                  required:
+                  - message
+                  - name
+                  - severity
+                  type: object
+                type: array
               checkpoint:
                 description: Checkpoint lets a restarted controller reach the same
                   decisions.
@@ -1459,6 +1570,11 @@ spec:
                     error:
                       description: Error says why the last attempt failed.
                       type: string
+                    pages:
+                      description: Pages names the alerts that it may hold open.
+                      items:
+                        type: string
+                      type: array
                     sequence:
                       description: Sequence is that of the last event dealt with.
                       format: int64
@@ -2087,6 +2203,9 @@ spec:
                       - Promoted
                       - RolledBack
                       - Failed
+                      type: string
+                    reason:
+                      description: Reason is one word for its cause.
                       type: string
                     sequence:
                       description: Sequence rises by one with each event of this Experiment.

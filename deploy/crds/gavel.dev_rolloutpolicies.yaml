@@ -513,6 +513,40 @@ spec:
                       description: Notification is one destination for a rollout's
                         events.
                       properties:
+                        alertmanager:
+                          description: Alertmanager and PagerDuty get a page for each
+                            of the status's alerts, until it clears.
+                          properties:
+                            labels:
+                              additionalProperties:
+                                type: string
+                              description: Labels are added to each alert, for Alertmanager's
+                                routes.
+                              maxProperties: 16
+                              type: object
+                            secretRef:
+                              description: |-
+                                SecretRef names a Secret with the webhook's `url`, and a bearer `token`
+                                or a Standard Webhooks `signingKey` that go only there.
+                              properties:
+                                name:
+                                  description: Name is the name of an object in the
+                                    Experiment's namespace.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            url:
+                              maxLength: 2048
+                              pattern: ^https?://
+                              type: string
+                          type: object
+                          x-kubernetes-validations:
+                          - message: at least one of the fields in [url secretRef]
+                              must be set
+                            rule: has(self.url)||has(self.secretRef)
                         discord:
                           description: ChatNotification posts to a chat service's
                             incoming webhook.
@@ -534,13 +568,34 @@ spec:
                           - secretRef
                           type: object
                         minSeverity:
-                          description: MinSeverity leaves out events below it. The
-                            default is Info.
+                          description: MinSeverity leaves out events and alerts below
+                            it. The default is Error for pages, and otherwise Info.
                           enum:
                           - Info
                           - Warning
                           - Error
                           type: string
+                        pagerDuty:
+                          description: PagerDutyNotification posts to PagerDuty's
+                            Events API v2.
+                          properties:
+                            secretRef:
+                              description: SecretRef names a Secret with an integration's
+                                `routingKey`, and the `url` of the API if that is
+                                not the US one.
+                              properties:
+                                name:
+                                  description: Name is the name of an object in the
+                                    Experiment's namespace.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                          required:
+                          - secretRef
+                          type: object
                         slack:
                           description: SlackNotification posts to Slack.
                           properties:
@@ -613,8 +668,8 @@ spec:
                       type: object
                       x-kubernetes-validations:
                       - message: exactly one of the fields in [slack teams discord
-                          webhook] must be set
-                        rule: (has(self.slack)?1:0)+(has(self.teams)?1:0)+(has(self.discord)?1:0)+(has(self.webhook)?1:0)
+                          webhook alertmanager pagerDuty] must be set
+                        rule: (has(self.slack)?1:0)+(has(self.teams)?1:0)+(has(self.discord)?1:0)+(has(self.webhook)?1:0)+(has(self.alertmanager)?1:0)+(has(self.pagerDuty)?1:0)
                           == 1
                     maxItems: 8
                     type: array
@@ -1344,6 +1399,40 @@ spec:
                       description: Notification is one destination for a rollout's
                         events.
                       properties:
+                        alertmanager:
+                          description: Alertmanager and PagerDuty get a page for each
+                            of the status's alerts, until it clears.
+                          properties:
+                            labels:
+                              additionalProperties:
+                                type: string
+                              description: Labels are added to each alert, for Alertmanager's
+                                routes.
+                              maxProperties: 16
+                              type: object
+                            secretRef:
+                              description: |-
+                                SecretRef names a Secret with the webhook's `url`, and a bearer `token`
+                                or a Standard Webhooks `signingKey` that go only there.
+                              properties:
+                                name:
+                                  description: Name is the name of an object in the
+                                    Experiment's namespace.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            url:
+                              maxLength: 2048
+                              pattern: ^https?://
+                              type: string
+                          type: object
+                          x-kubernetes-validations:
+                          - message: at least one of the fields in [url secretRef]
+                              must be set
+                            rule: has(self.url)||has(self.secretRef)
                         discord:
                           description: ChatNotification posts to a chat service's
                             incoming webhook.
@@ -1365,13 +1454,34 @@ spec:
                           - secretRef
                           type: object
                         minSeverity:
-                          description: MinSeverity leaves out events below it. The
-                            default is Info.
+                          description: MinSeverity leaves out events and alerts below
+                            it. The default is Error for pages, and otherwise Info.
                           enum:
                           - Info
                           - Warning
                           - Error
                           type: string
+                        pagerDuty:
+                          description: PagerDutyNotification posts to PagerDuty's
+                            Events API v2.
+                          properties:
+                            secretRef:
+                              description: SecretRef names a Secret with an integration's
+                                `routingKey`, and the `url` of the API if that is
+                                not the US one.
+                              properties:
+                                name:
+                                  description: Name is the name of an object in the
+                                    Experiment's namespace.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                          required:
+                          - secretRef
+                          type: object
                         slack:
                           description: SlackNotification posts to Slack.
                           properties:
@@ -1444,8 +1554,8 @@ spec:
                       type: object
                       x-kubernetes-validations:
                       - message: exactly one of the fields in [slack teams discord
-                          webhook] must be set
-                        rule: (has(self.slack)?1:0)+(has(self.teams)?1:0)+(has(self.discord)?1:0)+(has(self.webhook)?1:0)
+                          webhook alertmanager pagerDuty] must be set
+                        rule: (has(self.slack)?1:0)+(has(self.teams)?1:0)+(has(self.discord)?1:0)+(has(self.webhook)?1:0)+(has(self.alertmanager)?1:0)+(has(self.pagerDuty)?1:0)
                           == 1
                     maxItems: 8
                     type: array

@@ -1,22 +1,26 @@
 package autopromotion
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/experiments/notify/about"
 )
 
 const (
 	// maxTimeline trades the history that the status shows against its size.
 	maxTimeline = 16
 	// stallAlertDelay keeps a set-up that is half applied, or a route in the middle of an edit, out of the chat.
-	stallAlertDelay = 5 * time.Minute
-	eventStalled    = "Stalled"
+	stallAlertDelay   = 5 * time.Minute
+	eventStalled      = "Stalled"
+	reasonRollStalled = "RollStalled"
 )
 
 // alert tells the template's destinations of what no Experiment does, such as a run that does not happen.
@@ -24,6 +28,11 @@ func (p *pass) alert(name, message, next string) {
 	timeline := p.status.Timeline
 	event := v1alpha1.Event{
 		Sequence: 1, Time: metav1.NewTime(p.now), Name: name, Severity: v1alpha1.SeverityWarning, Phase: v1alpha1.Pending, Message: message, Next: next,
+	}
+	if name == eventStalled {
+		event.Reason = p.status.Reason
+	} else if name == reasonRollStalled {
+		event.Severity = v1alpha1.SeverityError
 	}
 	if len(timeline) > 0 {
 		event.Sequence += timeline[len(timeline)-1].Sequence
@@ -54,5 +63,34 @@ func (p *pass) alertOfStall() {
 	})
 	if !told {
 		p.alert(eventStalled, "AutoPromotion "+p.auto.Name+" is stalled: "+stall.Message, "Gavel keeps looking, and goes on by itself once this is mended.")
+	}
+}
+
+// showAlerts keeps in the status what needs a person. A rejected template does not: the one before it serves.
+func (p *pass) showAlerts(s state) {
+	stall, name := meta.FindStatusCondition(p.status.Conditions, "Stalled"), v1alpha1.AlertStalled
+	switch {
+	case stall == nil:
+		p.status.Alerts = nil
+		return
+	case s.reason == reasonRollStalled, s.reason == "CleanupFailed" && p.auto.Spec.Workload != nil:
+		name = v1alpha1.AlertReleaseStuck
+	case len(p.status.Alerts) > 0 && slices.Contains([]string{"ClusterUnreadable", "Forbidden", "WriteFailed"}, s.reason):
+		return // these hide how the release stands
+	case s.told || p.now.Sub(stall.LastTransitionTime.Time) < stallAlertDelay:
+		p.status.Alerts = nil
+		return
+	}
+	if alerts := p.status.Alerts; len(alerts) == 0 || alerts[0].Name != name || alerts[0].Reason != s.reason {
+		p.status.Alerts = []v1alpha1.Alert{v1alpha1.NewAlert(name, s.reason, s.message)}
+	}
+}
+
+// describe finds what the messages say of the service, when there is a new one to send.
+func (p *pass) describe(ctx context.Context) {
+	stored := p.auto.Status
+	newAlert := len(p.status.Alerts) > 0 && !slices.Equal(p.status.Alerts, stored.Alerts)
+	if newAlert || !equality.Semantic.DeepEqual(p.status.Timeline, stored.Timeline) {
+		p.status.About = about.Reader{Cluster: p.live}.AutoPromotion(ctx, p.auto)
 	}
 }

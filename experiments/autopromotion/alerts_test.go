@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
 )
 
 func TestAStallThatLastsAndAMissedRunAreEachToldOnce(t *testing.T) {
@@ -40,6 +42,9 @@ func TestAStallThatLastsAndAMissedRunAreEachToldOnce(t *testing.T) {
 	f.settle()
 	f.wait(2 * time.Hour)
 	f.want("VersionsUnclear", "")
+	if alerts := f.auto().Status.Alerts; len(alerts) != 1 || alerts[0].Name != v1alpha1.AlertStalled {
+		t.Errorf("a stall that lasts has the alerts %+v", alerts)
+	}
 
 	for _, want := range []string{
 		"dev.gavel.autopromotion.stalled AutoPromotion model is stalled: the route divides the traffic",
@@ -56,5 +61,9 @@ func TestAStallThatLastsAndAMissedRunAreEachToldOnce(t *testing.T) {
 	}
 	if timeline := f.auto().Status.Timeline; len(timeline) != 2 {
 		t.Errorf("got %+v", timeline)
+	}
+	f.shift("v1", "v2", 0)
+	if f.settle(); f.auto().Status.Alerts != nil {
+		t.Errorf("after the stall: %+v", f.auto().Status.Alerts)
 	}
 }

@@ -56,7 +56,7 @@ func (p *pass) show(s state) {
 			meta.RemoveStatusCondition(&p.status.Conditions, c.name)
 		}
 	}
-	if !s.told {
+	if p.showAlerts(s); !s.told {
 		p.alertOfStall()
 	}
 }

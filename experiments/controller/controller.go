@@ -27,6 +27,7 @@ import (
 	"github.com/gavel-judge/gavel/experiments/driver"
 	"github.com/gavel-judge/gavel/experiments/gates"
 	"github.com/gavel-judge/gavel/experiments/notify"
+	"github.com/gavel-judge/gavel/experiments/notify/about"
 	"github.com/gavel-judge/gavel/experiments/policy/watch"
 	"github.com/gavel-judge/gavel/experiments/preflight"
 	"github.com/gavel-judge/gavel/providers"
@@ -43,6 +44,8 @@ type Options struct {
 	// Gates and Notify get their Wake from the controller.
 	Gates  gates.Options
 	Notify notify.Options
+	// Lease is nil without leader election.
+	Lease Lease
 	// Policies may be nil.
 	Policies *watch.Policies
 	// Calendar tells the time for windows and freezes. The default is the real one.
@@ -53,7 +56,21 @@ type Options struct {
 	Metrics prometheus.Registerer
 }
 
+// Lease is what the controller asks of its leader election.
+type Lease interface {
+	// Interrupted reports whether this replica has just taken over from one that did not let go.
+	Interrupted() bool
+	// Failing reports whether the API server has left the last request for the Lease unanswered.
+	Failing() bool
+	// Linger keeps the process from ending until done is called.
+	Linger() (done func())
+}
+
+// farewellTimeout is about the time between the end of a leader's term and the start of the next.
+const farewellTimeout = 3 * time.Second
+
 type reconciler struct {
+	lease    Lease
 	client   client.Client
 	live     client.Reader
 	statuses statusWriter
@@ -91,6 +108,9 @@ func Add(ctx context.Context, mgr manager.Manager, options Options) error {
 		return err
 	}
 	options.Gates.Wake, options.Notify.Wake = r.turns.wake, r.turns.wake
+	if r.lease = options.Lease; r.lease != nil {
+		options.Notify.Interrupted = r.lease.Interrupted
+	}
 	r.gates, r.notifier = gates.New(options.Gates), notify.New(options.Notify)
 	if err := mgr.Add(manager.RunnableFunc(r.lead)); err != nil {
 		return err
@@ -99,6 +119,7 @@ func Add(ctx context.Context, mgr manager.Manager, options Options) error {
 		Routers: options.Routers, Objects: options.Objects, Provider: meteredProvider{options.Provider, r.metrics},
 		Save: r.save, Looked: r.metrics.looked, Clock: clock.RealClock{}, Calendar: options.Calendar,
 		Gates: r.gates, Notifier: r.notifier, Claim: r.claims.take, Policies: options.Policies.Current,
+		Describe: about.Reader{Cluster: r.live}.Experiment, Superseded: r.superseded,
 	}
 	options.Policies.OnChange(r.wakeAll)
 	if cache, watches := options.Objects.(*cluster.Cache); watches {
@@ -135,12 +156,24 @@ func Add(ctx context.Context, mgr manager.Manager, options Options) error {
 // lead runs on the leader alone. Its end keeps a deposed one from calling anybody.
 func (r *reconciler) lead(ctx context.Context) error {
 	r.metrics.leader.Set(1)
-	<-ctx.Done()
+	r.awaitEnd(ctx)
 	r.metrics.leader.Set(0)
 	r.notifier.Close()
 	r.gates.Close()
 	r.turns.wait()
 	return nil
+}
+
+// awaitEnd tells of the canaries that a leader leaves behind because it has lost the API server.
+func (r *reconciler) awaitEnd(leading context.Context) {
+	if r.lease != nil {
+		defer r.lease.Linger()()
+	}
+	if <-leading.Done(); r.lease != nil && r.lease.Failing() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(leading), farewellTimeout)
+		defer cancel()
+		r.notifier.Farewell(ctx)
+	}
 }
 
 // updated passes over the controller's own writes. A user's change ends any wait for Prometheus or for a turn.

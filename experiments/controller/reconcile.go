@@ -51,6 +51,7 @@ func (r *reconciler) reconcile(ctx context.Context, request reconcile.Request) (
 	if !r.shard.runs(e) && !r.shard.asked(e) {
 		if running := r.running(request.NamespacedName); running != nil && running.uid == e.UID {
 			r.record(running, e)
+			r.notifier.HandOver(e.UID)
 		}
 		r.forget(request.NamespacedName)
 		return reconcile.Result{}, nil
@@ -87,6 +88,7 @@ func (r *reconciler) tick(ctx context.Context, running *rollout, e *v1alpha1.Exp
 		return time.Time{}, err
 	}
 	r.claims.follow(e)
+	r.notifier.Attended(e.UID, result.Next)
 	if !result.Released {
 		return result.Next, nil
 	}

@@ -40,6 +40,10 @@ type Driver struct {
 	Policies func() policy.Set
 	// Notifier may be nil.
 	Notifier Notifier
+	// Describe finds what the messages say of a rollout whose canary has these Deployments. It may be nil.
+	Describe func(ctx context.Context, e *v1alpha1.Experiment, deployments []string) *v1alpha1.About
+	// Superseded reports whether a later rollout has taken over an Experiment's service. It may be nil.
+	Superseded func(ctx context.Context, e *v1alpha1.Experiment) bool
 	// Claim takes routes for an Experiment, or names the one that has them. Without it, nobody else does.
 	Claim func(ctx context.Context, e *v1alpha1.Experiment, routes []string) (holder string, err error)
 	// Looked is told of each verdict, and of how long after it was due it came. It may be nil.
@@ -76,7 +80,7 @@ type Result struct {
 	Next time.Time
 	// Released says that the rollout has ended and Gavel will not touch its routes again.
 	Released bool
-	// Sending says that some events have yet to reach their destinations.
+	// Sending says that some events have yet to reach their destinations, or that a page is open.
 	Sending bool
 	// Alarm says that the traffic is not where Gavel put it.
 	Alarm bool

@@ -3,6 +3,7 @@ package driver
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -29,6 +30,8 @@ func (t *tick) store(ctx context.Context) error {
 	}
 	t.shown.Show(t.experiment, t.state, t.target, t.Clock.Now())
 	t.shown.Status.Heartbeat, t.shown.Status.Deadline = t.heartbeat(), t.deadline()
+	t.shown.Status.Alerts = t.alerts(ctx)
+	t.describe(ctx)
 	if t.Notifier != nil {
 		// The stored timeline, not the new one: nothing is sent before it is stored.
 		t.shown.Status.Deliveries, _ = t.Notifier.Sync(ctx, t.underPolicies())
@@ -77,8 +80,12 @@ func readUpTo(run *v1alpha1.Run) time.Time {
 // notify hands the stored events over, and stores how far the earlier ones have got.
 func (t *tick) notify(ctx context.Context) (sending bool, err error) {
 	deliveries, sending := t.Notifier.Sync(ctx, t.underPolicies())
-	if slices.Equal(deliveries, t.experiment.Status.Deliveries) {
+	stored := t.experiment.Status
+	if reflect.DeepEqual(deliveries, stored.Deliveries) && slices.Equal(t.alerts(ctx), stored.Alerts) {
 		return sending, nil
 	}
-	return sending, t.store(ctx)
+	if err := t.store(ctx); err != nil || slices.Equal(stored.Alerts, t.experiment.Status.Alerts) {
+		return sending, err
+	}
+	return t.notify(ctx)
 }

@@ -13,8 +13,10 @@ func (d *Dispatcher) SyncAutoPromotion(ctx context.Context, auto *v1alpha1.AutoP
 	view := &v1alpha1.Experiment{
 		ObjectMeta: auto.ObjectMeta,
 		Spec:       v1alpha1.ExperimentSpec{RolloutSpec: auto.Spec.Template.Spec},
-		Status:     v1alpha1.ExperimentStatus{Timeline: auto.Status.Timeline, Deliveries: auto.Status.Deliveries},
+		Status: v1alpha1.ExperimentStatus{
+			Timeline: auto.Status.Timeline, Deliveries: auto.Status.Deliveries, About: auto.Status.About, Alerts: auto.Status.Alerts,
+		},
 	}
-	view.Kind = autoPromotionKind
+	view.Kind, view.Spec.Service = autoPromotionKind, auto.Service()
 	return d.Sync(ctx, view)
 }

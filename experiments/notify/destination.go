@@ -2,55 +2,27 @@ package notify
 
 import (
 	"cmp"
-	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
-	"net/http"
 	"slices"
-	"time"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
-	"github.com/gavel-judge/gavel/experiments/outbound"
 )
-
-// service is one kind of receiver.
-type service interface {
-	// request words a message for the service, as a reply in the thread if there is one.
-	request(m message, secret outbound.Secret, thread string) (outbound.Request, error)
-	// read tells from the reply whether the message arrived.
-	read(reply outbound.Reply) receipt
-}
-
-// receipt is what a service's reply means.
-type receipt struct {
-	thread     string
-	retryAfter time.Duration
-	err        error
-}
-
-// rejection is a failure that sending the same message again would not cure.
-type rejection struct{ error }
-
-// readStatus is the reading of a reply that goes by HTTP alone.
-func readStatus(reply outbound.Reply) receipt {
-	switch {
-	case reply.OK():
-		return receipt{}
-	case reply.Status >= http.StatusInternalServerError,
-		slices.Contains([]int{http.StatusRequestTimeout, http.StatusTooEarly, http.StatusTooManyRequests}, reply.Status):
-		return receipt{retryAfter: reply.RetryAfter, err: errors.New(reply.Summary())}
-	}
-	return receipt{err: rejection{errors.New(reply.Summary())}}
-}
 
 // destination is a Notification with the means to reach it.
 type destination struct {
 	service
+	secretKey
 	minSeverity v1alpha1.Severity
 	// id stays the same when the list is reordered or the filter changes.
-	id, kind          string
-	channel           string
+	id, kind string
+	channel  string
+	// pages says that it is told of alerts, and not of events.
+	pages bool
+}
+
+// secretKey names a Secret and whose it is. Its namespace is also the one whose Services may be called.
+type secretKey struct {
 	namespace, secret string
 	shared            bool
 }
@@ -75,21 +47,26 @@ func (d *Dispatcher) destinations(exp *v1alpha1.Experiment) []destination {
 }
 
 func newDestination(n v1alpha1.Notification, namespace string, shared bool) destination {
-	to := destination{minSeverity: n.MinSeverity, namespace: cmp.Or(n.Origin, namespace), shared: shared}
+	to := destination{kind: n.Kind(), minSeverity: n.Threshold(), pages: n.Pages()}
+	to.namespace, to.shared = cmp.Or(n.Origin, namespace), shared
 	var address string
-	switch {
+	switch hook := n.Address(); {
 	case n.Slack != nil:
-		to.kind, to.secret, to.channel = "slack", string(n.Slack.SecretRef.Name), n.Slack.Channel
-		to.service = slack{n.Slack.Channel}
+		to.secret, to.channel, to.service = string(n.Slack.SecretRef.Name), n.Slack.Channel, slack{n.Slack.Channel}
 	case n.Teams != nil:
-		to.kind, to.secret, to.service = "teams", string(n.Teams.SecretRef.Name), teams{}
+		to.secret, to.service = string(n.Teams.SecretRef.Name), teams{}
 	case n.Discord != nil:
-		to.kind, to.secret, to.service = "discord", string(n.Discord.SecretRef.Name), discord{}
-	case n.Webhook != nil && n.Webhook.URL != v1alpha1.Withheld:
-		address = n.Webhook.URL
-		to.kind, to.service = "webhook", webhook{url: address, operators: shared}
-		if n.Webhook.SecretRef != nil {
-			to.secret = string(n.Webhook.SecretRef.Name)
+		to.secret, to.service = string(n.Discord.SecretRef.Name), discord{}
+	case n.PagerDuty != nil:
+		to.secret, to.service = string(n.PagerDuty.SecretRef.Name), pagerDuty{}
+	case hook != nil && hook.URL != v1alpha1.Withheld:
+		plain := webhook{url: hook.URL, operators: shared}
+		if address, to.service = hook.URL, plain; n.Alertmanager != nil {
+			// Alertmanager knows an alert by its labels, so other labels make another destination.
+			address, to.service = fmt.Sprint(hook.URL, n.Alertmanager.Labels), alertmanager{plain, n.Alertmanager.Labels}
+		}
+		if hook.SecretRef != nil {
+			to.secret = string(hook.SecretRef.Name)
 		}
 	}
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", to.secret, to.channel, address))
@@ -102,55 +79,15 @@ func newDestination(n v1alpha1.Notification, namespace string, shared bool) dest
 	return to
 }
 
-// send makes one attempt, and returns the thread that the message started, if any.
-// It reads the Secret each time, so that one that is mended or rotated takes effect.
-func (d *Dispatcher) send(ctx context.Context, to destination, m message, thread string) (string, error) {
-	client, secrets := d.options.Client, d.options.Secrets
-	if to.shared {
-		client, secrets = d.options.Shared.Client, d.options.Shared.Secrets
-	}
-	request, err := d.prepare(ctx, secrets, to, m, thread)
-	if err != nil {
-		return "", err
-	}
-	target, gap := receiver{request.To, to.channel}, d.timing.chatGap
-	if to.kind == "webhook" {
-		gap = 0
-	}
-	if !d.pacer.wait(ctx, target, gap) {
-		return "", ctx.Err()
-	}
-	ctx, cancel := context.WithTimeout(ctx, d.timing.timeout)
-	defer cancel()
-	reply, err := client.Post(ctx, request)
-	if errors.Is(err, outbound.ErrRefused) {
-		return "", rejection{err}
-	} else if err != nil {
-		return "", err
-	}
-	result := to.read(reply)
-	d.pacer.hold(target, result.retryAfter)
-	return result.thread, result.err
-}
+// isChat reports whether people read it, message by message.
+func (to destination) isChat() bool { return !to.pages && to.kind != "webhook" }
 
-func (d *Dispatcher) prepare(ctx context.Context, secrets outbound.Secrets, to destination, m message, thread string) (outbound.Request, error) {
-	var secret outbound.Secret
-	if to.secret != "" {
-		ctx, cancel := context.WithTimeout(ctx, d.timing.timeout)
-		defer cancel()
-		var err error
-		if secret, err = secrets.Read(ctx, to.namespace, to.secret); err != nil {
-			return outbound.Request{}, err
-		}
+func rank(s v1alpha1.Severity) int32 {
+	switch s {
+	case v1alpha1.SeverityError:
+		return 2
+	case v1alpha1.SeverityWarning:
+		return 1
 	}
-	request, err := to.request(m, secret, thread)
-	request.ID, request.Namespace = m.id, to.namespace
-	if err == nil && request.To.URL == "" {
-		err = fmt.Errorf("the Secret %q has no url", to.secret)
-	}
-	return request, err
-}
-
-func rank(s v1alpha1.Severity) int {
-	return max(0, slices.Index([]v1alpha1.Severity{v1alpha1.SeverityInfo, v1alpha1.SeverityWarning, v1alpha1.SeverityError}, s))
+	return 0
 }

@@ -1,16 +1,19 @@
-// Package notify tells Slack, Teams, Discord and webhooks of the events in an Experiment's timeline.
+// Package notify tells Slack, Teams, Discord and webhooks of the events in an Experiment's timeline,
+// and pages through Alertmanager and PagerDuty for the alerts in its status.
 //
 // The timeline is the queue, and status.deliveries holds each destination's place in it.
 // So an event is stored before it is sent, and is sent at least once across restarts.
 package notify
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
@@ -27,9 +30,15 @@ type Options struct {
 	Shared Shared
 	// Link is the address that messages link to, such as a dashboard's. In it, {namespace} and {name} stand for the Experiment's.
 	Link string
+	// Cluster is the name that messages give the cluster.
+	Cluster string
+	// Runbook is the address of Gavel's runbook. It defaults to DefaultRunbook.
+	Runbook string
+	// Interrupted reports whether the controller before this one stopped without handing over. It may be nil.
+	Interrupted func() bool
 	// Wake is called, from another goroutine, when Sync has new deliveries to return.
 	Wake func(types.NamespacedName)
-	// Lost counts one message that was given up. The kind is slack, teams, discord or webhook,
+	// Lost counts one message that was given up. The kind is the destination's,
 	// and the reason is rejected, expired or overflow.
 	Lost func(kind, reason string)
 	// Now is the clock of the timelines. It defaults to time.Now.
@@ -53,6 +62,21 @@ type timing struct {
 	giveUp, linger time.Duration
 	// chatGap is the least time between two messages to one chat channel.
 	chatGap time.Duration
+	// pagerDutyGap keeps to PagerDuty's 120 events a minute for one key.
+	pagerDutyGap time.Duration
+	// repeat is the time between sendings of an open page, as Prometheus has it.
+	repeat time.Duration
+	// unattended is how late a turn may end: longer than a query may hang, and short of a minute.
+	unattended time.Duration
+}
+
+func (t timing) gap(to destination) time.Duration {
+	if _, paced := to.service.(pagerDuty); paced {
+		return t.pagerDutyGap
+	} else if to.isChat() {
+		return t.chatGap
+	}
+	return 0
 }
 
 // Dispatcher sends notifications in the background, in order for each Experiment and destination.
@@ -65,8 +89,18 @@ type Dispatcher struct {
 	end     context.CancelFunc
 	senders sync.WaitGroup
 
-	mu    sync.Mutex
-	lanes map[types.UID][]*lane
+	mu      sync.Mutex
+	sources map[types.UID]*source
+	// secrets are those last read, for when the cluster is out of reach.
+	secrets map[secretKey]outbound.Secret
+}
+
+// source is an Experiment that has destinations.
+type source struct {
+	key   types.NamespacedName
+	log   logr.Logger
+	lanes []*lane
+	watch *watch
 }
 
 // New returns a Dispatcher. It has no goroutine but while there is something to send.
@@ -86,17 +120,23 @@ func New(options Options) *Dispatcher {
 	if options.Now == nil {
 		options.Now = time.Now
 	}
-	d := &Dispatcher{options: options, started: options.Now().Truncate(time.Second), lanes: map[types.UID][]*lane{}}
+	if options.Interrupted == nil {
+		options.Interrupted = func() bool { return false }
+	}
+	options.Runbook = cmp.Or(options.Runbook, DefaultRunbook)
+	d := &Dispatcher{options: options, started: options.Now().Truncate(time.Second)}
+	d.sources, d.secrets, d.pacer.lines = map[types.UID]*source{}, map[secretKey]outbound.Secret{}, map[receiver]*line{}
 	d.timing = timing{
 		timeout: 15 * time.Second, firstWait: time.Second, maxWait: 5 * time.Minute,
 		giveUp: 12 * time.Hour, linger: time.Minute, chatGap: time.Second,
+		pagerDutyGap: time.Second / 2, repeat: time.Minute, unattended: 40 * time.Second,
 	}
 	d.life, d.end = context.WithCancel(context.Background())
 	return d
 }
 
 // Sync queues the events of a stored Experiment that its destinations have not had, and never waits for them.
-// It returns what status.deliveries should hold, and whether anything is still to be sent.
+// It returns what status.deliveries should hold, and whether anything is still to be sent, such as the end of a page.
 //
 // Deliveries that are stored with an Experiment's first event, or before it, leave no moment
 // at which a crash could make a destination pass for one that was added later.
@@ -104,40 +144,65 @@ func (d *Dispatcher) Sync(ctx context.Context, exp *v1alpha1.Experiment) (delive
 	destinations := d.destinations(exp)
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	var lanes []*lane
-	for _, to := range destinations {
-		l := d.laneTo(exp, to)
-		d.enqueue(l, exp, to)
-		if len(l.queue) > 0 && l.stop == nil && d.life.Err() == nil {
-			d.startSender(ctx, l, to, types.NamespacedName{Namespace: exp.Namespace, Name: exp.Name})
+	s, known := d.sources[exp.UID]
+	if !known {
+		if len(destinations) == 0 {
+			return nil, false
 		}
-		lanes, deliveries = append(lanes, l), append(deliveries, l.delivery())
-		pending = pending || len(l.queue) > 0
+		s = &source{key: types.NamespacedName{Namespace: exp.Namespace, Name: exp.Name}, log: logr.FromContextOrDiscard(ctx)}
+		d.sources[exp.UID] = s
 	}
-	for _, old := range d.lanes[exp.UID] {
-		if old.stop != nil && !slices.Contains(lanes, old) {
+	before := s.lanes
+	s.lanes = nil
+	for _, to := range destinations {
+		s.lanes = append(s.lanes, d.laneTo(s, before, exp, to))
+	}
+	for _, old := range before {
+		switch {
+		case slices.Contains(s.lanes, old):
+		case old.pages:
+			d.dismiss(old, true)
+		case old.stop != nil:
 			old.stop()
 		}
 	}
-	d.lanes[exp.UID] = lanes
-	if len(lanes) == 0 {
-		delete(d.lanes, exp.UID)
+	if d.follow(s, exp); !known && s.watch != nil && d.options.Interrupted() {
+		s.watch.inherited = true
+	}
+	for _, l := range s.lanes {
+		if l.pages {
+			d.page(l, d.pagesOf(s, exp))
+		} else {
+			d.enqueue(l, exp)
+		}
+		deliveries, pending = append(deliveries, l.delivery()), pending || len(l.queue)+len(l.open) > 0
+	}
+	if len(s.lanes) == 0 {
+		s.endWatch()
+		delete(d.sources, exp.UID)
 	}
 	return deliveries, pending
 }
 
-func (d *Dispatcher) laneTo(exp *v1alpha1.Experiment, to destination) *lane {
-	for _, known := range d.lanes[exp.UID] {
-		if known.id == to.id {
-			return known
-		}
+func (d *Dispatcher) laneTo(s *source, known []*lane, exp *v1alpha1.Experiment, to destination) *lane {
+	if at := slices.IndexFunc(known, func(l *lane) bool { return l.id == to.id }); at >= 0 {
+		known[at].minSeverity = to.minSeverity
+		return known[at]
 	}
+	l := &lane{destination: to, from: s}
 	for _, stored := range exp.Status.Deliveries {
 		if stored.Destination == to.id {
-			return &lane{id: to.id, seen: stored.Sequence, thread: stored.Thread, failure: stored.Error}
+			l.seen, l.thread, l.failure = stored.Sequence, stored.Thread, stored.Error
+			for _, name := range stored.Pages {
+				l.open = append(l.open, d.inheritedPage(exp, name))
+			}
+			return l
 		}
 	}
-	return &lane{id: to.id, seen: d.history(exp, to)}
+	if !to.pages {
+		l.seen = d.history(exp, to)
+	}
+	return l
 }
 
 // history returns the sequence of the last event that a destination without a delivery has no need of.
@@ -171,17 +236,32 @@ func (d *Dispatcher) history(exp *v1alpha1.Experiment, to destination) int64 {
 	return timeline[len(timeline)-1].Sequence - 1
 }
 
-// Forget drops an Experiment. What is queued for it gets another minute to leave.
-func (d *Dispatcher) Forget(uid types.UID) {
+// Forget drops an Experiment that is gone, and resolves its pages. What is queued for it gets another minute to leave.
+func (d *Dispatcher) Forget(uid types.UID) { d.drop(uid, true) }
+
+// HandOver is Forget for an Experiment that another controller runs now. Its pages stay open.
+func (d *Dispatcher) HandOver(uid types.UID) { d.drop(uid, false) }
+
+func (d *Dispatcher) drop(uid types.UID, resolve bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for _, l := range d.lanes[uid] {
-		if l.stop != nil {
-			l.orphaned = true
-			time.AfterFunc(d.timing.linger, l.stop)
+	if s := d.sources[uid]; s != nil {
+		s.endWatch()
+		for _, l := range s.lanes {
+			d.dismiss(l, resolve)
 		}
 	}
-	delete(d.lanes, uid)
+	delete(d.sources, uid)
+}
+
+// dismiss lets a lane run empty. Nothing else would resolve its pages, so those get all their tries.
+func (d *Dispatcher) dismiss(l *lane, resolve bool) {
+	if l.pages && resolve {
+		d.page(l, nil)
+	} else if l.open = nil; l.stop != nil {
+		l.orphaned = true
+		time.AfterFunc(d.timing.linger, l.stop)
+	}
 }
 
 // Close stops all sending and waits for that. What is unsent stays in the timelines for the next Dispatcher.

@@ -186,7 +186,7 @@ func TestForgetLetsTheLastMessagesLeave(t *testing.T) {
 	f.Forget(f.exp.UID)
 	f.senders.Wait()
 	f.wantLost("slack expired")
-	if len(f.lanes) != 0 {
+	if len(f.sources) != 0 {
 		t.Error("the Experiment is still known")
 	}
 }
@@ -199,7 +199,7 @@ func TestARemovedDestinationIsNoLongerTried(t *testing.T) {
 	f.sync()
 	f.exp.Spec.Notifications = nil
 	f.settle()
-	if len(f.exp.Status.Deliveries)+len(f.lanes) != 0 {
+	if len(f.exp.Status.Deliveries)+len(f.sources) != 0 {
 		t.Errorf("got %+v", f.exp.Status.Deliveries)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"regexp"
 	"strings"
 	"sync"
@@ -37,7 +38,7 @@ func newFixture(t *testing.T) *fixture {
 	f.exp = &v1alpha1.Experiment{ObjectMeta: metav1.ObjectMeta{Name: "reviews", Namespace: "shop", UID: "uid", Generation: 1}}
 	f.exp.Spec.Baseline.Version, f.exp.Spec.Canary.Version = "v1", "v2"
 	f.options = Options{Secrets: f.readSecret, Link: "https://gavel.example/experiments/{namespace}/{name}"}
-	f.options.Client = outbound.NewClient(outbound.OperatorPolicy(), nil)
+	f.options.Client = outbound.NewClient(outbound.OperatorPolicy(), onlyLoopback)
 	f.options.Wake = func(types.NamespacedName) {
 		select {
 		case f.woken <- struct{}{}:
@@ -53,6 +54,14 @@ func newFixture(t *testing.T) *fixture {
 	return f
 }
 
+// onlyLoopback stands in the place of a proxy, so that no mistake sends a request to a service's real address.
+func onlyLoopback(r *http.Request) (*url.URL, error) {
+	if r.URL.Hostname() != "127.0.0.1" {
+		return nil, errors.New("tests call only loopback servers")
+	}
+	return nil, nil
+}
+
 func (f *fixture) readSecret(_ context.Context, namespace, name string) (outbound.Secret, error) {
 	if secret, ok := f.secrets.Load(namespace + "/" + name); ok {
 		return secret.(outbound.Secret), nil
@@ -66,6 +75,7 @@ func (f *fixture) restart() {
 	}
 	f.Dispatcher = New(f.options)
 	f.timing.firstWait, f.timing.maxWait, f.timing.chatGap = time.Millisecond, 10*time.Millisecond, 0
+	f.timing.pagerDutyGap = 0
 	// The test's context ends before its cleanups, which lets a hanging server close.
 	context.AfterFunc(f.t.Context(), f.Close)
 }

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"math/rand/v2"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
 )
@@ -19,11 +19,17 @@ const maxQueue = 64
 
 // lane is the way from one Experiment to one destination. The Dispatcher's lock guards it.
 type lane struct {
-	id string
+	destination
+	from *source
 	// seen is the sequence of the last event that was queued or left out.
 	seen int64
 	// queue starts with the message being sent.
-	queue           []message
+	queue []message
+	// urgency is that of the queue's most urgent message, so that those before it do not hold it up.
+	urgency atomic.Int32
+	// open holds the pages that have been raised, and repeat the timer that sends them again.
+	open            []message
+	repeat          *time.Timer
 	thread, failure string
 	// stop ends the lane's sender, and is nil when it has none.
 	stop     context.CancelFunc
@@ -32,80 +38,104 @@ type lane struct {
 
 func (l *lane) delivery() v1alpha1.Delivery {
 	done := l.seen
-	if len(l.queue) > 0 {
-		done = l.queue[0].Sequence - 1
+	if len(l.queue) > 0 && !l.pages {
+		done = l.queue[0].after
 	}
-	return v1alpha1.Delivery{Destination: l.id, Sequence: done, Thread: l.thread, Error: l.failure}
+	return v1alpha1.Delivery{Destination: l.id, Sequence: done, Thread: l.thread, Error: l.failure, Pages: l.unresolved()}
 }
 
-func (d *Dispatcher) enqueue(l *lane, exp *v1alpha1.Experiment, to destination) {
+// enqueue takes the events that the lane has not seen.
+func (d *Dispatcher) enqueue(l *lane, exp *v1alpha1.Experiment) {
 	for _, event := range exp.Status.Timeline {
 		if event.Sequence <= l.seen {
 			continue
 		}
 		// The timeline is bounded, and may have dropped events before they were sent.
 		for range min(event.Sequence-l.seen-1, maxQueue) {
-			d.options.Lost(to.kind, "overflow")
+			d.options.Lost(l.kind, "overflow")
 		}
-		l.seen = event.Sequence
-		if rank(event.Severity) < rank(to.minSeverity) {
-			continue
+		if l.seen = event.Sequence; urgencyOf(event) >= rank(l.minSeverity) {
+			d.push(l, d.newMessage(exp, event))
 		}
-		if len(l.queue) == maxQueue {
-			l.queue = slices.Delete(l.queue, 1, 2)
-			d.options.Lost(to.kind, "overflow")
-		}
-		l.queue = append(l.queue, newMessage(exp, event, d.options.Link))
 	}
 }
 
-// startSender sends a lane's messages until it has none. Of the context it takes only the logger.
-func (d *Dispatcher) startSender(ctx context.Context, l *lane, to destination, experiment types.NamespacedName) {
-	log := logr.FromContextOrDiscard(ctx).WithValues("destination", to.id)
-	ctx, stop := context.WithCancel(logr.NewContext(d.life, log))
+// push queues a message, and sees that the lane has a sender.
+func (d *Dispatcher) push(l *lane, m message) {
+	if len(l.queue) == maxQueue {
+		l.queue = slices.Delete(l.queue, 1, 2)
+		d.options.Lost(l.kind, "overflow")
+	}
+	m.queued = time.Now()
+	l.setQueue(append(l.queue, m))
+	if l.stop != nil || d.life.Err() != nil {
+		return
+	}
+	ctx, stop := context.WithCancel(logr.NewContext(d.life, l.from.log.WithValues("destination", l.id)))
 	l.stop = stop
-	wake := func() { d.options.Wake(experiment) }
-	first := l.queue[0]
 	d.senders.Go(func() {
 		defer stop()
-		for m, more := first, true; more; {
-			if !d.deliver(ctx, l, to, m, wake) {
-				d.abandon(l, to)
+		for more := true; more; d.options.Wake(l.from.key) {
+			if !d.deliver(ctx, l) {
+				d.abandon(l)
 				return
 			}
-			m, more = d.advance(l)
-			wake()
+			more = d.advance(l)
 		}
 	})
 }
 
-// advance drops the message that has been dealt with, and returns the next.
-func (d *Dispatcher) advance(l *lane) (message, bool) {
+func (l *lane) setQueue(queue []message) {
+	var urgency int32
+	for _, m := range queue {
+		urgency = max(urgency, m.urgency())
+	}
+	l.queue = queue
+	l.urgency.Store(urgency)
+}
+
+// head returns the message to send now. In a crowded chat channel, it first drops those that an error has overtaken.
+func (d *Dispatcher) head(l *lane, crowded bool) (m message, to destination, thread string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if l.queue = slices.Delete(l.queue, 0, 1); len(l.queue) == 0 {
-		l.queue, l.stop = nil, nil
-		return message{}, false
+	if at := slices.IndexFunc(l.queue, func(m message) bool { return m.urgency() == urgent }); crowded && l.isChat() && at > 0 {
+		// A warning may still hold, unless the rollout has ended.
+		next := slices.IndexFunc(l.queue, func(m message) bool { return m.urgency() > 0 })
+		if l.queue[at].Phase.Ended() {
+			next = at
+		}
+		l.queue[next].overtook += next
+		l.setQueue(l.queue[next:])
 	}
-	return l.queue[0], true
+	return l.queue[0], l.destination, l.thread
+}
+
+// advance drops the message that has been dealt with, and reports whether there is another.
+func (d *Dispatcher) advance(l *lane) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if l.setQueue(slices.Delete(l.queue, 0, 1)); len(l.queue) == 0 {
+		l.queue, l.stop = nil, nil
+	}
+	return l.queue != nil
 }
 
 // abandon counts the messages of a stopped lane that no timeline holds any more.
-func (d *Dispatcher) abandon(l *lane, to destination) {
+func (d *Dispatcher) abandon(l *lane) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if l.orphaned {
 		for range l.queue {
-			d.options.Lost(to.kind, "expired")
+			d.options.Lost(l.kind, "expired")
 		}
 	}
 }
 
-// deliver tries one message until it is sent or given up. It returns false if it was stopped first.
-func (d *Dispatcher) deliver(ctx context.Context, l *lane, to destination, m message, wake func()) bool {
-	for wait := d.timing.firstWait; ; wait = min(2*wait, d.timing.maxWait) {
-		// Only this goroutine writes the thread, so it may read it without the lock.
-		thread, err := d.send(ctx, to, m, l.thread)
+// deliver tries the head of the queue until it is sent or given up. It returns false if it was stopped first.
+func (d *Dispatcher) deliver(ctx context.Context, l *lane) bool {
+	log := logr.FromContextOrDiscard(ctx)
+	for wait := d.timing.firstWait; ; wait *= 2 {
+		thread, err := d.send(ctx, l)
 		if err != nil && ctx.Err() != nil {
 			return false
 		}
@@ -113,14 +143,21 @@ func (d *Dispatcher) deliver(ctx context.Context, l *lane, to destination, m mes
 		if err == nil {
 			return true
 		}
+		m, to, _ := d.head(l, false)
 		if reason := d.reasonToGiveUp(m, err); reason != "" {
-			logr.FromContextOrDiscard(ctx).Error(err, "Gave up a notification", "event", m.Name, "reason", reason)
+			log.Error(err, "Gave up a notification", "event", m.Name, "reason", reason)
 			d.options.Lost(to.kind, reason)
 			return true
 		}
+		if d.outdated(l) {
+			return true
+		}
 		if changed {
-			logr.FromContextOrDiscard(ctx).Info("A notification will be tried again", "event", m.Name, "cause", err.Error())
-			wake()
+			log.Info("A notification will be tried again", "event", m.Name, "cause", err.Error())
+			d.options.Wake(l.from.key)
+		}
+		if wait = min(wait, d.timing.maxWait); to.pages {
+			wait = min(wait, d.timing.repeat)
 		}
 		if !sleep(ctx, wait/2+rand.N(wait/2+1)) {
 			return false

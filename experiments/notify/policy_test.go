@@ -21,7 +21,7 @@ func TestAPolicysWebhookThatMovesIsNotToldAgain(t *testing.T) {
 			exp.Status.Timeline[i].Sequence = int64(i + 1)
 		}
 		exp.Status.Deliveries = []v1alpha1.Delivery{{Destination: at("https://a.example/old")[0].id, Sequence: 2}}
-		if seen := d.laneTo(exp, at("https://a.example/new")[0]).seen; seen != 2 {
+		if seen := d.laneTo(nil, nil, exp, at("https://a.example/new")[0]).seen; seen != 2 {
 			t.Errorf("from %q, it goes on after event %d", origin, seen)
 		}
 		if len(at(v1alpha1.Withheld)) > 0 {

@@ -120,7 +120,7 @@ type slackPostText struct {
 	Verbatim   bool
 }
 
-var slackMarkup = regexp.MustCompile(`&amp;|&lt;|&gt;|<https://gavel\.example/[^|>]*\|Open the dashboard>`)
+var slackMarkup = regexp.MustCompile(`&amp;|&lt;|&gt;|<https://[^|<>]*\|(Open the dashboard|Runbook|What this means|Repository)>`)
 
 func checkSlackPost(r *http.Request, body []byte) (slackPost, error) {
 	var post slackPost

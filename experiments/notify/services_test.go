@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -21,16 +22,21 @@ func TestEachServiceGetsOneMessagePerTransition(t *testing.T) {
 			box := f.add(kind)
 			f.happen("Started", "Advanced")
 			f.settle()
+			f.options.Cluster = "prod-eu"
 			f.restart()
+			f.exp.Spec.Service, f.exp.Status.About = "reviews-api", &reviews
 			f.happen("RolledBack")
-			f.exp.Status.Timeline[2].Next = "v1 serves all requests."
+			f.exp.Status.Timeline[2].Next = "v1 serves all requests. Or run `gavel retry`."
 			f.exp.Status.Verdict = "Fail"
 			f.exp.Status.Metrics = []v1alpha1.MetricStatus{{Name: "p99", Verdict: "Fail", Message: "412 ms against 305 ms"}}
 			f.settle()
 			f.settle()
 			f.wantEvents(box, "1 2 3")
 			bodies, _ := box.read()
-			for _, want := range []string{"v2", "Fail", "412 ms against 305 ms", "v1 serves all requests.", "https://gavel.example/experiments/shop/reviews"} {
+			for _, want := range append([]string{
+				"Fail", "412 ms against 305 ms", "v1 serves all requests.", "gavel retry reviews -n shop",
+				"gavel report reviews -n shop", DefaultRunbook + "#rolledback",
+			}, identity...) {
 				if !strings.Contains(bodies[2], want) {
 					t.Errorf("%q is not in %s", want, bodies[2])
 				}
@@ -51,6 +57,11 @@ func TestAnyTextStaysTextAndWithinTheLimits(t *testing.T) {
 		f.happen("RolledBack")
 		f.exp.Status.Timeline[0].Message += text
 		f.exp.Status.Timeline[0].Next = text
+		address := "https://wiki.example/?" + strings.Repeat("a", 850) + "&b"
+		f.exp.Status.About = &v1alpha1.About{
+			Images: slices.Repeat([]string{short}, 8), AppVersion: short, Commit: short, Owner: short, Chat: short,
+			Repository: address, Runbook: address,
+		}
 		for range 24 {
 			f.exp.Status.Metrics = append(f.exp.Status.Metrics, v1alpha1.MetricStatus{Name: short, Verdict: "Pass", Message: text})
 		}

@@ -82,15 +82,17 @@ func slackBody(m message) slackMessage {
 		return slackBlock{Type: "section", Text: markup("*" + label + "*\n" + fit(text, limit, slackEscape))}
 	}
 	title := fit(m.title(), 400, slackEscape)
-	blocks := []slackBlock{section(slackIcons[m.tone()]+" "+title, m.Message, 2000)}
+	blocks := []slackBlock{section(slackIcons[m.tone()]+" "+title, m.Message, 1500)}
 	for _, f := range m.facts() {
 		blocks = append(blocks, section(fit(f.label, 120, slackEscape), f.text, 500))
 	}
-	footer := fit(m.footer(), 200, slackEscape)
-	if m.URL != "" {
-		footer += " · <" + slackEscape.Replace(m.URL) + "|Open the dashboard>"
+	footer := []slackText{markup(fit(m.footer(), 200, slackEscape))}
+	for _, l := range m.links() {
+		if address := slackEscape.Replace(l.URL); len(address) <= maxLink {
+			footer = append(footer, markup("<"+address+"|"+l.Text+">"))
+		}
 	}
-	blocks = append(blocks, slackBlock{Type: "context", Elements: []slackText{markup(footer)}})
+	blocks = append(blocks, slackBlock{Type: "context", Elements: footer})
 	return slackMessage{Text: title + ". " + fit(m.Message, 2000, slackEscape), Blocks: blocks}
 }
 

@@ -1,6 +1,7 @@
 package notify
 
 import (
+	"bytes"
 	"encoding/json"
 
 	"github.com/gavel-judge/gavel/experiments/outbound"
@@ -56,18 +57,21 @@ func (teams) request(m message, secret outbound.Secret, _ string) (outbound.Requ
 		}
 		card.Body = append(card.Body, teamsBlock{"RichTextBlock", runs})
 	}
-	// JSON writes some characters as six bytes, and the whole may have 28 KB.
+	// JSON writes some characters as two bytes, and the whole may have 28 KB.
 	line(teamsRun{Text: fit(m.title(), 250, verbatim), Weight: "bolder", Color: teamsColors[m.tone()]})
 	line(teamsRun{Text: fit(m.Message, 1000, verbatim)})
 	for _, f := range m.facts() {
-		line(teamsRun{Text: fit(f.label, 90, verbatim) + ". ", Weight: "bolder"}, teamsRun{Text: fit(f.text, 300, verbatim)})
+		line(teamsRun{Text: fit(f.label, 90, verbatim) + ". ", Weight: "bolder"}, teamsRun{Text: fit(f.text, 500, verbatim)})
 	}
 	line(teamsRun{Text: m.footer(), Subtle: true})
-	if m.URL != "" {
-		card.Actions = []teamsAction{{"Action.OpenUrl", "Open the dashboard", m.URL}}
+	for _, l := range m.links() {
+		card.Actions = append(card.Actions, teamsAction{"Action.OpenUrl", l.Text, l.URL})
 	}
-	data, err := json.Marshal(teamsMessage{"message", []teamsAttachment{{"application/vnd.microsoft.card.adaptive", card}}})
-	return outbound.Request{To: outbound.Endpoint{URL: secret.Text("url")}, Body: data}, err
+	var data bytes.Buffer
+	encoder := json.NewEncoder(&data)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(teamsMessage{"message", []teamsAttachment{{"application/vnd.microsoft.card.adaptive", card}}})
+	return outbound.Request{To: outbound.Endpoint{URL: secret.Text("url")}, Body: data.Bytes()}, err
 }
 
 func (teams) read(reply outbound.Reply) receipt { return readStatus(reply) }

@@ -14,6 +14,9 @@ import (
 
 var errNotURL = errors.New("the url is not an http:// or https:// address")
 
+// ErrNoAnswer marks a failure to read a Secret that says nothing of the Secret.
+var ErrNoAnswer = errors.New("no answer from the cluster")
+
 // Secret is the data of a Kubernetes Secret.
 type Secret map[string][]byte
 

@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"reflect"
@@ -83,20 +82,7 @@ func (m *merger) settings() (all []v1alpha1.Setting) {
 		add(itemPath("promotion.gates", gate.Name), "webhook")
 	}
 	for i, n := range m.spec.Notifications {
-		severity := cmp.Or(n.MinSeverity, v1alpha1.SeverityInfo)
-		add(itemPath("notifications", fmt.Sprint(i)), fmt.Sprintf("%s, from %s up", kindOf(n), severity))
+		add(itemPath("notifications", fmt.Sprint(i)), fmt.Sprintf("%s, from %s up", n.Kind(), n.Threshold()))
 	}
 	return all
-}
-
-func kindOf(n v1alpha1.Notification) string {
-	switch {
-	case n.Slack != nil:
-		return "slack"
-	case n.Teams != nil:
-		return "teams"
-	case n.Discord != nil:
-		return "discord"
-	}
-	return "webhook"
 }

@@ -78,8 +78,8 @@ func (t *Terms) hooks() (places[v1alpha1.Gate], places[v1alpha1.WebhookNotificat
 	}
 	addWebhooks := func(list string, items []v1alpha1.Notification) {
 		for _, n := range items {
-			if n.Webhook != nil {
-				webhooks.add(list, "", n.Webhook)
+			if address := n.Address(); address != nil {
+				webhooks.add(list, n.Kind(), address)
 			}
 		}
 	}

@@ -9,7 +9,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
@@ -133,23 +132,6 @@ func (c *compiler) check(path string, err error) {
 func (c *compiler) refuseIf(wrong bool, path, cause string) {
 	if wrong {
 		c.check(path, errors.New(cause))
-	}
-}
-
-// CheckNotifications checks destinations that stand outside a spec. An error starts with the field's path.
-func CheckNotifications(notifications []v1alpha1.Notification) error {
-	c := &compiler{}
-	if c.notifications(notifications); c.err != nil {
-		return errors.New(strings.TrimPrefix(c.err.Error(), "spec."))
-	}
-	return nil
-}
-
-func (c *compiler) notifications(notifications []v1alpha1.Notification) {
-	for i, n := range notifications {
-		path := fmt.Sprintf("notifications[%d]", i)
-		c.refuseIf(count(n.Slack != nil, n.Teams != nil, n.Discord != nil, n.Webhook != nil) != 1, path, "set exactly one of slack, teams, discord and webhook")
-		c.refuseIf(n.Webhook != nil && *n.Webhook == v1alpha1.WebhookNotification{}, path+".webhook", "needs url or secretRef")
 	}
 }
 

@@ -147,6 +147,9 @@ func TestTheCopyKeepsServingWhileTheDeploymentsRollStalls(t *testing.T) {
 	w.apply(fmt.Sprintf(teamDeployment, "v2", "progressDeadlineSeconds: 5, strategy: {rollingUpdate: {maxUnavailable: 0}},", ""))
 	w.awaitReason("RollStalled", "exceeded quota", "The copy keeps serving")
 	w.told("RollStalled")
+	if alerts := w.auto().Status.Alerts; len(alerts) != 1 || alerts[0].Name != v1alpha1.AlertReleaseStuck {
+		t.Errorf("the alerts are %+v", alerts)
+	}
 	if route := fmt.Sprint(w.route().Object["spec"]); !strings.Contains(route, "canary") || !strings.Contains(route, "weight:100") {
 		t.Errorf("the route is %s", route)
 	}

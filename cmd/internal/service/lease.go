@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -38,6 +39,34 @@ type lease struct {
 	mu      sync.Mutex
 	expires time.Time
 	expiry  *time.Timer
+	// othersAt is when the Lease was last seen in another's name. It is zero once that one has let go.
+	othersAt time.Time
+
+	failing   atomic.Bool
+	lingering sync.WaitGroup
+}
+
+// takeoverTime is enough for a new leader to give each rollout a turn.
+const takeoverTime = 2 * time.Minute
+
+func (l *lease) Interrupted() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return time.Since(l.othersAt) < takeoverTime
+}
+
+func (l *lease) Failing() bool { return l.failing.Load() }
+
+func (l *lease) Linger() (done func()) {
+	l.lingering.Add(1)
+	return l.lingering.Done
+}
+
+// note takes the result of a request. One that was cancelled says nothing of the API server.
+func (l *lease) note(err error) {
+	if !errors.Is(err, context.Canceled) {
+		l.failing.Store(err != nil && !apierrors.IsConflict(err))
+	}
 }
 
 func openLease(ctx context.Context, kube cli.Kube, config *rest.Config, flags *Flags) (*lease, error) {
@@ -88,10 +117,21 @@ func (l *lease) configure(options *manager.Options) {
 
 func (l *lease) Get(ctx context.Context) (*leaseRecord, []byte, error) {
 	record, raw, err := l.Interface.Get(ctx)
-	if err == nil && record.HolderIdentity != l.Identity() && l.held() {
+	if err != nil {
+		l.note(err)
+	}
+	if err != nil || record.HolderIdentity == l.Identity() {
+		return record, raw, err
+	}
+	if l.note(nil); l.held() {
 		l.depose(fmt.Errorf("lost the Lease %s to %q", l.Describe(), record.HolderIdentity))
 	}
-	return record, raw, err
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.othersAt = time.Now(); record.HolderIdentity == "" {
+		l.othersAt = time.Time{}
+	}
+	return record, raw, nil
 }
 
 func (l *lease) Create(ctx context.Context, record leaseRecord) error {
@@ -109,7 +149,8 @@ func (l *lease) write(ctx context.Context, record leaseRecord, send func(context
 	}
 	// A standby's wait starts when it sees the write, which is no earlier than this.
 	sent := time.Now()
-	if err := send(ctx, record); err != nil {
+	err := send(ctx, record)
+	if l.note(err); err != nil {
 		return err
 	}
 	l.mu.Lock()

@@ -20,6 +20,7 @@ import (
 
 	"github.com/gavel-judge/gavel/cmd/internal/cli"
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/experiments/controller"
 )
 
 const (
@@ -66,6 +67,14 @@ func Open(ctx context.Context, kube cli.Kube, flags *Flags, logger logr.Logger) 
 	return s, errors.Join(s.AddHealthzCheck("alive", healthz.Ping), s.AddReadyzCheck("cache", s.synced))
 }
 
+// Lease returns nil without leader election.
+func (s *Service) Lease() controller.Lease {
+	if s.lease == nil {
+		return nil
+	}
+	return s.lease
+}
+
 // Run works until the context ends or the Lease is lost, which is an error.
 func (s *Service) Run(ctx context.Context) error {
 	if s.lease == nil {
@@ -75,6 +84,7 @@ func (s *Service) Run(ctx context.Context) error {
 	defer stop()
 	context.AfterFunc(s.lease.term, stop)
 	err := s.Start(ctx)
+	s.lease.lingering.Wait() // a manager that has lost the election waits for nothing
 	return cmp.Or(context.Cause(s.lease.term), err)
 }
 

@@ -118,6 +118,10 @@ type AutoPromotionStatus struct {
 	Serving string `json:"serving,omitempty"`
 	// Workload is set with spec.workload.
 	Workload *WorkloadStatus `json:"workload,omitempty"`
+	// About says whose service this is, as of the latest event in the timeline.
+	About *About `json:"about,omitempty"`
+	// Alerts are what needs a person now.
+	Alerts []Alert `json:"alerts,omitempty"`
 	// Commands hold the answer to the latest command of each kind.
 	Commands []CommandResult `json:"commands,omitempty"`
 	// Active is the run in progress.

@@ -49,6 +49,10 @@ type ExperimentStatus struct {
 	Heartbeat *Heartbeat `json:"heartbeat,omitempty"`
 	// Verdict is the judge's latest: Undecided, Pass, Suspect or Fail.
 	Verdict string `json:"verdict,omitempty"`
+	// About says what the canary runs and whose it is, as of the start of the run.
+	About *About `json:"about,omitempty"`
+	// Alerts are what needs a person now.
+	Alerts []Alert `json:"alerts,omitempty"`
 	// Metrics is the evidence for the verdict.
 	Metrics []MetricStatus `json:"metrics,omitempty"`
 	// Findings are from the checks before the start.
@@ -136,6 +140,8 @@ type Event struct {
 	// Name is such as Started, Advanced, Waiting, Paused, Promoted or RolledBack.
 	Name     string   `json:"name"`
 	Severity Severity `json:"severity"`
+	// Reason is one word for its cause.
+	Reason string `json:"reason,omitempty"`
 	// Phase and Weight are those after the event.
 	Phase  Phase   `json:"phase"`
 	Weight float64 `json:"weight"`

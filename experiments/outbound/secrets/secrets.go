@@ -1,5 +1,5 @@
 // Package secrets reads the Secrets of gates and notifications. It reads one at
-// a time, so that the controller needs no right to list them and holds none in a cache.
+// a time, so that the controller needs no right to list them.
 package secrets
 
 import (
@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/gavel-judge/gavel/experiments/outbound"
@@ -30,7 +31,7 @@ func ForController(cluster client.Reader) outbound.Secrets {
 // is sent with a token, so it gets none that may be the cluster's or the controller's.
 func ForExperiments(cluster client.Reader, controllerNamespace string) outbound.Secrets {
 	return reader(cluster, func(s *corev1.Secret) error {
-		credentials := len(s.Data["token"])+len(s.Data["signingKey"]) > 0
+		credentials := len(s.Data["token"])+len(s.Data["signingKey"])+len(s.Data["routingKey"]) > 0
 		switch {
 		case s.Type == corev1.SecretTypeServiceAccountToken:
 			return errors.New("it is a service account's token, which Gavel sends nowhere")
@@ -44,8 +45,10 @@ func ForExperiments(cluster client.Reader, controllerNamespace string) outbound.
 func reader(cluster client.Reader, permit func(*corev1.Secret) error) outbound.Secrets {
 	return func(ctx context.Context, namespace, name string) (outbound.Secret, error) {
 		var secret corev1.Secret
-		if err := cluster.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, &secret); err != nil {
+		if err := cluster.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, &secret); apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
 			return nil, err
+		} else if err != nil {
+			return nil, fmt.Errorf("%w: %w", outbound.ErrNoAnswer, err)
 		}
 		if err := permit(&secret); err != nil {
 			return nil, err
@@ -61,7 +64,7 @@ func InFolder(dir string) outbound.Secrets {
 			return nil, err
 		}
 		secret := outbound.Secret{}
-		for _, key := range []string{"url", "token", "signingKey", "apiURL"} {
+		for _, key := range []string{"url", "token", "signingKey", "apiURL", "routingKey"} {
 			value, err := readFile(filepath.Join(dir, name, key))
 			if err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return nil, err

@@ -19,6 +19,9 @@ func VictoriaMetricsBinaries() ([]string, error) {
 	return binaries("victoria-metrics", "GAVEL_TEST_VICTORIAMETRICS", "GAVEL_TEST_OLD_VICTORIAMETRICS")
 }
 
+// AlertmanagerBinary returns that program from GAVEL_TEST_ALERTMANAGER, the repository's .tools/bin, or PATH.
+func AlertmanagerBinary() (string, error) { return find("alertmanager", "GAVEL_TEST_ALERTMANAGER") }
+
 func binaries(program, variable, olderVariable string) ([]string, error) {
 	current, err := find(program, variable)
 	if err != nil {
