@@ -19,7 +19,7 @@ type Finding = finding.Finding
 
 // Target names the service and the two versions whose shares a router shifts.
 type Target struct {
-	// Namespace is the only one whose objects the router may change.
+	// Namespace holds the versions. The router changes no other's objects, except a route that Allows it.
 	Namespace, Service string
 	Baseline, Canary   Version
 	// VersionLabel is the pod label that holds a version's name. Empty means "version".

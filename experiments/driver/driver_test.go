@@ -82,7 +82,7 @@ func TestNothingMovesBeforeTheChecksPass(t *testing.T) {
 		message string
 	}{
 		"invalid spec":   {func(w *world) { w.edit("steps: [{weight: 50}, {weight: 20}]") }, v1alpha1.Failed, "spec.steps[1]: weight 20"},
-		"no mirroring":   {func(w *world) { w.edit("steps: [{mirror: 5}, {weight: 20}, {weight: 100}]") }, v1alpha1.Failed, "spec.steps[0]: this router"},
+		"no mirroring":   {func(w *world) { w.edit("steps: [{mirror: 5}, {weight: 20}, {weight: 100}]") }, v1alpha1.Failed, "spec.steps[0]: the chosen router cannot mirror"},
 		"already at 100": {func(w *world) { w.meddle(100) }, v1alpha1.Failed, "already sends all traffic"},
 		"bad query":      {func(w *world) { w.metricsErr = providers.ErrBadQuery }, v1alpha1.Failed, "query refused"},
 		"refused route": {func(w *world) {

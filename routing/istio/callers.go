@@ -67,7 +67,7 @@ func (v *view) checkGateways(ctx context.Context, objects routing.Reader, shifts
 			if reference == mesh {
 				continue
 			}
-			namespace, name := v.parseGateway(reference)
+			namespace, name := parseGateway(reference, root.raw.GetNamespace())
 			switch _, err := objects.Get(ctx, gatewayKind, namespace, name); {
 			case object.Absent(err):
 				report.Add(fault.Errorf(fault.GatewayMissing,
@@ -83,17 +83,17 @@ func (v *view) checkGateways(ctx context.Context, objects routing.Reader, shifts
 }
 
 // parseGateway reads name, namespace/name, or the older name.namespace.svc.cluster.local.
-func (v *view) parseGateway(reference string) (namespace, name string) {
+func parseGateway(reference, home string) (namespace, name string) {
 	if namespace, name, ok := strings.Cut(reference, "/"); ok {
 		if namespace == "." {
-			namespace = v.target.Namespace
+			namespace = home
 		}
 		return namespace, name
 	}
 	if parts := strings.Split(reference, "."); len(parts) > 1 {
 		return parts[1], parts[0]
 	}
-	return v.target.Namespace, reference
+	return home, reference
 }
 
 // checkMesh reports callers inside the mesh that would bypass the split.
@@ -134,7 +134,7 @@ func (v *view) checkRivals(ctx context.Context, objects routing.Reader, service 
 		return
 	}
 	for i := range all {
-		if slices.Contains(v.options.VirtualServices, all[i].GetName()) {
+		if v.opened(all[i].GetNamespace(), all[i].GetName()) {
 			continue
 		}
 		if d, err := decode(&all[i]); err == nil && d.serves(service) && slices.Contains(d.gateways(), mesh) {
@@ -151,7 +151,7 @@ func (v *view) checkUnnamed(ctx context.Context, objects routing.Reader, shifts 
 	report.Failed(err)
 	for i := range all {
 		other := &all[i]
-		if slices.ContainsFunc(v.documents, func(d *document) bool { return object.ID(d.raw) == object.ID(other) }) {
+		if v.opened(other.GetNamespace(), other.GetName()) {
 			continue
 		}
 		for _, d := range served(other) {

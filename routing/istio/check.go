@@ -194,7 +194,7 @@ func (v *view) checkCoverage(ctx context.Context, objects routing.Reader, shifts
 		if _, err := v.foreignHolds(ctx, objects, delegate); err != nil {
 			report.Add(fault.Warnf(fault.NotChecked,
 				"Gavel cannot read the delegate %s/%s, and will not shift it; make sure that it does not route to %s",
-				delegate.GetNamespace(), delegate.GetName(), v.target.Service))
+				delegate.Namespace, delegate.Name, v.target.Service))
 		}
 	}
 }

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	api "istio.io/api/networking/v1"
-
 	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/routing/internal/fault"
 	"github.com/gavel-judge/gavel/routing/internal/object"
@@ -75,7 +73,7 @@ func (v *view) choose(ctx context.Context, objects routing.Reader) ([]*route, er
 		}
 		routes := v.under(root)
 		if chosen = append(chosen, split.Choose(routes)...); len(split.Choose(routes)) == 0 {
-			return nil, v.noBaseline(object.Name(root.raw), routes)
+			return nil, v.noBaseline(root.String(), routes)
 		}
 	}
 	if len(chosen) == 0 {
@@ -102,6 +100,9 @@ func (v *view) under(root *document) []*route {
 
 // pair finds a route's two destinations.
 func (v *view) pair(ctx context.Context, objects routing.Reader, r *route) (shift, error) {
+	if err := v.checkOwn(r); err != nil {
+		return shift{}, err
+	}
 	if r.Stray != "" {
 		return shift{}, v.services.Stray(r.String(), r.Stray)
 	}
@@ -135,7 +136,7 @@ func (v *view) pair(ctx context.Context, objects routing.Reader, r *route) (shif
 	case err != nil:
 	case !present:
 		s.canary, err = v.newCanary(r, s.baseline)
-	case object.Added(r.document.raw, v.target.Service, v.target.Canary.Name) && v.services.Indirect(s.canary.host):
+	case object.Added(r.document.raw, v.signature(r.document.raw), v.target.Canary.Name) && v.services.Indirect(s.canary.host):
 		err = v.confine(s.canary, s.baseline) // its Service may have changed since Gavel added it
 	}
 	if err == nil && v.canAddSubset(s) {
@@ -173,25 +174,4 @@ func (v *view) noBaseline(place string, routes []*route) error {
 		return workload.NoWayToDeployment(v.target, place, seen)
 	}
 	return fault.Errorf(fault.BaselineNotFound, "%s sends no traffic to version %s of %s (its destinations: %s); %s", place, baseline, v.target.Service, fault.List(seen), cure)
-}
-
-// foreignHolds reports whether a delegate in another namespace holds the baseline.
-func (v *view) foreignHolds(ctx context.Context, objects routing.Reader, delegate *api.Delegate) (bool, error) {
-	raw, err := objects.Get(ctx, virtualServiceKind, delegate.GetNamespace(), delegate.GetName())
-	if err != nil {
-		return false, err
-	}
-	for _, http := range object.Items(raw.Object, "spec", "http") {
-		for _, fields := range object.Items(http, "route") {
-			if v.side(readDestination(fields, raw.GetNamespace()), false) == split.Baseline {
-				return true, nil
-			}
-		}
-	}
-	return false, nil
-}
-
-func (v *view) refuseForeign(delegate *api.Delegate) error {
-	return fault.Errorf(fault.ForeignDelegate, "the route is delegated to VirtualService %s in namespace %s, and Gavel writes only in %s; move the delegate, or create the Experiment beside it",
-		delegate.GetName(), delegate.GetNamespace(), v.target.Namespace)
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/routing/internal/fault"
@@ -20,13 +19,13 @@ func (v *view) counterpart(from destination, own, other routing.Version) (destin
 	if err := v.redirect(object.Ensure(fields, "destination"), from, own, other); err != nil {
 		return destination{}, nil, err
 	}
-	to := readDestination(fields, v.target.Namespace)
+	to := readDestination(fields, from.home)
 	renaming := &workload.Renaming{Target: v.target, From: from.end(own), To: to.end(other)}
 	if slices.Contains(slices.Collect(maps.Values(v.labelsFor(from, to, own.Name, other.Name))), from.subset) {
 		renaming.From.Subset = "" // it is named after a pool that both versions have
 	}
 	renaming.Apply(object.Map(fields, "headers"))
-	return readDestination(fields, v.target.Namespace), renaming, nil
+	return readDestination(fields, from.home), renaming, nil
 }
 
 func (d destination) end(version routing.Version) workload.End {
@@ -39,7 +38,7 @@ func (v *view) redirect(to object.Fields, from destination, own, other routing.V
 	switch {
 	case workload.Picks(other):
 		if pick.Host != "" {
-			to["host"] = pick.Host
+			to["host"] = v.spell(pick.Host, from)
 			delete(to, "subset")
 		}
 		if pick.Subset != "" {
@@ -55,7 +54,7 @@ func (v *view) redirect(to object.Fields, from destination, own, other routing.V
 					"create it, or set canary.destination",
 				v.target.Namespace, workload.Label(v.target), other.Name, from.host.Name)
 		}
-		to["host"] = service + strings.TrimPrefix(strings.ToLower(from.spelling()), from.host.Name)
+		to["host"] = from.sibling(service)
 		delete(to, "subset")
 	}
 	port := pick.Port

@@ -17,6 +17,8 @@ import (
 // destination is one entry of a route's weighted list.
 type destination struct {
 	fields object.Fields
+	// home is the namespace of its VirtualService.
+	home   string
 	host   workload.Host
 	subset string
 	port   int32
@@ -28,6 +30,7 @@ func readDestination(fields object.Fields, namespace string) destination {
 	port, _ := object.Int(fields, "destination", "port", "number")
 	d := destination{
 		fields:  fields,
+		home:    namespace,
 		host:    workload.ParseHost(object.String(fields, "destination", "host"), namespace),
 		subset:  object.String(fields, "destination", "subset"),
 		port:    int32(port),
@@ -103,6 +106,9 @@ func (v *view) side(d destination, anyHost bool) split.Side {
 
 func (v *view) holds(d destination, version routing.Version, anyHost bool) bool {
 	service := d.host.Local(v.target.Namespace)
+	if service == "" && d.home != v.target.Namespace {
+		return false // in another namespace's route, only the target's own Services can be its versions
+	}
 	related := anyHost || service != "" && v.services.Related(service)
 	if pick := version.Destination; workload.Picks(version) {
 		if version.Name == v.target.Baseline.Name && pick.Subset == "" && v.missesBaseline(d) {

@@ -38,6 +38,7 @@ var Description = routing.Description{
 // Options says where the split is.
 type Options struct {
 	// VirtualService and VirtualServices hold the split, themselves or through their delegates. They shift together.
+	// One in another namespace is written NAMESPACE/NAME.
 	VirtualService  string
 	VirtualServices []string
 	// Routes names the HTTP routes to shift. The default is every route that holds the versions.
@@ -86,14 +87,20 @@ func (r router) Changes(ctx context.Context, objects routing.Reader, want routin
 		return nil, err
 	}
 	shift := func() ([]routing.Change, error) { return v.changes(ctx, objects, want) }
+	var changes []routing.Change
 	if r.target.Release() {
-		return release.Steer(v.borrowed, v.services, want, shift)
+		changes, err = release.Steer(v.borrowed, v.services, want, shift)
+	} else {
+		changes, err = split.Steer(r.target, want, v.withdrawn(), shift, v.withdraw)
 	}
-	return split.Steer(r.target, want, v.withdrawn(), shift, v.withdraw)
+	if len(changes) == 0 && err == nil {
+		return nil, v.unseen
+	}
+	return changes, err
 }
 
 func (r router) Supports(t routing.Traffic) error {
-	const shapes = routing.Fractions | routing.Mirrors | routing.HeaderMatches
+	const shapes = routing.Fractions | routing.Mirrors | routing.Matches | routing.CookieAffinity
 	return header.Supports("Istio", shapes, r.target, t, "destination")
 }
 

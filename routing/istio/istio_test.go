@@ -251,10 +251,13 @@ func TestRefusedMatches(t *testing.T) {
 		own   string
 		match routing.Match
 	}{
-		"an empty match":          {"", routing.Match{}},
-		"a header with a space":   {"", routing.Match{Headers: map[string]string{"a b": "c"}}},
-		"two cookies":             {"", routing.Match{Cookies: map[string]string{"a": "1", "b": "2"}}},
-		"a match that none meets": {"match: [{headers: {a: {exact: b}}}], ", routing.Match{Headers: map[string]string{"a": "c"}}},
+		"an empty match":               {"", routing.Match{}},
+		"a header with a space":        {"", routing.Match{Headers: map[string]string{"a b": "c"}}},
+		"a prefix that all paths have": {"", routing.Match{PathPrefix: "/"}},
+		"a path with a query":          {"", routing.Match{Path: "/a?b=c"}},
+		"a parameter with a space":     {"", routing.Match{Query: map[string]string{"a": "b c"}}},
+		"two cookies":                  {"", routing.Match{Cookies: map[string]string{"a": "1", "b": "2"}}},
+		"a match that none meets":      {"match: [{headers: {a: {exact: b}}}], ", routing.Match{Headers: map[string]string{"a": "c"}}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			store := fixture.Store(t, reviews("{"+test.own+weighted("100", "0")+"}"), bothSubsets)

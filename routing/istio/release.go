@@ -20,16 +20,20 @@ var deploymentKind = schema.GroupVersionKind{Group: "apps", Version: "v1", Kind:
 
 // borrow returns a VirtualService as the team wrote it.
 func (v *view) borrow(stored *unstructured.Unstructured) *unstructured.Unstructured {
+	target, home := v.target, stored.GetNamespace()
+	target.Service = v.signature(stored)
 	route := release.Format{
-		Target: v.target, Rules: ownRoutes, Destinations: "route", Matches: "match", Mirrors: "mirrors",
+		Target: target, Rules: ownRoutes, Destinations: "route", Matches: "match", Mirrors: "mirrors",
 		Service: func(fields object.Fields) string {
-			return readDestination(fields, v.target.Namespace).host.Local(v.target.Namespace)
+			return readDestination(fields, home).host.Local(v.target.Namespace)
 		},
-		Redirect: func(fields object.Fields, service string) { object.Map(fields, "destination")["host"] = service },
+		Redirect: func(fields object.Fields, service string) {
+			object.Map(fields, "destination")["host"] = v.spell(service, readDestination(fields, home))
+		},
 		RemoveSteps: func(document *unstructured.Unstructured) {
-			v.setMatchRoutes(document, nil)
+			v.setAddedRoutes(document, nil)
 			for _, route := range ownRoutes(document) {
-				v.removeMirrors(route, destination{})
+				v.removeMirrors(route, document, destination{})
 			}
 		},
 	}.Open(stored)

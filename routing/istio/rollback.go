@@ -26,7 +26,7 @@ func (v *view) withdraw() ([]routing.Change, error) {
 				refusal = err
 			}
 		}
-		v.setMatchRoutes(after, nil)
+		v.setAddedRoutes(after, nil)
 		changes = append(changes, object.Changes(d.raw, after, true)...)
 	}
 	if len(changes) > 0 {
@@ -70,11 +70,11 @@ func (v *view) withdrawn() []*route {
 
 func (v *view) withdrawFrom(r *route, fields object.Fields) error {
 	if !r.Split.Has(split.Canary) {
-		v.removeMirrors(fields, destination{})
+		v.removeMirrors(fields, r.document.raw, destination{})
 		return nil
 	}
 	canary := r.destinations[r.Split.Index(split.Canary)]
-	v.removeMirrors(fields, canary)
+	v.removeMirrors(fields, r.document.raw, canary)
 	s := shift{route: r, canary: canary}
 	if !r.Split.Has(split.Baseline) {
 		s.baseline = v.formerBaseline(canary)

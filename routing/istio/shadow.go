@@ -33,12 +33,6 @@ func (v *view) shadowOf(r *route) string {
 
 // matches returns a route's matches, each joined with each of the route that delegates to it.
 func (r *route) matches() []object.Fields {
-	orAll := func(matches []object.Fields) []object.Fields {
-		if len(matches) == 0 {
-			return []object.Fields{{}}
-		}
-		return matches
-	}
 	var joined []object.Fields
 	for _, outer := range orAll(r.parentMatches) {
 		for _, inner := range orAll(object.Items(r.fields(r.document.raw), "match")) {

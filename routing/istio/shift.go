@@ -25,8 +25,8 @@ func (v *view) changes(ctx context.Context, objects routing.Reader, want routing
 	if err != nil {
 		return nil, err
 	}
-	if (want.Mirror > 0 || want.Matched) && connectionsOnly(shifts) {
-		return nil, fault.Errorf(fault.StepUnsupported, "%s carries connections, which Istio can neither mirror nor match by header; take those steps out of the plan", shifts[0].route)
+	if (want.Mirror > 0 || want.Matched || v.target.Sticky(want)) && connectionsOnly(shifts) {
+		return nil, fault.Errorf(fault.StepUnsupported, "%s carries connections, in which Istio sees no request to mirror, match or give a cookie; plan plain weights", shifts[0].route)
 	}
 	if changes := v.addSubsets(shifts); len(changes) > 0 {
 		return changes, nil
@@ -39,7 +39,7 @@ func (v *view) changes(ctx context.Context, objects routing.Reader, want routing
 		if err != nil {
 			return nil, err
 		}
-		matched = matched || slices.ContainsFunc(object.Items(after.Object, "spec", "http"), named(v.matchName()))
+		matched = matched || slices.ContainsFunc(object.Items(after.Object, "spec", "http"), named(v.addedName(after)))
 		lowers := slices.ContainsFunc(own, func(s shift) bool { return s.Split.Percent() > want.Weight })
 		changes = append(changes, object.Changes(d.raw, after, lowers)...)
 	}
@@ -52,14 +52,14 @@ func (v *view) changes(ctx context.Context, objects routing.Reader, want routing
 // edit returns a copy of a document in which its routes give the canary the wanted traffic.
 func (v *view) edit(d *document, shifts []shift, want routing.Traffic) (*unstructured.Unstructured, error) {
 	after := d.raw.DeepCopy()
-	matchRoutes := map[int]object.Fields{}
+	added := map[int][]object.Fields{}
 	for _, s := range shifts {
 		fields := s.fields(after)
 		if err := v.setWeights(fields, s, want.Weight); err != nil {
 			return nil, err
 		}
 		if !s.Split.Has(split.Canary) && !v.target.Release() {
-			object.SetAdded(after, v.target.Service, v.target.Canary.Name, true)
+			object.SetAdded(after, v.signature(after), v.target.Canary.Name, true)
 		}
 		if s.http == nil {
 			continue
@@ -67,14 +67,12 @@ func (v *view) edit(d *document, shifts []shift, want routing.Traffic) (*unstruc
 		if err := v.setMirror(fields, s, want.Mirror); err != nil {
 			return nil, err
 		}
-		if want.Matched {
-			var err error
-			if matchRoutes[s.index], err = v.matchRoute(fields, s); err != nil {
-				return nil, err
-			}
+		var err error
+		if added[s.index], err = v.addedRoutes(fields, s, want); err != nil {
+			return nil, err
 		}
 	}
-	v.setMatchRoutes(after, matchRoutes)
+	v.setAddedRoutes(after, added)
 	return after, nil
 }
 

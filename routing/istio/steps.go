@@ -2,12 +2,11 @@ package istio
 
 import (
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/routing/internal/fault"
-	"github.com/gavel-judge/gavel/routing/internal/header"
 	"github.com/gavel-judge/gavel/routing/internal/object"
 	"github.com/gavel-judge/gavel/routing/internal/split"
 )
@@ -17,7 +16,7 @@ const matchPrefix = "gavel-match-"
 
 // setMirror copies a percentage of a route's requests to the canary.
 func (v *view) setMirror(route object.Fields, s shift, percent int) error {
-	v.removeMirrors(route, s.canary)
+	v.removeMirrors(route, s.document.raw, s.canary)
 	if percent == 0 {
 		return nil
 	}
@@ -37,9 +36,9 @@ func (v *view) setMirror(route object.Fields, s shift, percent int) error {
 }
 
 // removeMirrors takes away a route's mirrors to the canary, whose destination is given if the route has one.
-func (v *view) removeMirrors(route object.Fields, canary destination) {
+func (v *view) removeMirrors(route object.Fields, document *unstructured.Unstructured, canary destination) {
 	toCanary := func(fields object.Fields) bool {
-		d := readDestination(fields, v.target.Namespace)
+		d := readDestination(fields, document.GetNamespace())
 		return v.side(d, false) == split.Canary || len(v.target.Canary.Destination.Headers) == 0 && d.sameCluster(canary)
 	}
 	if route["mirror"] != nil && toCanary(object.Fields{"destination": route["mirror"]}) {
@@ -50,63 +49,35 @@ func (v *view) removeMirrors(route object.Fields, canary destination) {
 	object.SetItems(route, "mirrors", slices.DeleteFunc(object.Items(route, "mirrors"), toCanary))
 }
 
-func (v *view) matchName() string { return matchPrefix + v.target.Service + "-" + v.target.Canary.Name }
+// addedName is that of the routes that Gavel adds to a document for this target.
+func (v *view) addedName(document *unstructured.Unstructured) string {
+	return matchPrefix + v.signature(document) + "-" + v.target.Canary.Name
+}
 
-// matchRoute returns a copy of a route that sends its matching requests to the canary, or nil if none can match.
-func (v *view) matchRoute(original object.Fields, s shift) (object.Fields, error) {
-	combined, err := header.Combine(object.Items(original, "match"), v.target.Match, s.narrow)
-	if len(combined) == 0 {
-		return nil, err
+// addedRoutes returns those that go before a shifted route, to give some traffic that weights cannot.
+func (v *view) addedRoutes(shifted object.Fields, s shift, want routing.Traffic) ([]object.Fields, error) {
+	switch {
+	case v.target.Sticky(want):
+		return v.stickyRoutes(shifted, s, want)
+	case !want.Matched:
+		return nil, nil
 	}
-	route, canary := object.Copy(original), object.Copy(s.canary.fields)
+	route, canary := object.Copy(shifted), object.Copy(s.canary.fields)
 	canary["weight"] = int64(100)
-	route["name"] = v.matchName()
-	object.SetItems(route, "match", combined)
 	object.SetItems(route, "route", []object.Fields{canary})
-	v.removeMirrors(route, s.canary)
-	return route, nil
+	v.removeMirrors(route, s.document.raw, s.canary)
+	return s.narrowed(route, v.target.Match)
 }
 
-// narrow adds conditions to one of a route's matches. It returns nil if no request could meet them all.
-func (r *route) narrow(match object.Fields, conditions []header.Condition) (object.Fields, error) {
-	headers := object.Ensure(match, "headers")
-	for _, condition := range conditions {
-		if existing := object.Map(headers, condition.Name); len(existing) > 0 {
-			if condition.Regex {
-				return nil, fault.Errorf(fault.StepUnsupported, "%s matches on cookies already, and Istio allows one condition a header; match on another header", r)
-			}
-			if !admits(existing, condition.Value) {
-				return nil, nil
-			}
-		}
-		if condition.Regex {
-			headers[condition.Name] = object.Fields{"regex": condition.Value}
-		} else {
-			headers[condition.Name] = object.Fields{"exact": condition.Value}
-		}
-	}
-	return match, nil
-}
-
-func admits(stringMatch object.Fields, value string) bool {
-	if prefix, ok := stringMatch["prefix"].(string); ok {
-		return strings.HasPrefix(value, prefix)
-	}
-	if expression, ok := stringMatch["regex"].(string); ok {
-		return header.Matches(expression, value)
-	}
-	return stringMatch["exact"] == value
-}
-
-// setMatchRoutes replaces a document's match routes. Each goes just before the route at its index.
-func (v *view) setMatchRoutes(document *unstructured.Unstructured, matchRoutes map[int]object.Fields) {
-	spec := object.Map(document.Object, "spec")
+// setAddedRoutes replaces the routes that Gavel has added to a document. Each list goes just before the route at its index.
+func (v *view) setAddedRoutes(document *unstructured.Unstructured, added map[int][]object.Fields) {
+	spec, name := object.Map(document.Object, "spec"), v.addedName(document)
 	var routes []object.Fields
 	for i, route := range object.Items(spec, "http") {
-		if matchRoutes[i] != nil {
-			routes = append(routes, matchRoutes[i])
+		for _, fields := range added[i] {
+			fields["name"] = name
 		}
-		if route["name"] != v.matchName() {
+		if routes = append(routes, added[i]...); route["name"] != name {
 			routes = append(routes, route)
 		}
 	}

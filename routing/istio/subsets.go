@@ -108,7 +108,7 @@ func (v *view) canAddSubset(s shift) bool {
 func (v *view) removeDestinations() []routing.Change {
 	var changes []routing.Change
 	for _, d := range v.documents {
-		if !object.Added(d.raw, v.target.Service, v.target.Canary.Name) {
+		if !object.Added(d.raw, v.signature(d.raw), v.target.Canary.Name) {
 			continue
 		}
 		after := d.raw.DeepCopy()
@@ -116,7 +116,7 @@ func (v *view) removeDestinations() []routing.Change {
 			fields := r.fields(after)
 			object.SetItems(fields, "route", split.Without(object.Items(fields, "route"), r.Split, split.Canary))
 		}
-		object.SetAdded(after, v.target.Service, v.target.Canary.Name, false)
+		object.SetAdded(after, v.signature(after), v.target.Canary.Name, false)
 		changes = append(changes, object.Changes(d.raw, after, false)...)
 	}
 	return changes

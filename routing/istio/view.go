@@ -1,6 +1,7 @@
 package istio
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	istiov1 "istio.io/client-go/pkg/apis/networking/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/routing/internal/fault"
@@ -29,7 +31,8 @@ type view struct {
 	// roots are the VirtualServices that the options name; documents include their delegates.
 	roots, documents []*document
 	routes           []*route
-	foreign          []*api.Delegate
+	// foreign are the delegates in other namespaces that Gavel may not shift.
+	foreign []types.NamespacedName
 	// rules are the DestinationRules that may be for the routes' hosts.
 	rules    []unstructured.Unstructured
 	services workload.Services
@@ -40,13 +43,19 @@ type view struct {
 	// borrowed holds the VirtualServices in a release. The documents are then the team's originals.
 	borrowed []release.Route
 	faults   []error
+	// unseen is the fault for a VirtualService that is out of sight, and so may give the canary any traffic.
+	unseen error
 }
 
 // document is one VirtualService.
 type document struct {
 	raw  *unstructured.Unstructured
 	spec *api.VirtualService
+	// reference is how the target would name it.
+	reference string
 }
+
+func (d *document) String() string { return virtualServiceKind.Kind + " " + d.reference }
 
 // route is one entry of a document's http, tls or tcp list.
 type route struct {
@@ -73,7 +82,7 @@ func (r *route) id() string {
 }
 
 func (r *route) String() string {
-	return fmt.Sprintf("%s of %s", routeName(r.protocol, r.index, r.http.GetName()), object.Name(r.document.raw))
+	return fmt.Sprintf("%s of %s", routeName(r.protocol, r.index, r.http.GetName()), r.document)
 }
 
 func routeName(protocol string, index int, name string) string {
@@ -91,7 +100,7 @@ func (r *route) fields(document *unstructured.Unstructured) object.Fields {
 func (r router) load(ctx context.Context, objects routing.Reader) (*view, error) {
 	v := &view{router: r}
 	for _, name := range r.options.VirtualServices {
-		root, err := v.open(ctx, objects, name)
+		root, err := v.open(ctx, objects, routing.Locate(name, r.target.Namespace))
 		if err != nil {
 			return nil, err
 		}
@@ -142,12 +151,18 @@ func (v *view) hosts() []string {
 	return hosts
 }
 
+func (v *view) opened(namespace, name string) bool {
+	return slices.ContainsFunc(v.documents, func(d *document) bool {
+		return d.raw.GetNamespace() == namespace && d.raw.GetName() == name
+	})
+}
+
 // open reads a VirtualService. It returns nil for one that is open already, or refused.
-func (v *view) open(ctx context.Context, objects routing.Reader, name string) (*document, error) {
-	if slices.ContainsFunc(v.documents, func(d *document) bool { return d.raw.GetName() == name }) {
+func (v *view) open(ctx context.Context, objects routing.Reader, at types.NamespacedName) (*document, error) {
+	if v.opened(at.Namespace, at.Name) {
 		return nil, nil
 	}
-	raw, err := object.Route(ctx, objects, virtualServiceKind, v.target.Namespace, name)
+	raw, err := v.get(ctx, objects, at)
 	if err == nil && v.target.Release() {
 		raw = v.borrow(raw)
 	}
@@ -160,6 +175,7 @@ func (v *view) open(ctx context.Context, objects routing.Reader, name string) (*
 		return nil, nil
 	}
 	if err == nil {
+		d.reference = routing.Reference(raw, v.target.Namespace)
 		v.documents = append(v.documents, d)
 	}
 	return d, err
@@ -185,7 +201,9 @@ func (v *view) addHTTP(
 		if strings.HasPrefix(http.GetName(), matchPrefix) {
 			continue
 		}
-		switch delegate := http.GetDelegate(); {
+		delegate := http.GetDelegate()
+		at := types.NamespacedName{Namespace: cmp.Or(delegate.GetNamespace(), d.raw.GetNamespace()), Name: delegate.GetName()}
+		switch {
 		case delegate == nil:
 			v.add(&route{
 				document: d, root: root, protocol: "http", index: i, ordinal: ordinal,
@@ -193,10 +211,10 @@ func (v *view) addHTTP(
 			})
 		case parent != nil:
 			v.faults = append(v.faults, fault.Errorf(fault.InvalidRoute, "the delegate %s delegates again, which Istio does not follow; put its routes in place", object.Name(d.raw)))
-		case delegate.GetNamespace() != "" && delegate.GetNamespace() != v.target.Namespace:
-			v.foreign = append(v.foreign, delegate)
+		case !v.follows(ctx, objects, at):
+			v.foreign = append(v.foreign, at)
 		default:
-			child, err := v.open(ctx, objects, delegate.GetName())
+			child, err := v.open(ctx, objects, at)
 			if child != nil {
 				matches := object.Items(object.Items(d.raw.Object, "spec", "http")[i], "match")
 				err = v.addHTTP(ctx, objects, root, child, http, matches)
@@ -226,7 +244,7 @@ func (v *view) add(r *route) {
 	if len(r.Split) == 1 && r.Split[0].Weight == 0 {
 		r.Split[0].Weight = 100 // a lone destination gets everything
 	}
-	r.Key = split.Key(r.document.raw.GetName()+"/"+r.protocol, object.Items(r.fields(r.document.raw), "match"))
+	r.Key = split.Key(r.document.reference+"/"+r.protocol, object.Items(r.fields(r.document.raw), "match"))
 	r.Role = split.RoleOf(v.target, r.id(), r.Key)
 	v.routes = append(v.routes, r)
 }

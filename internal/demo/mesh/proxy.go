@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"maps"
 	"math/rand/v2"
 	"net"
 	"net/http"
@@ -113,11 +112,15 @@ func (p *proxy) dispatch(w http.ResponseWriter, r *http.Request, body []byte, se
 		seen.flags = flagNoRoute
 		return http.StatusNotFound
 	}
+	rewrite(route, r)
 	p.mirror(t, route, r, body)
 
 	target := route.Route[picked]
 	setHeaders(r, route.Headers)
 	setHeaders(r, target.Headers)
+	for name, value := range target.GetHeaders().GetResponse().GetAdd() {
+		w.Header().Add(name, value)
+	}
 	seen.service = serviceOf(target.Destination.GetHost())
 	destination := target.Destination
 	if seen.service == p.LocalGateway {
@@ -201,7 +204,9 @@ func (p *Pod) Forward(w http.ResponseWriter, r *http.Request) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	maps.Copy(w.Header(), response.Header)
+	for name, values := range response.Header {
+		w.Header()[name] = append(values, w.Header()[name]...)
+	}
 	w.WriteHeader(response.StatusCode)
 	_, _ = w.Write(answer) // A caller that has left needs no answer.
 	return response.StatusCode, nil

@@ -1,6 +1,7 @@
 package mesh
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -87,14 +88,45 @@ func (t *table) route(r *http.Request) *istio.HTTPRoute {
 	return nil
 }
 
-// matches knows of paths, methods and headers.
+// matches knows of paths, methods, headers and query parameters. Like Envoy, it decodes none of them.
 func matches(m *istio.HTTPMatchRequest, r *http.Request) bool {
 	for name, want := range m.Headers {
 		if values := r.Header.Values(name); len(values) == 0 || !matchesText(want, strings.Join(values, ",")) {
 			return false
 		}
 	}
-	return matchesText(m.Uri, r.URL.Path) && matchesText(m.Method, r.Method)
+	for name, want := range m.QueryParams {
+		if value, given := parameter(r, name); !given || !matchesText(want, value) {
+			return false
+		}
+	}
+	return matchesText(m.Uri, r.URL.EscapedPath()) && matchesText(m.Method, r.Method)
+}
+
+// parameter returns the first value of a query parameter.
+func parameter(r *http.Request, name string) (value string, given bool) {
+	for pair := range strings.SplitSeq(r.URL.RawQuery, "&") {
+		if key, value, _ := strings.Cut(pair, "="); key == name {
+			return value, true
+		}
+	}
+	return "", false
+}
+
+// rewrite replaces the prefix that the route has matched, or else the whole path.
+func rewrite(route *istio.HTTPRoute, r *http.Request) {
+	uri, rest := route.GetRewrite().GetUri(), ""
+	if uri == "" {
+		return
+	}
+	var matched *istio.StringMatch
+	if i := slices.IndexFunc(route.Match, func(m *istio.HTTPMatchRequest) bool { return matches(m, r) }); i >= 0 {
+		matched = route.Match[i].Uri
+	}
+	if matched == nil || matched.GetPrefix() != "" {
+		rest = strings.TrimPrefix(r.URL.Path, cmp.Or(matched.GetPrefix(), "/"))
+	}
+	r.URL.Path, r.URL.RawPath = uri+rest, ""
 }
 
 func matchesText(m *istio.StringMatch, text string) bool {

@@ -24,6 +24,7 @@ const (
 	DuplicateHost        = "DuplicateHost"
 	FollowsLatest        = "FollowsLatest"
 	ForeignDelegate      = "ForeignDelegate"
+	ForeignRoute         = "ForeignRoute"
 	ForeignDestination   = "ForeignDestination"
 	GatewayMissing       = "GatewayMissing"
 	InvalidRoute         = "InvalidRoute"

@@ -16,6 +16,11 @@ const weightsKey = "gavel.dev/weights"
 // Borrowed reports whether a release has changed a route's weights.
 func Borrowed(route *unstructured.Unstructured) bool { return route.GetAnnotations()[weightsKey] != "" }
 
+// Lent reports whether the release of one Service has.
+func Lent(route *unstructured.Unstructured, service string) bool {
+	return len(takeRecords(route.DeepCopy(), service)) > 0
+}
+
 // record is what the team wrote in one rule. Its place and the digest of its matches each find it after an edit.
 type record struct {
 	Rule    int    `json:"rule"`
