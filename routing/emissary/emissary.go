@@ -14,6 +14,7 @@ import (
 
 	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/routing/internal/fault"
+	"github.com/gavel-judge/gavel/routing/internal/header"
 	"github.com/gavel-judge/gavel/routing/internal/object"
 	"github.com/gavel-judge/gavel/routing/internal/split"
 	"github.com/gavel-judge/gavel/routing/internal/workload"
@@ -86,7 +87,11 @@ func (r router) Read(ctx context.Context, objects routing.Reader) (routing.State
 }
 
 func (r router) Supports(t routing.Traffic) error {
-	return routing.Shapes(0).Supports("Emissary", r.target, t)
+	if t.Matched && len(r.target.Match) != 1 {
+		return fault.Errorf(fault.StepUnsupported,
+			"the canary has one Mapping, which can hold only one match; give each of the %d a step of its own", len(r.target.Match))
+	}
+	return header.Supports("Emissary", routing.Matches, r.target, t, "Mapping")
 }
 
 func (r router) Changes(ctx context.Context, objects routing.Reader, want routing.Traffic) ([]routing.Change, error) {
@@ -94,12 +99,30 @@ func (r router) Changes(ctx context.Context, objects routing.Reader, want routin
 		return nil, err
 	}
 	v, err := r.load(ctx, objects)
-	switch {
-	case want.Weight == 0 && fault.Has(err, fault.RouteMissing):
+	if object.IsRollback(want) && fault.Has(err, fault.RouteMissing) {
 		return nil, nil
-	case err != nil:
+	} else if err != nil {
 		return nil, err
-	case r.target.Release():
+	}
+	changes, err := v.changes(ctx, objects, want)
+	if err != nil && !fault.Is(err) {
+		return nil, err
+	}
+	if changes = v.asStored(changes); len(changes) > 0 {
+		return changes, nil
+	}
+	return nil, err
+}
+
+func (v *view) changes(ctx context.Context, objects routing.Reader, want routing.Traffic) ([]routing.Change, error) {
+	switch {
+	case want.Matched:
+		changes, err := v.match(ctx, objects)
+		if fault.Is(err) && v.stranded() != nil {
+			changes, _ = v.changes(ctx, objects, routing.Traffic{})
+		}
+		return changes, err
+	case v.target.Release():
 		return v.steerCopy(want.Weight)
 	case want.Weight == 0:
 		return v.withdraw()

@@ -73,7 +73,6 @@ type trait struct{ name, value string }
 
 // traits are equal for the Mappings of a group. Maps print in order of key.
 func (m mapping) traits(hosts []unstructured.Unstructured) []trait {
-	precedence, _ := object.Int(m.spec, "precedence")
 	headers := maps.Clone(object.Map(m.spec, "headers"))
 	delete(headers, ":authority")
 	traits := []trait{
@@ -81,7 +80,7 @@ func (m mapping) traits(hosts []unstructured.Unstructured) []trait {
 		{"hostname", m.hostname()},
 		{"prefix", object.String(m.spec, "prefix")},
 		{"method", object.String(m.spec, "method")},
-		{"precedence", fmt.Sprint(precedence)},
+		{"precedence", fmt.Sprint(m.precedence())},
 		{"headers", fmt.Sprintf("%q", headers)},
 	}
 	for _, field := range []string{"regex_headers", "query_parameters", "regex_query_parameters"} {

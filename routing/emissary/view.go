@@ -24,6 +24,8 @@ type view struct {
 	services workload.Services
 	// hosts are those of every namespace in sight.
 	hosts []unstructured.Unstructured
+	// matched has the stored form of each Mapping that holds a match step. The view has them without it.
+	matched map[*unstructured.Unstructured]*unstructured.Unstructured
 }
 
 func (r router) load(ctx context.Context, objects routing.Reader) (*view, error) {
@@ -33,7 +35,7 @@ func (r router) load(ctx context.Context, objects routing.Reader) (*view, error)
 	} else if err != nil {
 		return nil, fmt.Errorf("listing Mappings: %w", err)
 	}
-	v := &view{router: r}
+	v := &view{router: r, matched: map[*unstructured.Unstructured]*unstructured.Unstructured{}}
 	if v.services, err = workload.ListServices(ctx, objects, r.target); err != nil {
 		return nil, err
 	}
@@ -42,7 +44,10 @@ func (r router) load(ctx context.Context, objects routing.Reader) (*view, error)
 	}
 	byKey := map[string]*group{}
 	for i := range list {
-		m := readMapping(&list[i])
+		m := readMapping(unmatched(&list[i]))
+		if m.raw != &list[i] {
+			v.matched[m.raw] = &list[i]
+		}
 		if object.Bool(m.spec, "shadow") {
 			continue
 		}
