@@ -27,6 +27,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
 	"github.com/gavel-judge/gavel/experiments/notify"
@@ -101,7 +102,8 @@ func Add(mgr manager.Manager, options Options) error {
 	}}
 	return builder.ControllerManagedBy(mgr).
 		For(&v1alpha1.AutoPromotion{}, builder.WithPredicates(forget)).
-		Owns(&v1alpha1.Experiment{}).
+		Owns(&v1alpha1.Experiment{}, builder.WithPredicates(predicate.Funcs{UpdateFunc: concernsOwner})).
+		WatchesRawSource(source.Func(r.startSweeping)).
 		WatchesMetadata(&appsv1.Deployment{}, handler.EnqueueRequestsFromMapFunc(holders)).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: 8,
@@ -121,7 +123,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, nil
 	}
 	now := r.Calendar.Now()
-	p := &pass{reconciler: r, auto: auto, status: auto.Status.DeepCopy(), now: now, next: now.Add(r.Poll)}
+	p := &pass{reconciler: r, auto: auto, status: auto.Status.DeepCopy(), now: now, next: now.Add(longestPolls * r.Poll)}
 	err := p.decide(ctx)
 	if err == nil {
 		err = p.commit(ctx)
@@ -132,13 +134,14 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	case err != nil:
 		return reconcile.Result{}, err
 	}
+	p.wakeAt(now.Add(p.pause()))
 	return reconcile.Result{RequeueAfter: p.next.Sub(now)}, nil
 }
 
 // commit stores the status, and then does what it says. A pass that began with a stale status ends here, in a conflict.
 func (p *pass) commit(ctx context.Context) error {
 	// The stored timeline, not the new one: nothing is sent before it is stored.
-	p.status.Deliveries, _ = p.notifier.SyncAutoPromotion(ctx, underPolicies(p.auto, p.Policies.Current()))
+	p.status.Deliveries, p.sending = p.notifier.SyncAutoPromotion(ctx, underPolicies(p.auto, p.Policies.Current()))
 	if !equality.Semantic.DeepEqual(p.status, &p.auto.Status) {
 		p.auto.Status = *p.status
 		if err := p.client.Status().Update(ctx, p.auto); err != nil {

@@ -23,7 +23,7 @@ import (
 // farewellTimeout leaves most of a pod's grace period to the release of the Lease.
 const farewellTimeout = 3 * time.Second
 
-// heldDeployments is what the controller remembers of each AutoPromotion's last turn. No decision rests on it.
+// heldDeployments is what the controller remembers of each AutoPromotion's last turn. It only saves work.
 type heldDeployments struct {
 	lock sync.Mutex
 	last map[types.UID]lastTurn
@@ -35,13 +35,17 @@ type lastTurn struct {
 	paused, atRest bool
 	// autoVersion is the AutoPromotion's resourceVersion.
 	autoVersion string
+	name        string
+	around      surroundings
+	// quietSince is when the Experiment was made, if nothing is to be done until it or the cluster changes.
+	quietSince time.Time
 	// failure is the latest of those that every turn has had since failingSince.
 	failure      error
 	failingSince time.Time
 }
 
-func (h *heldDeployments) note(auto *v1alpha1.AutoPromotion, turn *workload.Turn) {
-	last := lastTurn{autoVersion: auto.ResourceVersion}
+func (h *heldDeployments) note(auto *v1alpha1.AutoPromotion, turn *workload.Turn, around surroundings, quietSince time.Time) {
+	last := lastTurn{autoVersion: auto.ResourceVersion, name: auto.Name}
 	if d := turn.Deployment; d != nil && d.GetLabels()[v1alpha1.HoldLabel] == auto.Name {
 		last.deployment = corev1.ObjectReference{
 			APIVersion: d.GetAPIVersion(), Kind: d.GetKind(), Namespace: d.GetNamespace(), Name: d.GetName(),
@@ -49,6 +53,7 @@ func (h *heldDeployments) note(auto *v1alpha1.AutoPromotion, turn *workload.Turn
 		}
 		_, last.paused = d.GetAnnotations()[v1alpha1.PausedAnnotation]
 		last.atRest = auto.Status.Reason == string(release.TemplateServing) && len(turn.Actions) == 0 && turn.WakeAt.IsZero()
+		last.around, last.quietSince = around, quietSince
 	}
 	h.put(auto.UID, last)
 }
@@ -57,6 +62,7 @@ func (h *heldDeployments) note(auto *v1alpha1.AutoPromotion, turn *workload.Turn
 func (h *heldDeployments) fail(auto types.UID, failure error, now time.Time) time.Time {
 	last := h.get(auto)
 	last.atRest, last.failure, last.failingSince = false, failure, cmp.Or(last.failingSince, now)
+	last.around, last.quietSince = surroundings{}, time.Time{}
 	h.put(auto, last)
 	return last.failingSince
 }

@@ -28,6 +28,8 @@ type pass struct {
 	// passedOver is a ready, untried version that is no candidate because of its age.
 	passedOver string
 	now, next  time.Time
+	// sending says that some events have yet to reach their destinations.
+	sending bool
 }
 
 func (p *pass) afterStoring(act func(context.Context) error) { p.actions = append(p.actions, act) }

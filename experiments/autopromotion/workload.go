@@ -42,6 +42,8 @@ func (p *pass) followWorkload(ctx context.Context) error {
 		Policy: &p.policy, Provider: p.Provider,
 	}
 	wishes, number := p.wishes(before, invalid)
+	around := p.surroundings(ctx)
+	wishes.Selectors = around.selectors
 	checked, restore := ForChecks(p.auto, p.Policies.Current())
 	turn, err := c.Decide(ctx, checked, before, wishes, p.now)
 	if err != nil {
@@ -64,7 +66,7 @@ func (p *pass) followWorkload(ctx context.Context) error {
 	p.takeTurn(ctx, turn)
 	p.showTurn(turn, invalid)
 	p.prune()
-	p.afterStoring(func(ctx context.Context) error { return p.act(ctx, turn, restore) })
+	p.afterStoring(func(ctx context.Context) error { return p.act(ctx, turn, around, restore) })
 	return nil
 }
 
@@ -160,7 +162,9 @@ func (p *pass) takeTurn(ctx context.Context, turn *workload.Turn) {
 }
 
 // act does the turn's actions. A lasting failure is shown by the next pass, which does not know of it otherwise.
-func (p *pass) act(ctx context.Context, turn *workload.Turn, restore func(*v1alpha1.ExperimentSpec)) error {
+func (p *pass) act(
+	ctx context.Context, turn *workload.Turn, around surroundings, restore func(*v1alpha1.ExperimentSpec),
+) error {
 	err := turn.Act(ctx, func(name string, spec v1alpha1.ExperimentSpec) *v1alpha1.Experiment {
 		restore(&spec)
 		return p.newExperiment(name, spec)
@@ -172,7 +176,7 @@ func (p *pass) act(ctx context.Context, turn *workload.Turn, restore func(*v1alp
 		p.held.fail(p.auto.UID, err, p.now)
 		return err
 	}
-	if p.held.note(p.auto, turn); turn.Done {
+	if p.held.note(p.auto, turn, around, p.quietSince(turn, around)); turn.Done {
 		return p.patchFinalizers(ctx, controllerutil.RemoveFinalizer)
 	}
 	return nil

@@ -173,13 +173,42 @@ func (t *tracked) Search(ctx context.Context, kind schema.GroupVersionKind, name
 		if err != nil {
 			return nil, err
 		}
-		entries, revision := f.list(namespace)
-		t.outdated = append(t.outdated, func() bool { return f.revisionOf(namespace) != revision })
-		for _, e := range entries {
-			if keep(e.json) {
-				kept = append(kept, e)
-			}
-		}
+		s := &search{feed: f, namespace: namespace, keep: keep}
+		s.found, s.revision = s.run()
+		t.outdated, kept = append(t.outdated, s.outdated), append(kept, s.found...)
 	}
 	return t.cache.decoded.all(kept)
+}
+
+// search is what one Search has found in one feed.
+type search struct {
+	feed      *feed
+	namespace string
+	keep      func(text string) bool
+	found     []*entry
+
+	mu sync.Mutex
+	// revision is the latest of the feed's at which the search is known to find the same.
+	revision uint64
+}
+
+func (s *search) run() ([]*entry, uint64) {
+	entries, revision := s.feed.list(s.namespace)
+	// The clone lets go of the room that the others took.
+	return slices.Clone(slices.DeleteFunc(entries, func(e *entry) bool { return !s.keep(e.json) })), revision
+}
+
+// outdated passes over changes to other objects, and to fields that the cache leaves out.
+func (s *search) outdated() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.feed.revisionOf(s.namespace) == s.revision {
+		return false
+	}
+	found, revision := s.run()
+	if !slices.EqualFunc(found, s.found, (*entry).readsAs) {
+		return true
+	}
+	s.revision = revision
+	return false
 }

@@ -26,6 +26,7 @@ import (
 	"github.com/gavel-judge/gavel/internal/testserver/kubetest"
 	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/routing/cluster"
+	"github.com/gavel-judge/gavel/routing/internal/object"
 	"github.com/gavel-judge/gavel/routing/internal/workload"
 )
 
@@ -111,6 +112,33 @@ func TestTrackingFollowsWhatWasRead(t *testing.T) {
 	}
 	server.Apply(t, namespace, configMap("a", "1"))
 	eventually(t, "the object has changed", oneChanged)
+}
+
+func TestASearchIsOutdatedOnlyByWhatItWouldShow(t *testing.T) {
+	ctx, namespace, cache := t.Context(), server.Namespace(t), newCache(t, server.Config)
+	kind := schema.GroupVersionKind{Group: "autoscaling", Version: "v2", Kind: "HorizontalPodAutoscaler"}
+	autoscaler := func(name string, least, now int) {
+		server.Apply(t, namespace, fmt.Sprintf(`{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: %[1]s},
+ spec: {minReplicas: %d, maxReplicas: 9, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: %[1]s}}, status: {desiredReplicas: %[3]d}}`,
+			name, least, now))
+	}
+	autoscaler("web", 1, 1)
+	objects, changed := cache.Track()
+	found, err := objects.(object.Searcher).Search(ctx, kind, namespace, object.Naming("web"))
+	if err != nil || len(found) != 1 {
+		t.Fatalf("found %d: %v", len(found), err)
+	}
+	autoscaler("web", 1, 5)
+	autoscaler("other", 1, 1)
+	eventually(t, "the cache shows both", func() bool {
+		_, err := cache.Get(ctx, kind, namespace, "other")
+		return err == nil
+	})
+	if changed() {
+		t.Error("a status that the cache leaves out, or another object, counts as a change")
+	}
+	autoscaler("web", 2, 5)
+	eventually(t, "the search is outdated", changed)
 }
 
 func TestWriteKeepsWhatTheCacheLeavesOut(t *testing.T) {

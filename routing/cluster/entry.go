@@ -117,6 +117,12 @@ func (e *entry) share(text string) string {
 	return text
 }
 
+// readsAs reports whether two entries differ in their resourceVersion at most.
+func (e *entry) readsAs(other *entry) bool {
+	const field = `"resourceVersion":"`
+	return e == other || strings.Replace(e.json, field+e.version, field+other.version, 1) == other.json
+}
+
 // GetObjectMeta lets client-go find an entry's key.
 func (e *entry) GetObjectMeta() metav1.Object {
 	return &metav1.ObjectMeta{Namespace: e.namespace, Name: e.name, ResourceVersion: e.version}

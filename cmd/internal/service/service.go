@@ -95,10 +95,8 @@ func (f *Flags) managerOptions(logger logr.Logger) (manager.Options, error) {
 		Metrics:                 metricsserver.Options{BindAddress: cmp.Or(f.metricsAddress, "0")},
 		HealthProbeBindAddress:  f.probeAddress,
 		GracefulShutdownTimeout: new(shutdownTimeout),
-		// Routes keep their managed fields, which name the writer that reverts them.
-		Cache: cache.Options{ByObject: map[client.Object]cache.ByObject{
-			&v1alpha1.Experiment{}: {Transform: cache.TransformStripManagedFields()},
-		}},
+		// Routes, which are in another cache, keep their managed fields: those name the writer that reverts them.
+		Cache: cache.Options{DefaultTransform: cache.TransformStripManagedFields()},
 	}
 	if len(f.Namespaces) > 0 {
 		options.Cache.DefaultNamespaces = map[string]cache.Config{}

@@ -32,8 +32,11 @@ func (m *machine) excuse() {
 		m.allowUnjudged("NotJudged", "there was no ready pod to compare it with")
 		return
 	}
+	// The checks read the whole namespace, so once the canary has traffic they are run only for a cause.
+	cleared := judging && m.Experiment.Started && m.Selectors != "" && m.Selectors == r.CheckedSelectors
 	// A template that waits for its time is checked only at first, as that may take days.
-	check := m.waiting() && (m.NotDue.Reason == "" || m.Announced != d.Version) || judging && m.waited(r.CheckedAt, recheck)
+	check := m.waiting() && (m.NotDue.Reason == "" || m.Announced != d.Version) ||
+		judging && !cleared && m.waited(r.CheckedAt, recheck)
 	switch {
 	case !check || !m.held() || d.Pause != PausedByGavel:
 	case m.Checks == nil:
@@ -41,7 +44,7 @@ func (m *machine) excuse() {
 	case m.Checks.Unreached:
 		m.allowUnjudged("NotJudged", "its Service no longer reaches the serving pods")
 	case judging:
-		r.CheckedAt = m.Now
+		r.CheckedAt, r.CheckedSelectors = m.Now, m.Selectors
 	}
 }
 

@@ -179,6 +179,26 @@ func TestAServiceThatIsWrittenAfterItsDeploymentIsSeenToo(t *testing.T) {
 	})
 }
 
+func TestACanaryWithTrafficIsCheckedAgainOnlyForACause(t *testing.T) {
+	story(t, func(w *world) {
+		w.wishes.Selectors = "first"
+		w.push("v2")
+		w.until("the first step", func() bool { return w.run != nil && w.run.step > 0 })
+		look := func() {
+			w.now = w.now.Add(recheck)
+			w.turn()
+		}
+		look()
+		w.obstacle = steps.Cause{Reason: "SelectorOutdated"}
+		if look(); w.stored.Allowed != "v1" {
+			w.t.Error("the checks were run, though no selector has changed")
+		}
+		w.wishes.Selectors = "second"
+		look()
+		w.ends("Serving", "v2", "Started Held NotJudged Replaced Rolled")
+	})
+}
+
 func TestAFixForADeadBaselineDoesNotWaitForItsTime(t *testing.T) {
 	story(t, func(w *world) {
 		w.wishes.NotDue, w.wishes.Scheduled = steps.Cause{Reason: "Scheduled"}, true

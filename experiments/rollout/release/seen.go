@@ -41,6 +41,8 @@ type Wishes struct {
 	LetsFinish bool
 	// Forgiven says that State.Rejection's version may be tried again.
 	Forgiven bool
+	// Selectors is a digest of what picks the Service's pods. It is empty if that is not known.
+	Selectors string
 	// Settle is how long proxies take to learn of a change.
 	Settle   time.Duration
 	Commands []Command

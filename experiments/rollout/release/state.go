@@ -64,6 +64,8 @@ type Release struct {
 	Ending string `json:"ending,omitempty"`
 	// CheckedAt is when the checks last found that the serving pods still get their traffic.
 	CheckedAt time.Time `json:"checkedAt,omitzero"`
+	// CheckedSelectors is what Wishes.Selectors was then.
+	CheckedSelectors string `json:"checkedSelectors,omitempty"`
 	// Floor is the most replicas that the Deployment has had in this release. Raises counts how often
 	// the autoscaler's minimum has been raised to it in quick succession, the last time at RaisedAt.
 	Floor    int       `json:"floor,omitempty"`

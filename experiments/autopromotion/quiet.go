@@ -1,0 +1,193 @@
+package autopromotion
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/experiments/rollout/release"
+	"github.com/gavel-judge/gavel/experiments/spec"
+	"github.com/gavel-judge/gavel/experiments/workload"
+	"github.com/gavel-judge/gavel/routing"
+	"github.com/gavel-judge/gavel/routing/capacity"
+)
+
+// A workload's turn reads the API server several times, and a fleet has thousands that only wait: at rest, for
+// their Experiment, or with a rejected template. Those get a turn when something changes, and are hardly polled.
+
+// longestPolls is the longest time between two passes, as a multiple of Options.Poll.
+const longestPolls = 60
+
+var (
+	serviceKind         = corev1.SchemeGroupVersion.WithKind("Service")
+	destinationRuleKind = schema.GroupVersionKind{Group: "networking.istio.io", Version: "v1", Kind: "DestinationRule"}
+)
+
+// surroundings are the Service, the routes and the autoscaler of a release that is being judged.
+type surroundings struct {
+	// changed is nil if they cannot be followed.
+	changed   func() bool
+	selectors string
+}
+
+// surroundings reads the cache before the turn reads the cluster, so that no change can fall between the two.
+func (p *pass) surroundings(ctx context.Context) (around surroundings) {
+	tracker, tracks := p.Objects.(routing.Tracker)
+	if !tracks || p.status.Workload.State != v1alpha1.TemplateJudging {
+		return around
+	}
+	objects, changed := tracker.Track()
+	selectors, err := p.selectors(ctx, objects)
+	switch e := p.releaseExperiment(); {
+	case err != nil:
+		return around
+	case e == nil || e.Status.Step == 0 || e.Status.Phase.Ended() || e.Status.Run == nil:
+		return surroundings{selectors: selectors}
+	case !p.readsRoute(ctx, objects, e.Status.Run):
+		return around
+	}
+	scaling, err := capacity.AutoscalingOf(ctx, objects, p.auto.Namespace, string(p.auto.Spec.Workload.Deployment))
+	if err != nil || scaling.Hidden {
+		changed = nil
+	}
+	return surroundings{changed, selectors}
+}
+
+// readsRoute is false for a route that no longer leads where the release found it to.
+func (p *pass) readsRoute(ctx context.Context, objects routing.Reader, run *v1alpha1.Run) bool {
+	router, err := p.Routers(run.Routing, spec.Target(p.auto.Namespace, run))
+	if err == nil {
+		_, err = router.Read(ctx, objects)
+	}
+	return err == nil
+}
+
+// selectors digests the Service's spec, and those of its DestinationRules.
+func (p *pass) selectors(ctx context.Context, objects routing.Reader) (string, error) {
+	var picking []unstructured.Unstructured
+	w := p.status.Workload
+	if w.Routing.Istio != nil {
+		rules, err := objects.List(ctx, destinationRuleKind, p.auto.Namespace)
+		if err != nil {
+			return "", err
+		}
+		picking = slices.DeleteFunc(rules, func(rule unstructured.Unstructured) bool {
+			host, _, _ := unstructured.NestedString(rule.Object, "spec", "host")
+			return !strings.HasPrefix(host+".", string(w.Service)+".")
+		})
+	}
+	if w.Service != "" {
+		service, err := objects.Get(ctx, serviceKind, p.auto.Namespace, string(w.Service))
+		if err != nil {
+			return "", err
+		}
+		picking = append(picking, *service)
+	}
+	digest := sha256.New()
+	for _, object := range picking {
+		_ = json.NewEncoder(digest).Encode(object.Object["spec"]) // it came from JSON
+	}
+	return fmt.Sprintf("%.8x", digest.Sum(nil)), nil
+}
+
+// releaseExperiment returns the latest that has run the Deployment's template, or nil.
+func (p *pass) releaseExperiment() *v1alpha1.Experiment {
+	for i := range p.experiments {
+		if e := &p.experiments[i]; e.Name == p.status.Workload.Experiment {
+			return e
+		}
+	}
+	return nil
+}
+
+// quietSince returns when the release began, if it has nothing to do until something changes.
+func (p *pass) quietSince(turn *workload.Turn, around surroundings) time.Time {
+	_, refused := p.refusal()
+	judged := turn.Status.Template == release.TemplateJudging && around.changed != nil
+	rejected := turn.Status.Template == release.TemplateRejected && turn.State.Release == nil
+	if e := p.releaseExperiment(); e != nil && (judged || rejected) && !refused && len(turn.Actions) == 0 {
+		return e.CreationTimestamp.Time
+	}
+	return time.Time{}
+}
+
+// pause is how long the next pass can wait, if nothing changes.
+func (p *pass) pause() time.Duration {
+	switch last := p.held.get(p.auto.UID); {
+	case p.sending || last.autoVersion != p.auto.ResourceVersion:
+	case last.atRest:
+		return longestPolls * p.Poll
+	case !last.quietSince.IsZero():
+		// No watch shows that the serving pods have lost a ConfigMap. Mostly the upgrade that began the release deletes it.
+		return max(p.Poll, wait.Jitter(p.now.Sub(last.quietSince)/2, 1))
+	}
+	return p.Poll
+}
+
+// concernsOwner passes over the writes in which a release's Experiment only stores its evidence.
+func concernsOwner(update event.UpdateEvent) bool {
+	before, after := update.ObjectOld.(*v1alpha1.Experiment), update.ObjectNew.(*v1alpha1.Experiment)
+	if after.Spec.Release == nil || after.Status.Phase.Ended() {
+		return true
+	}
+	seen := func(e *v1alpha1.Experiment) v1alpha1.Experiment {
+		s, meta := e.Status, e.ObjectMeta
+		meta.ResourceVersion, meta.ManagedFields = "", nil
+		return v1alpha1.Experiment{ObjectMeta: meta, Status: v1alpha1.ExperimentStatus{
+			Phase: s.Phase, Step: s.Step, Reason: s.Reason, Pods: s.Pods, Commands: s.Commands,
+		}}
+	}
+	return !reflect.DeepEqual(seen(before), seen(after))
+}
+
+// startSweeping polls, from memory, for the changes that bring no event.
+func (r *reconciler) startSweeping(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+	var unprobed map[string]bool
+	go wait.UntilWithContext(ctx, func(context.Context) {
+		var due []client.ObjectKey
+		due, unprobed = r.sweep(unprobed)
+		for _, key := range due {
+			queue.Add(reconcile.Request{NamespacedName: key})
+		}
+	}, r.Poll)
+	return nil
+}
+
+// sweep returns the AutoPromotions that need a turn, and the namespaces whose admission policy is to be probed.
+// One turn probes for its whole namespace. If it has not succeeded by the next sweep, all get one.
+func (r *reconciler) sweep(failed map[string]bool) (due []client.ObjectKey, unprobed map[string]bool) {
+	r.held.lock.Lock()
+	turns := maps.Clone(r.held.last)
+	r.held.lock.Unlock()
+	now, unprobed := r.Calendar.Now(), map[string]bool{}
+	for _, last := range turns {
+		namespace := last.deployment.Namespace
+		needed := last.around.changed != nil && last.around.changed()
+		if last.atRest {
+			pauses, known := r.policy.Known(namespace, now)
+			if needed = pauses == last.paused; !known {
+				needed, unprobed[namespace] = failed[namespace] || !unprobed[namespace], true
+			}
+		}
+		if needed {
+			due = append(due, client.ObjectKey{Namespace: namespace, Name: last.name})
+		}
+	}
+	return due, unprobed
+}

@@ -1,0 +1,61 @@
+package autopromotion
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	testclock "k8s.io/utils/clock/testing"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+
+	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+)
+
+func TestASweepWakesOnlyWhatNeedsATurn(t *testing.T) {
+	r := &reconciler{Options: Options{Calendar: testclock.NewFakePassiveClock(time.Now())}}
+	put := func(namespace string, last lastTurn) {
+		last.deployment, last.name = corev1.ObjectReference{Namespace: namespace}, fmt.Sprint(len(r.held.last))
+		r.held.put(types.UID(last.name), last)
+	}
+	for range 5 {
+		put("resting", lastTurn{atRest: true})
+	}
+	rerouted := false
+	put("judged", lastTurn{around: surroundings{changed: func() bool { return rerouted }}})
+
+	due, unprobed := r.sweep(nil)
+	if len(due) != 1 || due[0].Namespace != "resting" {
+		t.Errorf("one should probe for its namespace, and these are due: %v", due)
+	}
+	if due, _ = r.sweep(unprobed); len(due) != 5 {
+		t.Errorf("the probe has failed, and these are due: %v", due)
+	}
+	rerouted = true
+	if due, _ = r.sweep(unprobed); len(due) != 6 {
+		t.Errorf("a route has changed too, and these are due: %v", due)
+	}
+}
+
+func TestStoredEvidenceGivesAReleaseNoTurn(t *testing.T) {
+	type experiment = v1alpha1.Experiment
+	before := &experiment{Spec: v1alpha1.ExperimentSpec{Release: &v1alpha1.Release{}}, Status: v1alpha1.ExperimentStatus{Step: 1}}
+	for name, c := range map[string]struct {
+		change   func(*experiment)
+		concerns bool
+	}{
+		"evidence":   {func(e *experiment) { e.Status.Checkpoint, e.Status.Message = &v1alpha1.Checkpoint{}, "later" }, false},
+		"a step":     {func(e *experiment) { e.Status.Step++ }, true},
+		"more pods":  {func(e *experiment) { e.Status.Pods = &v1alpha1.PodCounts{Wanted: 2} }, true},
+		"an outcome": {func(e *experiment) { e.Status.Phase = v1alpha1.RolledBack }, true},
+		"a command":  {func(e *experiment) { e.Annotations = map[string]string{v1alpha1.Abort.Annotation(): "now"} }, true},
+		"no release": {func(e *experiment) { e.Spec.Release = nil }, true},
+	} {
+		after := before.DeepCopy()
+		after.ResourceVersion = "2"
+		if c.change(after); concernsOwner(event.UpdateEvent{ObjectOld: before, ObjectNew: after}) != c.concerns {
+			t.Errorf("%s: want %t", name, c.concerns)
+		}
+	}
+}
