@@ -7,10 +7,8 @@
 - {apiGroups: [gavel.dev], resources: [experiments/status, autopromotions/status], verbs: [update]}
 - {apiGroups: [gavel.dev], resources: [rolloutpolicies], verbs: [get, list, watch]}
 - {apiGroups: [gavel.dev], resources: [rolloutpolicies/status], verbs: [patch]}
-{{- if not .Values.namespaces }}
-# A RolloutPolicy selects namespaces by their labels.
-- {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
-{{- end }}
+# A RolloutPolicy selects namespaces by their labels. A Role can grant only a get, of its own namespace.
+- {apiGroups: [""], resources: [namespaces], verbs: [{{ if .Values.namespaces }}get{{ else }}list, watch{{ end }}]}
 - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
 - {apiGroups: [""], resources: [pods, services], verbs: [get, list, watch]}
 # A gate or a webhook may call a Service whose endpoints are its own namespace's pods.

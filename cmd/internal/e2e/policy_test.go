@@ -7,6 +7,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/go-logr/logr"
 	"github.com/go-logr/logr/funcr"
 	"k8s.io/client-go/rest"
 
@@ -130,4 +131,30 @@ func TestPoliciesAreWatchedAsFarAsTheRightsAllow(t *testing.T) {
 			return nil
 		})
 	}
+}
+
+func TestAControllerOfSomeNamespacesReadsTheirLabels(t *testing.T) {
+	t.Parallel()
+	home, prod, other := shared.kube.Namespace(t), shared.kube.Namespace(t), shared.kube.Namespace(t)
+	shared.kube.Apply(t, "", "{apiVersion: v1, kind: Namespace, metadata: {name: "+prod+", labels: {env: prod}}}")
+	shared.kube.Apply(t, home, policyNamed("prod", "defaults: {steps: [{weight: 5}]}, namespaceSelector: {matchLabels: {env: prod}}"))
+	for _, namespace := range []string{home, prod, other} {
+		shared.kube.Apply(t, namespace, `
+{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: reader}, rules: [
+  {apiGroups: [""], resources: [namespaces], verbs: [get]}, {apiGroups: [gavel.dev], resources: [rolloutpolicies], verbs: [list, watch]}]}
+---
+{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: reader}, subjects: [{kind: User, name: `+home+`}],
+  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: reader}}`)
+	}
+	config := rest.CopyConfig(shared.kube.Config)
+	config.Impersonate.UserName = home
+	eventually(t, func() error { // the roles take a moment to hold
+		policies, err := watch.Start(t.Context(), config, logr.Discard(), home, []string{prod, other})
+		noError(t, err)
+		inProd, inOther := policies.Current().Covering(prod, nil), policies.Current().Covering(other, nil)
+		if len(inProd) != 1 || inProd[0].Error != "" || len(inOther) > 0 {
+			return fmt.Errorf("the terms are %+v, and in another namespace %+v", inProd, inOther)
+		}
+		return nil
+	})
 }

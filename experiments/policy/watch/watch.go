@@ -30,14 +30,19 @@ import (
 // firstListTimeout is as long as the controller waits for its first look at the cluster.
 const firstListTimeout = time.Minute
 
-var policyResource = v1alpha1.GroupVersion.WithResource("rolloutpolicies")
+// namespacesEvery is how long a namespace's new labels may go unseen where they cannot be watched.
+const namespacesEvery = 30 * time.Second
+
+var (
+	policyResource    = v1alpha1.GroupVersion.WithResource("rolloutpolicies")
+	namespaceResource = corev1.SchemeGroupVersion.WithResource("namespaces")
+)
 
 // Policies are those of a cluster. A nil *Policies has none.
 type Policies struct {
-	api  dynamic.Interface
-	log  logr.Logger
-	home string
-	// namespaces is nil for a controller that watches only some, and so has no right to them.
+	api        dynamic.Interface
+	log        logr.Logger
+	home       string
 	namespaces cache.Store
 	current    atomic.Pointer[policy.Set]
 	// unanswered says that a policy may be waiting for its status.
@@ -62,13 +67,15 @@ func Start(ctx context.Context, config *rest.Config, log logr.Logger, home strin
 	var settled []func() bool
 	if len(only) == 0 {
 		only = []string{metav1.NamespaceAll}
-		resource := corev1.SchemeGroupVersion.WithResource("namespaces")
-		informer := dynamicinformer.NewFilteredDynamicInformer(api, resource, "", 0, nil, nil).Informer()
+		informer := dynamicinformer.NewFilteredDynamicInformer(api, namespaceResource, "", 0, nil, nil).Informer()
 		p.namespaces = informer.GetStore()
 		settled = append(settled, p.run(ctx, informer, cache.ResourceEventHandlerFuncs{},
 			"Namespaces cannot be read, so a namespaceSelector holds every start unless it goes by name"))
-	} else if home != "" && !slices.Contains(only, home) {
-		only = append(slices.Clip(only), home)
+	} else {
+		p.pollNamespaces(ctx, only)
+		if home != "" && !slices.Contains(only, home) {
+			only = append(slices.Clip(only), home)
+		}
 	}
 	for _, namespace := range only {
 		informer := dynamicinformer.NewFilteredDynamicInformer(api, policyResource, namespace, 0, nil, nil).Informer()
@@ -84,6 +91,24 @@ func Start(ctx context.Context, config *rest.Config, log logr.Logger, home strin
 		return nil, fmt.Errorf("listing the RolloutPolicies: %w", err)
 	}
 	return p, nil
+}
+
+// pollNamespaces reads the namespaces, and then again now and then. A Role can grant a get of its own, but no watch.
+func (p *Policies) pollNamespaces(ctx context.Context, names []string) {
+	p.namespaces = cache.NewStore(cache.MetaNamespaceKeyFunc)
+	read := func(ctx context.Context) (done bool, _ error) {
+		ctx, cancel := context.WithTimeout(ctx, firstListTimeout)
+		defer cancel()
+		for _, name := range names {
+			// One that has never been read holds the starts that depend on it, and they say so.
+			if found, err := p.api.Resource(namespaceResource).Get(ctx, name, metav1.GetOptions{}); err == nil {
+				_ = p.namespaces.Update(found) // it has a name
+			}
+		}
+		return false, nil
+	}
+	_, _ = read(ctx)
+	go func() { _ = wait.PollUntilContextCancel(ctx, namespacesEvery, false, read) }()
 }
 
 // run starts an informer, which tries again by itself after a refusal. The result says whether it has had its answer.
@@ -142,14 +167,12 @@ func (p *Policies) remove(object any) {
 func (p *Policies) publish() {
 	set := policy.NewSet(slices.Collect(maps.Values(p.known)), p.home)
 	set.Enforced = true
-	if p.namespaces != nil {
-		set.NamespaceLabels = func(namespace string) (map[string]string, bool) {
-			object, found, _ := p.namespaces.GetByKey(namespace) // a store in memory does not fail
-			if !found {
-				return nil, false
-			}
-			return object.(*unstructured.Unstructured).GetLabels(), true
+	set.NamespaceLabels = func(namespace string) (map[string]string, bool) {
+		object, found, _ := p.namespaces.GetByKey(namespace) // a store in memory does not fail
+		if !found {
+			return nil, false
 		}
+		return object.(*unstructured.Unstructured).GetLabels(), true
 	}
 	p.current.Store(&set)
 	for _, changed := range p.listeners {
