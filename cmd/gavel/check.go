@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gavel-judge/gavel/cmd/internal/cli"
-	"github.com/gavel-judge/gavel/experiments/autopromotion"
 	"github.com/gavel-judge/gavel/internal/files/offline"
 	"github.com/gavel-judge/gavel/internal/finding"
 	"github.com/gavel-judge/gavel/internal/formats/printable"
@@ -21,9 +20,8 @@ import (
 )
 
 type checkFlags struct {
-	objects  objectsFlag
-	policies policyFlags
-	store    storeFlags
+	subjectFlags
+	store storeFlags
 }
 
 func newCheck(g *globals) *cobra.Command {
@@ -46,16 +44,12 @@ Exit status: 1 if the rollout could not start, 3 if it would have to wait, and o
 			return printChecks(cmd.OutOrStdout(), g.output, result)
 		},
 	}
-	flags.objects.bind(cmd)
-	flags.policies.bind(cmd)
+	flags.bind(cmd)
 	flags.store.bind(cmd)
 	return cmd
 }
 
 func runCheck(cmd *cobra.Command, g *globals, flags *checkFlags, word string) (prospect.Checked, error) {
-	if flags.policies.path == "-" && (word == "-" || flags.objects.path == "-") {
-		return prospect.Checked{}, errTwoInputs
-	}
 	p, file, hidden, err := flags.open(cmd, g, word)
 	if refusals := (prospect.Refused{}); errors.As(err, &refusals) {
 		return refusedChecks(refusals), nil
@@ -74,38 +68,6 @@ func runCheck(cmd *cobra.Command, g *globals, flags *checkFlags, word string) (p
 		checked.NotChecked = append(checked.NotChecked, "RolloutPolicies that you may not read")
 	}
 	return withFile(checked, file), err
-}
-
-// open returns the prospect under its policies. Hidden says that the user may not read them all.
-func (f *checkFlags) open(
-	cmd *cobra.Command, g *globals, word string,
-) (p prospect.Prospect, file *offline.File, hidden bool, err error) {
-	r, err := f.objects.rollout(cmd, g, word)
-	if err != nil {
-		return p, nil, false, err
-	}
-	var namespace *string
-	if r.Experiment != nil {
-		namespace = &r.Experiment.Namespace
-	} else {
-		namespace = &r.AutoPromotion.Namespace
-	}
-	objects, file, err := f.objects.reader(cmd, g, namespace)
-	if err != nil {
-		return p, nil, false, err
-	}
-	policies, hidden, err := f.policies.read(cmd, g, *namespace, file != nil)
-	if err != nil {
-		return p, nil, false, err
-	}
-	if p = (prospect.Prospect{Experiment: r.Experiment, Rules: r.Rules, Objects: objects}); r.Experiment == nil {
-		checked, restore := autopromotion.ForChecks(r.AutoPromotion, policies)
-		if p, err = prospect.Of(cmd.Context(), objects, checked); err != nil {
-			return p, nil, false, err
-		}
-		restore(&p.Experiment.Spec)
-	}
-	return p.Under(policies), file, hidden, nil
 }
 
 func refusedChecks(refusals prospect.Refused) prospect.Checked {

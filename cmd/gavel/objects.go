@@ -13,7 +13,6 @@ import (
 	"github.com/gavel-judge/gavel/experiments/spec"
 	"github.com/gavel-judge/gavel/internal/files/manifest"
 	"github.com/gavel-judge/gavel/internal/files/offline"
-	"github.com/gavel-judge/gavel/internal/prospect"
 	"github.com/gavel-judge/gavel/internal/steering"
 	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/routing/cluster"
@@ -50,31 +49,6 @@ func (o *objectsFlag) rollout(cmd *cobra.Command, g *globals, word string) (mani
 		r.Rules, err = spec.Compile(r.Experiment.Spec)
 		return r, err
 	}
-}
-
-// open returns the Experiment that a word stands for, or the next one of its AutoPromotion,
-// and the file of objects if there is one.
-func (o *objectsFlag) open(cmd *cobra.Command, g *globals, word string) (prospect.Prospect, *offline.File, error) {
-	r, err := o.rollout(cmd, g, word)
-	if err != nil {
-		return prospect.Prospect{}, nil, err
-	}
-	return o.prospectOf(cmd, g, r)
-}
-
-func (o *objectsFlag) prospectOf(
-	cmd *cobra.Command, g *globals, r manifest.Rollout,
-) (p prospect.Prospect, file *offline.File, err error) {
-	if r.Experiment != nil {
-		p = prospect.Prospect{Experiment: r.Experiment, Rules: r.Rules}
-		p.Objects, file, err = o.reader(cmd, g, &r.Experiment.Namespace)
-		return p, file, err
-	}
-	objects, file, err := o.reader(cmd, g, &r.AutoPromotion.Namespace)
-	if err == nil {
-		p, err = prospect.Of(cmd.Context(), objects, r.AutoPromotion)
-	}
-	return p, file, err
 }
 
 // reader opens the file or the cluster, and settles the namespace. Where nothing else names one,

@@ -45,7 +45,7 @@ func (p *pastFlags) read(cmd *cobra.Command, of prospect.Prospect, provider prov
 
 type planFlags struct {
 	pastFlags
-	objects         objectsFlag
+	subject         subjectFlags
 	canaryInstances int
 }
 
@@ -65,7 +65,7 @@ It exits 3 when an identical canary would typically get no verdict in time.`,
 		RunE:    func(cmd *cobra.Command, args []string) error { return flags.run(cmd, g, args[0]) },
 	}
 	flags.bind(cmd)
-	flags.objects.bind(cmd)
+	flags.subject.bind(cmd)
 	cmd.Flags().IntVar(&flags.canaryInstances, "canary-instances", 0,
 		"instances that the canary will have (default the baseline's number)")
 	return cmd
@@ -111,14 +111,33 @@ func (p *planFlags) run(cmd *cobra.Command, g *globals, word string) error {
 
 // open does without a cluster if the spec alone names the baseline's series.
 func (p *planFlags) open(cmd *cobra.Command, g *globals, word string) (prospect.Prospect, error) {
-	r, err := p.objects.rollout(cmd, g, word)
-	subject := prospect.Prospect{Experiment: r.Experiment, Rules: r.Rules}
+	r, err := p.subject.rollout(cmd, g, word)
+	subject, hidden := prospect.Prospect{Experiment: r.Experiment, Rules: r.Rules}, false
 	switch {
 	case err != nil:
-	case r.Experiment != nil && !subject.NeedsRoute() && p.objects.path == "":
-		r.Experiment.Namespace, err = g.kube.NamespaceOr(r.Experiment.Namespace)
+	case r.Experiment != nil && !subject.NeedsRoute() && p.subject.objects.path == "":
+		subject, hidden, err = p.underPolicies(cmd, g, subject)
 	default:
-		subject, _, err = p.objects.prospectOf(cmd, g, r)
+		subject, _, hidden, err = p.subject.prospectOf(cmd, g, r)
 	}
-	return subject, err
+	if err != nil {
+		return subject, err
+	}
+	return subject, policyFault(cmd, subject, hidden)
+}
+
+// underPolicies takes a cluster that does not answer for one whose policies are hidden.
+func (p *planFlags) underPolicies(
+	cmd *cobra.Command, g *globals, subject prospect.Prospect,
+) (_ prospect.Prospect, hidden bool, err error) {
+	e := subject.Experiment
+	if e.Namespace, err = g.kube.NamespaceOr(e.Namespace); err != nil {
+		return subject, false, err
+	}
+	_, noCluster := g.kube.Config()
+	policies, hidden, err := p.subject.policies.read(cmd, g, e.Namespace, noCluster != nil)
+	if err != nil && !cmd.Flags().Changed("policies") {
+		return subject, true, nil
+	}
+	return subject.Under(policies), hidden, err
 }

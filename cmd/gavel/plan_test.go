@@ -37,6 +37,9 @@ func TestPlanReadsTheHistoryFromPrometheus(t *testing.T) {
 	if rate := got.Metrics[0].SamplesPerSecond; busy.status != 0 || got.Instances != 4 || got.Total.TypicalSeconds != 600 || rate < 390 || rate > 410 || got.AA.Promoted < 150 {
 		t.Errorf("got %+v", busy)
 	}
+	underPolicy := ask(t, "{apiVersion: gavel.dev/v1alpha1, kind: RolloutPolicy, metadata: {name: p}, spec: {defaults: {steps: [{weight: 37}]}}}",
+		"plan", exampleFile("", "least"), "-n", "busy", "--prometheus-url", server.URL, "--history", "20m", "--policies", "-")
+	underPolicy.expectText(t, 0, "37%")
 	plan("busy", 0, "model-rollout").expectText(t, 2, "no history to plan from in the last 20m. The baseline has no data")
 	plan("quiet", 0.3, "least").expectText(t, 3, "would run out of time at 10%")
 	// A store that lags gives the same history, from a little earlier.

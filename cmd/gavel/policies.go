@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"errors"
+	"strings"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
@@ -10,7 +11,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/gavel-judge/gavel/experiments/policy"
+	"github.com/gavel-judge/gavel/experiments/rollout"
 	"github.com/gavel-judge/gavel/internal/files/manifest"
+	"github.com/gavel-judge/gavel/internal/prospect"
 	"github.com/gavel-judge/gavel/internal/steering"
 )
 
@@ -25,6 +28,28 @@ func bindHome(cmd *cobra.Command, home *string) {
 func (f *policyFlags) bind(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.path, "policies", "", "read the RolloutPolicies from this `file`, and not from the cluster")
 	bindHome(cmd, &f.home)
+}
+
+// bindFile is for a command that reads no cluster.
+func (f *policyFlags) bindFile(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.path, "policies", "", "judge a recording under the RolloutPolicies in this `file`")
+	bindHome(cmd, &f.home)
+}
+
+// policyFault is for a command that lists no findings. It says which policies it goes by, and fails on an invalid one.
+func policyFault(cmd *cobra.Command, p prospect.Prospect, hidden bool) error {
+	for _, f := range p.Findings {
+		if f.Code == rollout.ReasonInvalidPolicy {
+			return errors.New(strings.TrimSuffix(f.Message, "."))
+		}
+	}
+	if p.Policy != nil {
+		remark(cmd, "Under RolloutPolicy "+strings.Join(p.Policy.Policies, " and ")+".")
+	}
+	if hidden {
+		remark(cmd, "Not all of the cluster's RolloutPolicies could be read; --policies takes them from a file.")
+	}
+	return nil
 }
 
 // read returns the policies for a namespace. Hidden says that the user may not read them all.

@@ -28,6 +28,20 @@ func TestCheckShowsTheEffectiveSpec(t *testing.T) {
 	}
 }
 
+func TestPreviewAndReplayGoByThePolicies(t *testing.T) {
+	const head = "apiVersion: gavel.dev/v1alpha1\nkind: RolloutPolicy\nmetadata: {name: p, namespace: gavel-system}\nspec:\n  "
+	preview := []string{"preview", exampleFile("internal-subsets", "experiment"), "--step", "1",
+		"--objects", exampleFile("internal-subsets", "mended"), "--policies", "-"}
+	ask(t, head+"defaults: {steps: [{weight: 37}]}", preview...).expectText(t, 0, "weight: 37")
+
+	replay := []string{"replay", exampleFile("", "model-rollout"), "../../testdata/recordings/less-accurate.jsonl", "--policies", "-"}
+	ask(t, head+"frozen: {reason: incident}", replay...).expectText(t, 1, "RolledBack")
+	got := ask(t, head+"required: {metrics: [{name: unrecorded, type: Latency, quantile: 0.9, tolerance: {relative: 5%}}]}", replay...)
+	if !strings.Contains(got.stderr, "Under RolloutPolicy gavel-system/p") || !strings.Contains(got.stdout+got.stderr, "unrecorded") {
+		t.Errorf("the required metric is not judged: %+v", got)
+	}
+}
+
 func TestCommandsForManyRefuseAnUnclearScope(t *testing.T) {
 	for line, want := range map[string]string{
 		"abort --selector=":     "--selector is empty",

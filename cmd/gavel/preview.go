@@ -24,9 +24,9 @@ import (
 )
 
 type previewFlags struct {
-	objects objectsFlag
-	weight  string
-	step    int
+	subjectFlags
+	weight string
+	step   int
 }
 
 // objectList is a Kubernetes List.
@@ -47,7 +47,7 @@ It prints a diff, or with -o json a List of the whole objects that would change.
 		Args:    cli.Args(1),
 		RunE:    func(cmd *cobra.Command, args []string) error { return runPreview(cmd, g, flags, args[0]) },
 	}
-	flags.objects.bind(cmd)
+	flags.bind(cmd)
 	cmd.Flags().StringVar(&flags.weight, "weight", "", "the canary's `percentage`, from 0 to 100")
 	cmd.Flags().IntVar(&flags.step, "step", 0, "in place of a weight, a step of the plan, counted from 1")
 	return cmd
@@ -66,7 +66,10 @@ func runPreview(cmd *cobra.Command, g *globals, flags *previewFlags, path string
 		}
 		want.Weight = weight
 	}
-	s, _, err := flags.objects.open(cmd, g, path)
+	s, _, hidden, err := flags.open(cmd, g, path)
+	if err == nil {
+		err = policyFault(cmd, s, hidden)
+	}
 	if err != nil {
 		return err
 	} else if s.Alone {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -37,7 +38,8 @@ type decision struct {
 }
 
 func newReplay(g *globals) *cobra.Command {
-	return &cobra.Command{
+	var policies policyFlags
+	cmd := &cobra.Command{
 		Use:   "replay EXPERIMENT RECORDING",
 		Short: "Run the judge and the plan over a recording",
 		Long: `Replay runs an Experiment's judge and plan over a recording, "-" for standard input,
@@ -45,15 +47,18 @@ and answers each interval with one line. The recorded weights are history: repla
 reports what Gavel would have done. The exit status is that of the last rollout.`,
 		Example: "  gavel replay examples/model-rollout.yaml testdata/recordings/less-accurate.jsonl",
 		Args:    cli.Args(2),
-		RunE:    func(cmd *cobra.Command, args []string) error { return runReplay(cmd, g, args) },
+		RunE:    func(cmd *cobra.Command, args []string) error { return runReplay(cmd, g, &policies, args) },
 	}
+	policies.bindFile(cmd)
+	return cmd
 }
 
 // withRecording opens an Experiment's file and a recording for play, whose error gets the recording's name.
 func withRecording(
-	cmd *cobra.Command, paths []string, play func(*v1alpha1.Experiment, *replay.Player, *textfile.File) error,
+	cmd *cobra.Command, g *globals, policies *policyFlags, paths []string,
+	play func(*v1alpha1.Experiment, *replay.Player, *textfile.File) error,
 ) error {
-	if paths[0] == "-" && paths[1] == "-" {
+	if paths[0] == "-" && paths[1] == "-" || policies.path == "-" && slices.Contains(paths, "-") {
 		return errTwoInputs
 	}
 	r, err := manifest.ReadRollout(paths[0], cmd.InOrStdin(), autopromotion.Validate)
@@ -63,6 +68,14 @@ func withRecording(
 	}
 	if err != nil {
 		return err
+	}
+	if cmd.Flags().Changed("policies") {
+		p.Experiment.Namespace = cmp.Or(p.Experiment.Namespace, g.kube.Namespace)
+		set, _, err := policies.read(cmd, g, p.Experiment.Namespace, true)
+		p = p.Under(set)
+		if err := cmp.Or(err, policyFault(cmd, p, false)); err != nil {
+			return err
+		}
 	}
 	e, rules := p.Experiment, p.Rules
 	file, err := textfile.Open(paths[1], cmd.InOrStdin())
@@ -77,7 +90,7 @@ func withRecording(
 	return nil
 }
 
-func runReplay(cmd *cobra.Command, g *globals, paths []string) error {
+func runReplay(cmd *cobra.Command, g *globals, policies *policyFlags, paths []string) error {
 	var last decision
 	show := func(line recording.Line, ready rollout.Ready) error {
 		progress := ready.State.Progress
@@ -90,9 +103,10 @@ func runReplay(cmd *cobra.Command, g *globals, paths []string) error {
 		}
 		return last.print(cmd.OutOrStdout(), g.output)
 	}
-	err := withRecording(cmd, paths, func(_ *v1alpha1.Experiment, player *replay.Player, file *textfile.File) error {
+	play := func(_ *v1alpha1.Experiment, player *replay.Player, file *textfile.File) error {
 		return player.Play(file, show)
-	})
+	}
+	err := withRecording(cmd, g, policies, paths, play)
 	return cmp.Or(err, cli.Outcome(v1alpha1.Phase(last.Phase)))
 }
 

@@ -24,6 +24,7 @@ import (
 
 type reportFlags struct {
 	store             storeFlags
+	policies          policyFlags
 	file, format, run string
 }
 
@@ -46,6 +47,7 @@ It exits 0 whatever the verdict.`,
 		RunE: func(cmd *cobra.Command, args []string) error { return runReport(cmd, g, flags, args) },
 	}
 	flags.store.bind(cmd)
+	flags.policies.bindFile(cmd)
 	cmd.Flags().StringVar(&flags.file, "file", "", "`file` to write (default standard output)")
 	cmd.Flags().StringVar(&flags.format, "format", "", "html or markdown (default markdown for a --file that ends in .md, else html)")
 	cmd.Flags().StringVar(&flags.run, "run", "", "the run to replay, of a recording that holds several")
@@ -63,10 +65,12 @@ func runReport(cmd *cobra.Command, g *globals, flags *reportFlags, args []string
 		return errors.New("a page of HTML is no use on a terminal; pass --file report.html, or --format markdown")
 	case len(args) == 1 && flags.run != "":
 		return errors.New("--run is for a recording")
+	case len(args) == 1 && flags.policies.path != "":
+		return errors.New("--policies is for a recording")
 	case len(args) == 1:
 		report, err = liveReport(cmd, g, &flags.store, args[0], format != "markdown")
 	case len(args) == 2:
-		report, err = replayReport(cmd, args, flags.run)
+		report, err = replayReport(cmd, g, flags, args)
 	default:
 		return fmt.Errorf("got %d arguments; usage: %s", len(args), cmd.UseLine())
 	}
@@ -147,12 +151,13 @@ func readHistory(cmd *cobra.Command, store *storeFlags, report dashboard.Report)
 	return reader.Read(cmd.Context(), report.Experiment, math.MaxInt)
 }
 
-func replayReport(cmd *cobra.Command, paths []string, run string) (report dashboard.Report, err error) {
-	err = withRecording(cmd, paths, func(e *v1alpha1.Experiment, player *replay.Player, file *textfile.File) (err error) {
+func replayReport(cmd *cobra.Command, g *globals, flags *reportFlags, paths []string) (report dashboard.Report, err error) {
+	play := func(e *v1alpha1.Experiment, player *replay.Player, file *textfile.File) (err error) {
 		report.Origin = "Replay of " + filepath.Base(file.Name)
-		report.Experiment, report.History, err = evidence.Replay(e, player, file, run)
+		report.Experiment, report.History, err = evidence.Replay(e, player, file, flags.run)
 		return err
-	})
+	}
+	err = withRecording(cmd, g, &flags.policies, paths, play)
 	if errors.Is(err, evidence.ErrSeveralRuns) {
 		err = fmt.Errorf("%w; choose one with --run", err)
 	}
