@@ -113,6 +113,9 @@ func (s *Server) Stop() error {
 	return errors.Join(s.env.Stop(), os.RemoveAll(s.dir))
 }
 
+// EtcdURL is where the server keeps its objects.
+func (s *Server) EtcdURL() string { return s.env.ControlPlane.Etcd.URL.String() }
+
 // Halt stops the API server, and leaves etcd running.
 func (s *Server) Halt() error { return s.env.ControlPlane.GetAPIServer().Stop() }
 
