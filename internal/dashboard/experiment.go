@@ -98,7 +98,7 @@ func viewOf(e *v1alpha1.Experiment, h evidence.History) *experimentView {
 		v.Next = v.Timeline[0].Next
 	}
 	if s.ObservedWeight != nil && !s.Phase.Ended() {
-		v.Traffic += fmt.Sprintf(", %.1f%% observed", *s.ObservedWeight)
+		v.Traffic += ", " + amount.Observed(*s.ObservedWeight, s.Weight) + " observed"
 	}
 	for _, caveat := range steering.Caveats(e) {
 		v.Notices = append(v.Notices, notice{badge{"Note", "warn"}, capitalised(caveat) + "."})

@@ -68,6 +68,14 @@ func Percent(share float64) string {
 	return Number(100*share, 3) + "%"
 }
 
+// Observed writes a percentage that was measured beside a weight, to one decimal place, or two for a fractional weight.
+func Observed(percent, weight float64) string {
+	if weight != math.Trunc(weight) {
+		return fmt.Sprintf("%.2f%%", percent)
+	}
+	return fmt.Sprintf("%.1f%%", percent)
+}
+
 // Percentile names a quantile, such as "p99.9".
 func Percentile(quantile float64) string { return "p" + strconv.FormatFloat(100*quantile, 'g', 10, 64) }
 

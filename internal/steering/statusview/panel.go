@@ -8,6 +8,7 @@ import (
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
 	"github.com/gavel-judge/gavel/experiments/spec"
+	"github.com/gavel-judge/gavel/internal/formats/amount"
 	"github.com/gavel-judge/gavel/internal/formats/printable"
 	"github.com/gavel-judge/gavel/judge"
 )
@@ -124,7 +125,7 @@ func traffic(status v1alpha1.ExperimentStatus) line {
 		{fmt.Sprintf("  %g%% to the canary", status.Weight), normal},
 	}
 	if status.ObservedWeight != nil && !status.Phase.Ended() {
-		l = append(l, span{fmt.Sprintf(", %.1f%% last seen", *status.ObservedWeight), faint})
+		l = append(l, span{", " + amount.Observed(*status.ObservedWeight, status.Weight) + " last seen", faint})
 	}
 	return l
 }

@@ -5,6 +5,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+
+	"github.com/gavel-judge/gavel/steps"
 )
 
 func TestShiftStaysWithinTheLimitAndSettles(t *testing.T) {
@@ -13,14 +15,18 @@ func TestShiftStaysWithinTheLimitAndSettles(t *testing.T) {
 	weight := func() int64 { return 1 + random.Int64N([]int64{3, 100, limit}[random.IntN(3)]) }
 	for range 20_000 {
 		s, percent := Split{{Baseline, weight()}, {Other, weight()}, {Canary, weight() - 1}}, float64(random.IntN(101))
+		if random.IntN(2) == 0 {
+			percent = steps.WeightOf(random.IntN(steps.AllParts))
+		}
 		next := s.Shift(percent, limit)
 		switch others := func(s Split) float64 { return float64(s.Sum(Other)) / float64(s.Total()) }; {
 		case !next.within(limit) || next.Negative():
 			t.Fatalf("%v at %g%% gives %v, out of range", s, percent, next)
 		case math.Abs(others(s)-others(next)) > 1e-5:
 			t.Fatalf("%v at %g%% gives %v, with another share for the third", s, percent, next)
-		case next.Pair() >= 100 && next.WholePercent() != percent, percent == 0 && next.Sum(Canary) != 0:
-			t.Fatalf("%v at %g%% gives %v, which reads as %g%%", s, percent, next, next.WholePercent())
+		case next.Pair() >= steps.AllParts && next.Percent() != percent, percent > 0 && next.Pair() > 1 && next.Sum(Canary) == 0,
+			next.Pair() >= 100 && percent == math.Trunc(percent) && next.WholePercent() != percent, percent == 0 && next.Sum(Canary) != 0:
+			t.Fatalf("%v at %g%% gives %v, which reads as %g%%", s, percent, next, next.Percent())
 		case !slices.Equal(next, next.Shift(percent, limit)):
 			t.Fatalf("%v at %g%% gives %v, and then %v", s, percent, next, next.Shift(percent, limit))
 		}
