@@ -144,7 +144,7 @@ func TestThePoliciesCoverOnlyTheListedNamespaces(t *testing.T) {
 			}
 		}
 	}
-	if policies != 5 {
+	if policies != 6 {
 		t.Errorf("there are %d policies", policies)
 	}
 }

@@ -92,6 +92,7 @@ func TestHold(t *testing.T) {
 		refusing.helmUpgrades(t, heldPaused)
 	})
 	t.Run("GavelsReach", pausing.gavelsReach)
+	t.Run("GavelsIngresses", pausing.gavelsIngresses)
 	t.Run("WhoMayAdopt", pausing.whoMayAdopt)
 }
 

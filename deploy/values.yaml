@@ -27,7 +27,7 @@ leaseDuration: 15s
 rbac:
   create: true
   # The routers whose objects Gavel may read and patch.
-  routers: [istio, gatewayAPI, knative, kserve, seldon, emissary]
+  routers: [istio, gatewayAPI, knative, kserve, seldon, emissary, ingressNginx]
   # Whether Gavel may get the Secrets that Experiments name, and if names are listed, only those.
   secrets: true
   secretNames: []

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/gavel-judge/gavel/internal/testserver/kubetest"
@@ -29,6 +30,8 @@ type conformer struct {
 	version [][]string
 	// list is the name of the weighted lists, if the router can put a baseline back into one.
 	list string
+	// percent reads the canary's share from routes that have no weighted list.
+	percent func(*testing.T, []unstructured.Unstructured) float64
 }
 
 var conformers = []conformer{
@@ -42,18 +45,14 @@ var conformers = []conformer{
 			return lists(slices.Concat(slices.Concat(lists(specs, "http")...), slices.Concat(lists(specs, "tcp")...)), "route")
 		},
 	},
-	{
-		name: "httproute", list: "backendRefs", weightField: "weight", version: [][]string{{"name"}}, splits: backendRefs,
-		router: func(t routing.Target) routing.Router {
-			return gatewayapi.New(t, gatewayapi.Options{HTTPRoute: "reviews"})
-		},
-	},
-	{
-		name: "grpcroute", list: "backendRefs", weightField: "weight", version: [][]string{{"name"}}, splits: backendRefs,
-		router: func(t routing.Target) routing.Router {
-			return gatewayapi.New(t, gatewayapi.Options{GRPCRoute: "reviews"})
-		},
-	},
+	onGateway("httproute", gatewayapi.Options{HTTPRoute: "reviews"}),
+	onGateway("grpcroute", gatewayapi.Options{GRPCRoute: "reviews"}),
+	onGateway("tcproute", gatewayapi.Options{TCPRoute: "reviews"}),
+	onGateway("tlsroute", gatewayapi.Options{TLSRoute: "reviews"}),
+	onGateway("httproutes", gatewayapi.Options{HTTPRoutes: []string{"reviews", "partners"}, Rules: []string{"all", "partners"}}),
+	onGateway("inferencepool", gatewayapi.Options{HTTPRoute: "reviews"}),
+	onIngress,
+	onStandardKServe,
 	{
 		name: "knative", list: "traffic", weightField: "percent", version: [][]string{{"revisionName"}},
 		router: func(t routing.Target) routing.Router { return knative.New(t, knative.Options{}) },
@@ -147,19 +146,22 @@ func (c conformer) objects(t *testing.T) string {
 
 func (c conformer) fixture(t *testing.T, target routing.Target, store routing.Store) routingtest.Fixture {
 	target.Match = []routing.Match{
-		{Headers: map[string]string{"X-Canary": "yes"}}, {Cookies: map[string]string{"group": "beta"}},
+		{Headers: map[string]string{"X-Canary": "yes"}}, {Cookies: map[string]string{"beta": "always"}},
 	}
 	var kinds []schema.GroupVersionKind
 	for _, o := range kubetest.Parse(t, c.objects(t)) {
 		kinds = append(kinds, o.GroupVersionKind())
 	}
 	served := func(t *testing.T) float64 {
-		if c.splits == nil {
+		if c.splits == nil && c.percent == nil {
 			return float64(runKServe(t, store, target.Namespace)["v2"])
 		}
 		routes, err := store.List(t.Context(), kinds[0], target.Namespace)
 		if err != nil {
 			t.Fatal(err)
+		}
+		if c.percent != nil {
+			return c.percent(t, routes)
 		}
 		var specs []object.Fields
 		for _, route := range routes {
@@ -169,7 +171,7 @@ func (c conformer) fixture(t *testing.T, target routing.Target, store routing.St
 	}
 	f := routingtest.Fixture{
 		Router: c.router(target), Store: store, Namespace: target.Namespace,
-		Kinds: slices.Compact(kinds), WeightField: c.weightField, Served: served,
+		Kinds: slices.Compact(kinds), WeightField: c.weightField, Served: served, NoMirror: c.name == "inferencepool",
 	}
 	if c.list != "" {
 		f.DropBaseline = func(t *testing.T) { c.dropBaseline(t, store, kinds[0], target.Namespace) }
@@ -208,7 +210,7 @@ func (c conformer) leaveCanary(fields object.Fields) {
 // served works out the canary's percentage, which every list that holds the baseline must agree on.
 func (c conformer) served(t *testing.T, specs []object.Fields) float64 {
 	var absent int64
-	if strings.HasSuffix(c.name, "route") {
+	if c.list == "backendRefs" {
 		absent = 1
 	}
 	var percentages []float64

@@ -23,8 +23,8 @@ type Description struct {
 	// OwnsReplicas says that an operator sets the replicas of the versions' Deployments.
 	OwnsReplicas bool
 
-	// AtLeastOneOf and ExactlyOneOf name the options that a spec must set.
-	AtLeastOneOf, ExactlyOneOf []string
+	// AtLeastOneOf names the options of which a spec must set one.
+	AtLeastOneOf []string
 	// PerVersion names the options that hold for one pair of versions, and so have no place in a template.
 	PerVersion []string
 

@@ -16,7 +16,7 @@ import (
 var (
 	running     *kubetest.Server
 	startServer = sync.OnceValue(func() (err error) {
-		running, err = kubetest.Start(kubetest.Options{GatewayAPI: true, ModelServers: true})
+		running, err = kubetest.Start(kubetest.Options{GatewayAPI: true, ModelServers: true, CRDs: []string{"testdata/crds"}})
 		return err
 	})
 )

@@ -947,8 +947,8 @@ spec:
                                 type: string
                             type: object
                           gatewayAPI:
-                            description: GatewayAPIRouting shifts the weights of a
-                              Gateway API route.
+                            description: GatewayAPIRouting shifts the weights of Gateway
+                              API routes. All that it names shift together.
                             properties:
                               grpcRoute:
                                 description: Name is the name of an object in the
@@ -957,8 +957,6 @@ spec:
                                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                                 type: string
                               grpcRoutes:
-                                description: GRPCRoutes are further ones, as HTTPRoutes
-                                  are.
                                 items:
                                   description: Name is the name of an object in the
                                     Experiment's namespace.
@@ -974,8 +972,47 @@ spec:
                                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                                 type: string
                               httpRoutes:
-                                description: HTTPRoutes are further ones, which shift
-                                  together. Only a release takes them.
+                                items:
+                                  description: Name is the name of an object in the
+                                    Experiment's namespace.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                  type: string
+                                maxItems: 16
+                                type: array
+                              rules:
+                                description: Rules names the rules to shift. The default
+                                  is every rule that holds the versions.
+                                items:
+                                  description: Name is the name of an object in the
+                                    Experiment's namespace.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                  type: string
+                                maxItems: 64
+                                type: array
+                              tcpRoute:
+                                description: Name is the name of an object in the
+                                  Experiment's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                type: string
+                              tcpRoutes:
+                                items:
+                                  description: Name is the name of an object in the
+                                    Experiment's namespace.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                  type: string
+                                maxItems: 16
+                                type: array
+                              tlsRoute:
+                                description: Name is the name of an object in the
+                                  Experiment's namespace.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                type: string
+                              tlsRoutes:
                                 items:
                                   description: Name is the name of an object in the
                                     Experiment's namespace.
@@ -986,10 +1023,24 @@ spec:
                                 type: array
                             type: object
                             x-kubernetes-validations:
-                            - message: exactly one of the fields in [httpRoute grpcRoute]
-                                must be set
-                              rule: (has(self.httpRoute)?1:0)+(has(self.grpcRoute)?1:0)
-                                == 1
+                            - message: at least one of the fields in [httpRoute grpcRoute
+                                tcpRoute tlsRoute httpRoutes grpcRoutes tcpRoutes
+                                tlsRoutes] must be set
+                              rule: has(self.httpRoute)||has(self.grpcRoute)||has(self.tcpRoute)||has(self.tlsRoute)||has(self.httpRoutes)||has(self.grpcRoutes)||has(self.tcpRoutes)||has(self.tlsRoutes)
+                          ingressNginx:
+                            description: IngressNginxRouting shifts the weight of
+                              the canary Ingresses that lead to the canary's Service.
+                            properties:
+                              classes:
+                                description: Classes are Ingress classes whose controller
+                                  follows ingress-nginx's annotations, where Gavel
+                                  cannot tell.
+                                items:
+                                  maxLength: 253
+                                  type: string
+                                maxItems: 16
+                                type: array
+                            type: object
                           istio:
                             description: IstioRouting shifts the weights of VirtualServices.
                             properties:
@@ -1043,6 +1094,14 @@ spec:
                                 maxLength: 253
                                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                                 type: string
+                              mode:
+                                description: Mode is the service's deployment mode.
+                                  The default is Knative. In Standard mode Gavel shifts
+                                  spec.canary.
+                                enum:
+                                - Knative
+                                - Standard
+                                type: string
                             type: object
                           podLabel:
                             description: PodLabel is the pod label that holds a version's
@@ -1077,8 +1136,9 @@ spec:
                         type: object
                         x-kubernetes-validations:
                         - message: at most one of the fields in [istio gatewayAPI
-                            knative kserve seldon emissary replicas] may be set
-                          rule: (has(self.istio)?1:0)+(has(self.gatewayAPI)?1:0)+(has(self.knative)?1:0)+(has(self.kserve)?1:0)+(has(self.seldon)?1:0)+(has(self.emissary)?1:0)+(has(self.replicas)?1:0)
+                            knative kserve seldon emissary ingressNginx replicas]
+                            may be set
+                          rule: (has(self.istio)?1:0)+(has(self.gatewayAPI)?1:0)+(has(self.knative)?1:0)+(has(self.kserve)?1:0)+(has(self.seldon)?1:0)+(has(self.emissary)?1:0)+(has(self.ingressNginx)?1:0)+(has(self.replicas)?1:0)
                             <= 1
                       segments:
                         description: Segments has every ErrorRate, Latency, Ratio
@@ -1354,6 +1414,7 @@ spec:
                             - knative-opencensus
                             - seldon
                             - emissary
+                            - ingress-nginx
                             - opentelemetry
                             type: string
                           reporter:
@@ -1877,8 +1938,8 @@ spec:
                             type: string
                         type: object
                       gatewayAPI:
-                        description: GatewayAPIRouting shifts the weights of a Gateway
-                          API route.
+                        description: GatewayAPIRouting shifts the weights of Gateway
+                          API routes. All that it names shift together.
                         properties:
                           grpcRoute:
                             description: Name is the name of an object in the Experiment's
@@ -1887,8 +1948,6 @@ spec:
                             pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                             type: string
                           grpcRoutes:
-                            description: GRPCRoutes are further ones, as HTTPRoutes
-                              are.
                             items:
                               description: Name is the name of an object in the Experiment's
                                 namespace.
@@ -1904,8 +1963,47 @@ spec:
                             pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                             type: string
                           httpRoutes:
-                            description: HTTPRoutes are further ones, which shift
-                              together. Only a release takes them.
+                            items:
+                              description: Name is the name of an object in the Experiment's
+                                namespace.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                            maxItems: 16
+                            type: array
+                          rules:
+                            description: Rules names the rules to shift. The default
+                              is every rule that holds the versions.
+                            items:
+                              description: Name is the name of an object in the Experiment's
+                                namespace.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                            maxItems: 64
+                            type: array
+                          tcpRoute:
+                            description: Name is the name of an object in the Experiment's
+                              namespace.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                          tcpRoutes:
+                            items:
+                              description: Name is the name of an object in the Experiment's
+                                namespace.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                            maxItems: 16
+                            type: array
+                          tlsRoute:
+                            description: Name is the name of an object in the Experiment's
+                              namespace.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                          tlsRoutes:
                             items:
                               description: Name is the name of an object in the Experiment's
                                 namespace.
@@ -1916,10 +2014,24 @@ spec:
                             type: array
                         type: object
                         x-kubernetes-validations:
-                        - message: exactly one of the fields in [httpRoute grpcRoute]
+                        - message: at least one of the fields in [httpRoute grpcRoute
+                            tcpRoute tlsRoute httpRoutes grpcRoutes tcpRoutes tlsRoutes]
                             must be set
-                          rule: (has(self.httpRoute)?1:0)+(has(self.grpcRoute)?1:0)
-                            == 1
+                          rule: has(self.httpRoute)||has(self.grpcRoute)||has(self.tcpRoute)||has(self.tlsRoute)||has(self.httpRoutes)||has(self.grpcRoutes)||has(self.tcpRoutes)||has(self.tlsRoutes)
+                      ingressNginx:
+                        description: IngressNginxRouting shifts the weight of the
+                          canary Ingresses that lead to the canary's Service.
+                        properties:
+                          classes:
+                            description: Classes are Ingress classes whose controller
+                              follows ingress-nginx's annotations, where Gavel cannot
+                              tell.
+                            items:
+                              maxLength: 253
+                              type: string
+                            maxItems: 16
+                            type: array
+                        type: object
                       istio:
                         description: IstioRouting shifts the weights of VirtualServices.
                         properties:
@@ -1973,6 +2085,13 @@ spec:
                             maxLength: 253
                             pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                             type: string
+                          mode:
+                            description: Mode is the service's deployment mode. The
+                              default is Knative. In Standard mode Gavel shifts spec.canary.
+                            enum:
+                            - Knative
+                            - Standard
+                            type: string
                         type: object
                       podLabel:
                         description: PodLabel is the pod label that holds a version's
@@ -2007,8 +2126,8 @@ spec:
                     type: object
                     x-kubernetes-validations:
                     - message: at most one of the fields in [istio gatewayAPI knative
-                        kserve seldon emissary replicas] may be set
-                      rule: (has(self.istio)?1:0)+(has(self.gatewayAPI)?1:0)+(has(self.knative)?1:0)+(has(self.kserve)?1:0)+(has(self.seldon)?1:0)+(has(self.emissary)?1:0)+(has(self.replicas)?1:0)
+                        kserve seldon emissary ingressNginx replicas] may be set
+                      rule: (has(self.istio)?1:0)+(has(self.gatewayAPI)?1:0)+(has(self.knative)?1:0)+(has(self.kserve)?1:0)+(has(self.seldon)?1:0)+(has(self.emissary)?1:0)+(has(self.ingressNginx)?1:0)+(has(self.replicas)?1:0)
                         <= 1
                   service:
                     description: Service, Routing and Preset are those of the template,

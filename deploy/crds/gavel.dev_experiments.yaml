@@ -937,8 +937,8 @@ spec:
                         type: string
                     type: object
                   gatewayAPI:
-                    description: GatewayAPIRouting shifts the weights of a Gateway
-                      API route.
+                    description: GatewayAPIRouting shifts the weights of Gateway API
+                      routes. All that it names shift together.
                     properties:
                       grpcRoute:
                         description: Name is the name of an object in the Experiment's
@@ -947,7 +947,6 @@ spec:
                         pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                         type: string
                       grpcRoutes:
-                        description: GRPCRoutes are further ones, as HTTPRoutes are.
                         items:
                           description: Name is the name of an object in the Experiment's
                             namespace.
@@ -963,8 +962,47 @@ spec:
                         pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                         type: string
                       httpRoutes:
-                        description: HTTPRoutes are further ones, which shift together.
-                          Only a release takes them.
+                        items:
+                          description: Name is the name of an object in the Experiment's
+                            namespace.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          type: string
+                        maxItems: 16
+                        type: array
+                      rules:
+                        description: Rules names the rules to shift. The default is
+                          every rule that holds the versions.
+                        items:
+                          description: Name is the name of an object in the Experiment's
+                            namespace.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          type: string
+                        maxItems: 64
+                        type: array
+                      tcpRoute:
+                        description: Name is the name of an object in the Experiment's
+                          namespace.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                      tcpRoutes:
+                        items:
+                          description: Name is the name of an object in the Experiment's
+                            namespace.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          type: string
+                        maxItems: 16
+                        type: array
+                      tlsRoute:
+                        description: Name is the name of an object in the Experiment's
+                          namespace.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                      tlsRoutes:
                         items:
                           description: Name is the name of an object in the Experiment's
                             namespace.
@@ -975,10 +1013,24 @@ spec:
                         type: array
                     type: object
                     x-kubernetes-validations:
-                    - message: exactly one of the fields in [httpRoute grpcRoute]
+                    - message: at least one of the fields in [httpRoute grpcRoute
+                        tcpRoute tlsRoute httpRoutes grpcRoutes tcpRoutes tlsRoutes]
                         must be set
-                      rule: (has(self.httpRoute)?1:0)+(has(self.grpcRoute)?1:0) ==
-                        1
+                      rule: has(self.httpRoute)||has(self.grpcRoute)||has(self.tcpRoute)||has(self.tlsRoute)||has(self.httpRoutes)||has(self.grpcRoutes)||has(self.tcpRoutes)||has(self.tlsRoutes)
+                  ingressNginx:
+                    description: IngressNginxRouting shifts the weight of the canary
+                      Ingresses that lead to the canary's Service.
+                    properties:
+                      classes:
+                        description: Classes are Ingress classes whose controller
+                          follows ingress-nginx's annotations, where Gavel cannot
+                          tell.
+                        items:
+                          maxLength: 253
+                          type: string
+                        maxItems: 16
+                        type: array
+                    type: object
                   istio:
                     description: IstioRouting shifts the weights of VirtualServices.
                     properties:
@@ -1030,6 +1082,13 @@ spec:
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                         type: string
+                      mode:
+                        description: Mode is the service's deployment mode. The default
+                          is Knative. In Standard mode Gavel shifts spec.canary.
+                        enum:
+                        - Knative
+                        - Standard
+                        type: string
                     type: object
                   podLabel:
                     description: PodLabel is the pod label that holds a version's
@@ -1063,8 +1122,8 @@ spec:
                 type: object
                 x-kubernetes-validations:
                 - message: at most one of the fields in [istio gatewayAPI knative
-                    kserve seldon emissary replicas] may be set
-                  rule: (has(self.istio)?1:0)+(has(self.gatewayAPI)?1:0)+(has(self.knative)?1:0)+(has(self.kserve)?1:0)+(has(self.seldon)?1:0)+(has(self.emissary)?1:0)+(has(self.replicas)?1:0)
+                    kserve seldon emissary ingressNginx replicas] may be set
+                  rule: (has(self.istio)?1:0)+(has(self.gatewayAPI)?1:0)+(has(self.knative)?1:0)+(has(self.kserve)?1:0)+(has(self.seldon)?1:0)+(has(self.emissary)?1:0)+(has(self.ingressNginx)?1:0)+(has(self.replicas)?1:0)
                     <= 1
               segments:
                 description: Segments has every ErrorRate, Latency, Ratio and Mean
@@ -1334,6 +1393,7 @@ spec:
                     - knative-opencensus
                     - seldon
                     - emissary
+                    - ingress-nginx
                     - opentelemetry
                     type: string
                   reporter:
@@ -1366,7 +1426,7 @@ spec:
               message: must name a router
               rule: '!has(self.routing) || [has(self.routing.istio), has(self.routing.gatewayAPI),
                 has(self.routing.knative), has(self.routing.kserve), has(self.routing.seldon),
-                has(self.routing.emissary), has(self.routing.replicas)].exists(set,
+                has(self.routing.emissary), has(self.routing.ingressNginx), has(self.routing.replicas)].exists(set,
                 set)'
             - message: baseline and canary are required, except with Knative and KServe
               rule: has(self.baseline) && has(self.canary) || !has(self.routing) ||
@@ -1990,8 +2050,8 @@ spec:
                             type: string
                         type: object
                       gatewayAPI:
-                        description: GatewayAPIRouting shifts the weights of a Gateway
-                          API route.
+                        description: GatewayAPIRouting shifts the weights of Gateway
+                          API routes. All that it names shift together.
                         properties:
                           grpcRoute:
                             description: Name is the name of an object in the Experiment's
@@ -2000,8 +2060,6 @@ spec:
                             pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                             type: string
                           grpcRoutes:
-                            description: GRPCRoutes are further ones, as HTTPRoutes
-                              are.
                             items:
                               description: Name is the name of an object in the Experiment's
                                 namespace.
@@ -2017,8 +2075,47 @@ spec:
                             pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                             type: string
                           httpRoutes:
-                            description: HTTPRoutes are further ones, which shift
-                              together. Only a release takes them.
+                            items:
+                              description: Name is the name of an object in the Experiment's
+                                namespace.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                            maxItems: 16
+                            type: array
+                          rules:
+                            description: Rules names the rules to shift. The default
+                              is every rule that holds the versions.
+                            items:
+                              description: Name is the name of an object in the Experiment's
+                                namespace.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                            maxItems: 64
+                            type: array
+                          tcpRoute:
+                            description: Name is the name of an object in the Experiment's
+                              namespace.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                          tcpRoutes:
+                            items:
+                              description: Name is the name of an object in the Experiment's
+                                namespace.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                            maxItems: 16
+                            type: array
+                          tlsRoute:
+                            description: Name is the name of an object in the Experiment's
+                              namespace.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                          tlsRoutes:
                             items:
                               description: Name is the name of an object in the Experiment's
                                 namespace.
@@ -2029,10 +2126,24 @@ spec:
                             type: array
                         type: object
                         x-kubernetes-validations:
-                        - message: exactly one of the fields in [httpRoute grpcRoute]
+                        - message: at least one of the fields in [httpRoute grpcRoute
+                            tcpRoute tlsRoute httpRoutes grpcRoutes tcpRoutes tlsRoutes]
                             must be set
-                          rule: (has(self.httpRoute)?1:0)+(has(self.grpcRoute)?1:0)
-                            == 1
+                          rule: has(self.httpRoute)||has(self.grpcRoute)||has(self.tcpRoute)||has(self.tlsRoute)||has(self.httpRoutes)||has(self.grpcRoutes)||has(self.tcpRoutes)||has(self.tlsRoutes)
+                      ingressNginx:
+                        description: IngressNginxRouting shifts the weight of the
+                          canary Ingresses that lead to the canary's Service.
+                        properties:
+                          classes:
+                            description: Classes are Ingress classes whose controller
+                              follows ingress-nginx's annotations, where Gavel cannot
+                              tell.
+                            items:
+                              maxLength: 253
+                              type: string
+                            maxItems: 16
+                            type: array
+                        type: object
                       istio:
                         description: IstioRouting shifts the weights of VirtualServices.
                         properties:
@@ -2086,6 +2197,13 @@ spec:
                             maxLength: 253
                             pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                             type: string
+                          mode:
+                            description: Mode is the service's deployment mode. The
+                              default is Knative. In Standard mode Gavel shifts spec.canary.
+                            enum:
+                            - Knative
+                            - Standard
+                            type: string
                         type: object
                       podLabel:
                         description: PodLabel is the pod label that holds a version's
@@ -2120,8 +2238,8 @@ spec:
                     type: object
                     x-kubernetes-validations:
                     - message: at most one of the fields in [istio gatewayAPI knative
-                        kserve seldon emissary replicas] may be set
-                      rule: (has(self.istio)?1:0)+(has(self.gatewayAPI)?1:0)+(has(self.knative)?1:0)+(has(self.kserve)?1:0)+(has(self.seldon)?1:0)+(has(self.emissary)?1:0)+(has(self.replicas)?1:0)
+                        kserve seldon emissary ingressNginx replicas] may be set
+                      rule: (has(self.istio)?1:0)+(has(self.gatewayAPI)?1:0)+(has(self.knative)?1:0)+(has(self.kserve)?1:0)+(has(self.seldon)?1:0)+(has(self.emissary)?1:0)+(has(self.ingressNginx)?1:0)+(has(self.replicas)?1:0)
                         <= 1
                   service:
                     description: Service and Routing are kept so that the traffic

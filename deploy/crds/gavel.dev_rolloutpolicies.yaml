@@ -1043,6 +1043,7 @@ spec:
                         - knative-opencensus
                         - seldon
                         - emissary
+                        - ingress-nginx
                         - opentelemetry
                         type: string
                       reporter:

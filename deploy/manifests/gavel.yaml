@@ -56,6 +56,7 @@ rules:
   - {apiGroups: [""], resources: [services], verbs: [create]}
   - {apiGroups: [networking.istio.io], resources: [destinationrules], verbs: [create]}
   - {apiGroups: [getambassador.io], resources: [mappings], verbs: [create]}
+  - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [create]}
   # The checks look at what the pods need, and at what selects them.
   - {apiGroups: [""], resources: [configmaps], verbs: [get]}
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, list, watch]}
@@ -70,6 +71,7 @@ rules:
   # Pods stay while a route of any kind leads to them, and a release finds its own route.
   - {apiGroups: [networking.istio.io], resources: [virtualservices, destinationrules], verbs: [list, watch]}
   - {apiGroups: [gateway.networking.k8s.io], resources: [httproutes, grpcroutes, tlsroutes, tcproutes], verbs: [list, watch]}
+  - {apiGroups: [inference.networking.k8s.io], resources: [inferencepools], verbs: [list, watch]}
   - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [list, watch]}
   - {apiGroups: [getambassador.io], resources: [mappings], verbs: [list, watch]}
   - {apiGroups: [traefik.io], resources: [ingressroutes, ingressroutetcps, traefikservices], verbs: [list, watch]}
@@ -78,13 +80,21 @@ rules:
   - {apiGroups: [""], resources: [secrets], verbs: [get]}
   - {apiGroups: [networking.istio.io], resources: [virtualservices, destinationrules], verbs: [get, list, watch, patch]}
   - {apiGroups: [networking.istio.io], resources: [gateways], verbs: [get, list, watch]}
-  - {apiGroups: [gateway.networking.k8s.io], resources: [httproutes, grpcroutes], verbs: [get, list, watch, patch]}
+  - apiGroups: [gateway.networking.k8s.io]
+    resources: [httproutes, grpcroutes, tcproutes, tlsroutes]
+    verbs: [get, list, watch, patch]
   - {apiGroups: [gateway.networking.k8s.io], resources: [gateways], verbs: [get, list, watch]}
+  - {apiGroups: [inference.networking.k8s.io], resources: [inferencepools], verbs: [get, list, watch]}
+  # An admission policy keeps the writes to canary Ingresses.
+  - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [get, list, watch, patch]}
+  - {apiGroups: [networking.k8s.io], resources: [ingressclasses], verbs: [get, list, watch]}
   - {apiGroups: [serving.knative.dev], resources: [services], verbs: [get, list, watch, patch]}
   - {apiGroups: [serving.knative.dev], resources: [revisions], verbs: [get, list, watch]}
   - {apiGroups: [serving.kserve.io], resources: [inferenceservices], verbs: [get, list, watch, patch]}
   # KServe keeps the revision that serves in the status alone.
   - {apiGroups: [serving.kserve.io], resources: [inferenceservices/status], verbs: [patch]}
+  # In Standard mode, KServe's own route shows whether a percentage takes effect.
+  - {apiGroups: [gateway.networking.k8s.io], resources: [httproutes], verbs: [get, list, watch]}
   # `gavel rollback` returns only to a revision that is ready.
   - {apiGroups: [serving.knative.dev], resources: [revisions], verbs: [get, list, watch]}
   - {apiGroups: [machinelearning.seldon.io], resources: [seldondeployments], verbs: [get, list, watch, patch]}
@@ -320,6 +330,54 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
+  name: "gavel-ingresses.gavel-system"
+  labels:
+    app.kubernetes.io/name: gavel
+    app.kubernetes.io/instance: "gavel"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [networking.k8s.io], apiVersions: [v1], resources: [ingresses], operations: [CREATE, UPDATE]}
+  matchConditions:
+    - name: by-gavel
+      expression: request.userInfo.username == 'system:serviceaccount:gavel-system:gavel'
+  variables:
+    - name: now
+      expression: dyn(object)
+    - name: was
+      expression: "dyn(request.operation == 'CREATE' ? object : oldObject)"
+    - name: isCopy
+      expression: >-
+        variables.was.metadata.?labels[?'gavel.dev/copy-of'].hasValue() && variables.was.metadata.name.contains('-canary-')
+    - name: annotations
+      expression: variables.now.metadata.?annotations.orValue({})
+    - name: oldAnnotations
+      expression: "request.operation == 'CREATE' ? {} : variables.was.metadata.?annotations.orValue({})"
+    - name: ownKeys
+      expression: >-
+        '^(gavel[.]dev/.*|nginx[.]ingress[.]kubernetes[.]io/(canary(-.*)?|affinity-canary-behavior' + (variables.isCopy ?
+        '|load-balance|service-upstream|upstream-hash-by.*)|kubernetes[.]io/ingress[.]class)$' : '))$')
+  validations:
+    - expression: >-
+        [variables.now, variables.was].all(side,
+          side.metadata.?annotations[?'nginx.ingress.kubernetes.io/canary'].orValue('') in ['true', 'True', 'TRUE', 't', 'T', '1'])
+      reason: Forbidden
+      message: Gavel may write only a canary Ingress
+    - expression: request.operation == 'UPDATE' || variables.isCopy
+      reason: Forbidden
+      message: Gavel may create only an Ingress with the label gavel.dev/copy-of, and -canary- in its name
+    - expression: >-
+        [variables.annotations, variables.oldAnnotations].all(side, side.all(key,
+          key.matches(variables.ownKeys) || variables.annotations[?key] == variables.oldAnnotations[?key])) &&
+        (variables.isCopy || variables.now.spec == variables.was.spec &&
+          ['labels', 'ownerReferences', 'finalizers'].all(part, variables.now.metadata[?part] == variables.was.metadata[?part]))
+      reason: Forbidden
+      message: in a canary Ingress, Gavel may change only the canary annotations, and the paths of its own
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
   name: "gavel-hold.gavel-system"
   labels:
     app.kubernetes.io/name: gavel
@@ -488,6 +546,17 @@ metadata:
     app.kubernetes.io/instance: "gavel"
 spec:
   policyName: "gavel-steering.gavel-system"
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: "gavel-ingresses.gavel-system"
+  labels:
+    app.kubernetes.io/name: gavel
+    app.kubernetes.io/instance: "gavel"
+spec:
+  policyName: "gavel-ingresses.gavel-system"
   validationActions: [Deny]
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -30,6 +30,9 @@
 {{- if has "emissary" $rbac.routers }}
 - {apiGroups: [getambassador.io], resources: [mappings], verbs: [create]}
 {{- end }}
+{{- if has "ingressNginx" $rbac.routers }}
+- {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [create]}
+{{- end }}
 # The checks look at what the pods need, and at what selects them.
 - {apiGroups: [""], resources: [configmaps], verbs: [get]}
 - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, list, watch]}
@@ -46,6 +49,7 @@
 # Pods stay while a route of any kind leads to them, and a release finds its own route.
 - {apiGroups: [networking.istio.io], resources: [virtualservices, destinationrules], verbs: [list, watch]}
 - {apiGroups: [gateway.networking.k8s.io], resources: [httproutes, grpcroutes, tlsroutes, tcproutes], verbs: [list, watch]}
+- {apiGroups: [inference.networking.k8s.io], resources: [inferencepools], verbs: [list, watch]}
 - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [list, watch]}
 - {apiGroups: [getambassador.io], resources: [mappings], verbs: [list, watch]}
 - {apiGroups: [traefik.io], resources: [ingressroutes, ingressroutetcps, traefikservices], verbs: [list, watch]}
@@ -60,8 +64,18 @@
 - {apiGroups: [networking.istio.io], resources: [gateways], verbs: [get, list, watch]}
 {{- end }}
 {{- if has "gatewayAPI" $rbac.routers }}
-- {apiGroups: [gateway.networking.k8s.io], resources: [httproutes, grpcroutes], verbs: [get, list, watch, patch]}
+- apiGroups: [gateway.networking.k8s.io]
+  resources: [httproutes, grpcroutes, tcproutes, tlsroutes]
+  verbs: [get, list, watch, patch]
 - {apiGroups: [gateway.networking.k8s.io], resources: [gateways], verbs: [get, list, watch]}
+- {apiGroups: [inference.networking.k8s.io], resources: [inferencepools], verbs: [get, list, watch]}
+{{- end }}
+{{- if has "ingressNginx" $rbac.routers }}
+# An admission policy keeps the writes to canary Ingresses.
+- {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [get, list, watch, patch]}
+{{- if not .Values.namespaces }}
+- {apiGroups: [networking.k8s.io], resources: [ingressclasses], verbs: [get, list, watch]}
+{{- end }}
 {{- end }}
 {{- if has "knative" $rbac.routers }}
 - {apiGroups: [serving.knative.dev], resources: [services], verbs: [get, list, watch, patch]}
@@ -71,6 +85,8 @@
 - {apiGroups: [serving.kserve.io], resources: [inferenceservices], verbs: [get, list, watch, patch]}
 # KServe keeps the revision that serves in the status alone.
 - {apiGroups: [serving.kserve.io], resources: [inferenceservices/status], verbs: [patch]}
+# In Standard mode, KServe's own route shows whether a percentage takes effect.
+- {apiGroups: [gateway.networking.k8s.io], resources: [httproutes], verbs: [get, list, watch]}
 # `gavel rollback` returns only to a revision that is ready.
 - {apiGroups: [serving.knative.dev], resources: [revisions], verbs: [get, list, watch]}
 {{- end }}

@@ -56,6 +56,9 @@
         'the right to patch an ' + request.kind.kind + ' allows only commands; ' +
         'any other change needs the right to update or create ' + request.kind.kind + 's'
 {{- include "gavel.binding" $steering }}
+{{- if has "ingressNginx" .Values.rbac.routers }}
+{{- include "gavel.ingressPolicy" . }}
+{{- end }}
 {{- if .Values.rbac.workloads }}
 {{- include "gavel.holdPolicies" . }}
 {{- include "gavel.reachPolicies" . }}

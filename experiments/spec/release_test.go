@@ -30,7 +30,6 @@ func TestRefusedReleases(t *testing.T) {
 		deployments + "release: {}, service: ''":                                                    "service",
 		deployments + "release: {progressDeadline: 0s}":                                             "release.progressDeadline",
 		deployments + byPods + "release: {}, steps: [{mirror: 5}, {weight: 5}, {weight: 100}]":      "steps[0]",
-		"routing: {istio: null, gatewayAPI: {httpRoute: a, grpcRoutes: [b]}}":                       "routing.gatewayAPI",
 		"promotion: {bake: soon}":                                                                   "promotion.bake",
 	} {
 		if _, err := compile(t, "{"+edit+"}"); err == nil || !strings.HasPrefix(err.Error(), "spec."+path+": ") {

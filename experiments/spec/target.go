@@ -83,9 +83,6 @@ func (c *compiler) release(s v1alpha1.ExperimentSpec) *rollout.Release {
 	byPods := s.Routing.Replicas != nil
 	if s.Release == nil {
 		c.refuseIf(byPods, "routing.replicas", "needs an AutoPromotion with a workload, which scales the canary's pods")
-		g := s.Routing.GatewayAPI
-		c.refuseIf(g != nil && len(g.HTTPRoutes)+len(g.GRPCRoutes) > 0, "routing.gatewayAPI",
-			"httpRoutes and grpcRoutes need an AutoPromotion with a workload; move their rules into one route")
 		return nil
 	}
 	c.refuseIf(s.Baseline.Deployment == "", "baseline.deployment", "required with release")

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -90,13 +91,17 @@ func TestTheChartGivesEachRouterItsRights(t *testing.T) {
 		value   string
 		routing v1alpha1.Routing
 	}{
-		"istio":     {"istio", v1alpha1.Routing{Istio: &v1alpha1.IstioRouting{VirtualService: "reviews"}}},
-		"httproute": {"gatewayAPI", v1alpha1.Routing{GatewayAPI: &v1alpha1.GatewayAPIRouting{HTTPRoute: "reviews"}}},
-		"grpcroute": {"gatewayAPI", v1alpha1.Routing{GatewayAPI: &v1alpha1.GatewayAPIRouting{GRPCRoute: "reviews"}}},
-		"knative":   {"knative", v1alpha1.Routing{Knative: &v1alpha1.KnativeRouting{}}},
-		"kserve":    {"kserve", v1alpha1.Routing{KServe: &v1alpha1.KServeRouting{}}},
-		"seldon":    {"seldon", v1alpha1.Routing{Seldon: &v1alpha1.SeldonRouting{}}},
-		"emissary":  {"emissary", v1alpha1.Routing{Emissary: &v1alpha1.EmissaryRouting{}}},
+		"istio":           {"istio", v1alpha1.Routing{Istio: &v1alpha1.IstioRouting{VirtualService: "reviews"}}},
+		"httproute":       {"gatewayAPI", v1alpha1.Routing{GatewayAPI: &v1alpha1.GatewayAPIRouting{HTTPRoute: "reviews"}}},
+		"grpcroute":       {"gatewayAPI", v1alpha1.Routing{GatewayAPI: &v1alpha1.GatewayAPIRouting{GRPCRoute: "reviews"}}},
+		"tcproute":        {"gatewayAPI", v1alpha1.Routing{GatewayAPI: &v1alpha1.GatewayAPIRouting{TCPRoute: "reviews"}}},
+		"inferencepool":   {"gatewayAPI", v1alpha1.Routing{GatewayAPI: &v1alpha1.GatewayAPIRouting{HTTPRoute: "reviews"}}},
+		"ingress":         {"ingressNginx", v1alpha1.Routing{IngressNginx: &v1alpha1.IngressNginxRouting{}}},
+		"kserve-standard": {"kserve", v1alpha1.Routing{KServe: &v1alpha1.KServeRouting{Mode: "Standard"}}},
+		"knative":         {"knative", v1alpha1.Routing{Knative: &v1alpha1.KnativeRouting{}}},
+		"kserve":          {"kserve", v1alpha1.Routing{KServe: &v1alpha1.KServeRouting{}}},
+		"seldon":          {"seldon", v1alpha1.Routing{Seldon: &v1alpha1.SeldonRouting{}}},
+		"emissary":        {"emissary", v1alpha1.Routing{Emissary: &v1alpha1.EmissaryRouting{}}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			const dir = "../../routing/testdata/conformance/"
@@ -153,7 +158,10 @@ func TestTheChartGrantsWhatEachRouterDescribesAndNoMore(t *testing.T) {
 	}
 }
 
-func resourceOf(kind schema.GroupVersionKind) string { return strings.ToLower(kind.Kind) + "s" }
+func resourceOf(kind schema.GroupVersionKind) string {
+	plural, _ := meta.UnsafeGuessKindToResource(kind)
+	return strings.Replace(plural.Resource, "gatewaies", "gateways", 1)
+}
 
 func rollOut(ctx context.Context, router routing.Router, store routing.Store) error {
 	if _, err := router.Check(ctx, store); err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/routing/emissary"
 	"github.com/gavel-judge/gavel/routing/gatewayapi"
+	"github.com/gavel-judge/gavel/routing/ingressnginx"
 	"github.com/gavel-judge/gavel/routing/istio"
 	"github.com/gavel-judge/gavel/routing/knative"
 	"github.com/gavel-judge/gavel/routing/kserve"
@@ -26,6 +27,7 @@ var Routers = []routing.Description{
 	kserve.Description,
 	seldon.Description,
 	emissary.Description,
+	ingressnginx.Description,
 	replicas.Description,
 }
 
@@ -49,6 +51,9 @@ func Choose(r v1alpha1.Routing) (Choice, error) {
 	if len(chosen) != 1 {
 		return Choice{}, fmt.Errorf("spec.routing: set exactly one of %s", series(names))
 	}
+	if r.KServe != nil && r.KServe.Mode == "Standard" {
+		chosen[0].Preset = gatewayapi.Description.Preset // KServe's own HTTPRoute divides the requests
+	}
 	return chosen[0], nil
 }
 
@@ -61,13 +66,10 @@ func Router(r v1alpha1.Routing, target routing.Target) (routing.Router, error) {
 	return c.New(target, c.options)
 }
 
-// Check refuses options that are missing or exclude each other.
+// Check refuses options that are missing.
 func (c Choice) Check() error {
-	switch {
-	case c.AtLeastOneOf != nil && c.countSet(c.AtLeastOneOf) == 0:
+	if c.AtLeastOneOf != nil && c.countSet(c.AtLeastOneOf) == 0 {
 		return fmt.Errorf("spec.routing.%s.%s: required", c.Name, c.AtLeastOneOf[0])
-	case c.ExactlyOneOf != nil && c.countSet(c.ExactlyOneOf) != 1:
-		return fmt.Errorf("spec.routing.%s: set exactly one of %s", c.Name, series(c.ExactlyOneOf))
 	}
 	return nil
 }

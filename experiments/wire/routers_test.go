@@ -37,13 +37,14 @@ func TestEachRouterOfTheAPIIsDescribedAndGetsEachOption(t *testing.T) {
 		if resolves != d.Revisions || inspects == d.Revisions {
 			t.Errorf("%s: Revisions is %t, but Resolver %t and Inspector %t", d.Name, d.Revisions, resolves, inspects)
 		}
-		named := slices.Concat(d.AtLeastOneOf, d.ExactlyOneOf, d.PerVersion)
+		named := slices.Concat(d.AtLeastOneOf, d.PerVersion)
 		for option, value := range options.Elem().Fields() {
 			named = slices.DeleteFunc(named, func(name string) bool { return name == keyOf(option) })
 			if value.Kind() == reflect.Slice {
 				value.Set(reflect.MakeSlice(value.Type(), 1, 1))
+				value.Index(0).SetString("a")
 			} else {
-				value.SetString("a")
+				value.SetString("Standard") // a mode, and as good as any other name
 			}
 			if router, err := wire.Router(spec, routing.Target{}); err != nil || reflect.DeepEqual(router, plain) {
 				t.Errorf("%s ignores %s (error: %v)", d.Name, keyOf(option), err)

@@ -79,7 +79,7 @@ func (p Prospect) Check(ctx context.Context, store Store, now time.Time) (Checke
 
 // goesByBackend reports whether the preset knows a version by its backend, which only the route tells.
 func (p Prospect) goesByBackend() bool {
-	return p.Rules.Telemetry.Preset == "traefik" || p.Rules.Telemetry.Preset == "emissary"
+	return slices.Contains([]string{"traefik", "emissary", "ingress-nginx"}, p.Rules.Telemetry.Preset)
 }
 
 // NeedsRoute reports whether the baseline's series can be found only with the route's help.

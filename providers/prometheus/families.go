@@ -88,6 +88,8 @@ func familiesOf(q providers.Query) (families []family, known bool) {
 		return []family{knativeOpenCensus()}, true
 	case "seldon":
 		return []family{seldon(q)}, true
+	case presetNginx:
+		return ingressNginx(q), true
 	case presetEmissary:
 		return []family{emissary(q)}, true
 	}

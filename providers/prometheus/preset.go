@@ -16,6 +16,7 @@ const (
 	presetKnative  = "knative"
 	presetTraefik  = "traefik"
 	presetEmissary = "emissary"
+	presetNginx    = "ingress-nginx"
 	presetOTel     = "opentelemetry"
 )
 
@@ -43,7 +44,7 @@ func newPreset(q providers.Query, r reach, notServed failures) (preset, error) {
 	switch {
 	case !known && name != presetOTel:
 		return nil, fmt.Errorf("preset: %q is not one of istio, istio-tcp, traefik, knative, knative-opencensus, "+
-			"seldon, emissary and opentelemetry", name)
+			"seldon, emissary, ingress-nginx and opentelemetry", name)
 	case q.Telemetry.Reporter != "":
 		return nil, fmt.Errorf("reporter: only Istio's metrics have reporters, and the preset is %s", name)
 	case name == presetOTel:

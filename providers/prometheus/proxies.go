@@ -18,12 +18,13 @@ import (
 // traefikLabels hold a backend's name. A ServiceMonitor sets its own service label, and renames Traefik's.
 var traefikLabels = []string{"service", "exported_service"}
 
+var traefikFamily = family{
+	counter: "traefik_service_requests_total", histogram: "traefik_service_request_duration_seconds", unit: time.Second,
+	statusLabels: []string{"code"}, format: httpOrGRPCNumber, fromProxy: true, placement: byOwnName,
+}
+
 // traefik returns a family for each label that may tell the versions apart.
 func traefik(q providers.Query) []family {
-	base := family{
-		counter: "traefik_service_requests_total", histogram: "traefik_service_request_duration_seconds", unit: time.Second,
-		statusLabels: []string{"code"}, format: httpOrGRPCNumber, fromProxy: true, placement: byOwnName,
-	}
 	names := func(v providers.Version) string { return traefikByPort(q, v) + "|" + traefikByRoute(q, v) }
 	either := names(q.Baseline) + "|" + names(q.Canary)
 	if traefikBackend(q, q.Baseline) == traefikBackend(q, q.Canary) {
@@ -33,7 +34,7 @@ func traefik(q providers.Query) []family {
 	alike := fmt.Sprintf("%s|([a-z]+route-%s-.*-)?(%s|%s)-.*",
 		either, regexp.QuoteMeta(q.Namespace), traefikBackend(q, q.Baseline), traefikBackend(q, q.Canary))
 	byBackend := func(label string) family {
-		f := base
+		f := traefikFamily
 		f.version = func(v providers.Version) promql.Matcher { return promql.Like(label, names(v)) }
 		f.alike = []promql.Matcher{promql.Like(label, alike)}
 		return f

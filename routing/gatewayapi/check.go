@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
@@ -19,39 +20,44 @@ import (
 
 func (r router) Check(ctx context.Context, objects routing.Reader) ([]routing.Finding, error) {
 	var report fault.Report
-	v, err := r.load(ctx, objects)
+	views, err := r.load(ctx, objects)
 	if report.Failed(err) {
 		return report.Result()
 	}
-	shifts, err := v.shifts()
-	report.Failed(err)
-	report.Add(release.CheckOwners(r.target, v.raw)...)
-	v.checkParents(ctx, objects, &report)
-	for _, s := range shifts {
+	report.Failed(r.choose(views))
+	for _, v := range views {
+		v.check(ctx, objects, &report)
+	}
+	if !r.target.Release() { // its other routes follow the Deployment
+		views[0].checkUnnamed(ctx, objects, &report)
+	}
+	return report.Result()
+}
+
+func (v *view) check(ctx context.Context, objects routing.Reader, report *fault.Report) {
+	report.Add(release.CheckOwners(v.target, v.raw)...)
+	v.checkParents(ctx, objects, report)
+	for _, s := range v.shifts {
 		if !s.Split.Has(split.Baseline) {
-			report.Add(workload.CanaryAlone(r.target, v.describe(s.rule), v.rules))
+			report.Add(workload.CanaryAlone(v.target, v.describe(s.rule), v.rules))
 			continue
 		}
-		report.Add(v.services.Check(s.baseline.service(), s.canary.service())...)
+		v.checkExist(s, report)
 		report.Failed(v.services.CheckPort(s.canary.service(), s.canary.Port))
-		if pods, err := workload.FindPods(ctx, objects, r.target.Namespace, v.selectors(s)); !report.Failed(err) {
+		if pods, err := workload.FindPods(ctx, objects, v.target.Namespace, v.selectors(s)); !report.Failed(err) {
 			byFilter := s.Split.Has(split.Canary) &&
 				!slices.EqualFunc(s.baseline.requestFilters(), s.canary.requestFilters(), object.Equal)
 			if !byFilter && v.services.SamePort(s.baseline.Backend, s.canary.Backend) {
-				report.Add(pods.CheckOverlap(r.target, v.describe(s.rule))...)
+				report.Add(pods.CheckOverlap(v.target, v.describe(s.rule))...)
 			}
-			report.Add(pods.CheckLabels(r.target)...)
-			report.Add(pods.CheckReady(r.target)...)
+			report.Add(pods.CheckLabels(v.target)...)
+			report.Add(pods.CheckReady(v.target)...)
 		}
 	}
-	v.checkCoverage(shifts, &report)
-	if !r.target.Release() { // its other routes follow the Deployment
-		v.checkUnnamed(ctx, objects, shifts, &report)
-	}
+	v.checkCoverage(report)
 	if pending := v.pending(); pending != "" && object.Live(v.raw) {
 		report.Add(fault.Waitf(fault.RouteNotAccepted, "%s; see that the gateway's controller runs and admits the route", pending))
 	}
-	return report.Result()
 }
 
 // requestFilters returns the filters by which a backend's pods could tell its requests from another's.
@@ -82,7 +88,8 @@ func (v *view) checkParents(ctx context.Context, objects routing.Reader, report 
 }
 
 // checkCoverage reports requests to the service that the shift would not reach.
-func (v *view) checkCoverage(shifts []shift, report *fault.Report) {
+func (v *view) checkCoverage(report *fault.Report) {
+	shifts := v.shifts
 	for i, r := range v.rules {
 		shifted := shifted(shifts)(r)
 		// Precedence goes by the matches, and by order only among equals.
@@ -94,6 +101,9 @@ func (v *view) checkCoverage(shifts []shift, report *fault.Report) {
 				finding = fault.Warnf
 			}
 			report.Add(finding(fault.RouteShadowed, "%s gets no traffic, because rules[%d] has the same matches and comes first; move it up", v.describe(r), v.rules[first].index))
+		case !shifted && len(shifts) > 0 && len(v.ruleNames) > 0 && r.Split.Sum(split.Baseline) > 0:
+			report.Add(fault.Warnf(fault.RouteNotShifted, "%s is not among routing.gatewayAPI.rules, so the canary is not "+
+				"judged on its requests; name it there, unless that is meant", v.describe(r)))
 		case !shifted && len(shifts) > 0:
 			report.Add(workload.CheckUnshifted(v.target, v.describe(r), r)...)
 		}
@@ -102,37 +112,26 @@ func (v *view) checkCoverage(shifts []shift, report *fault.Report) {
 
 // repeats reports whether a rule has every match of another.
 func (r *rule) repeats(other *rule) bool {
-	return !slices.ContainsFunc(other.spelled(), func(match object.Fields) bool {
-		return !slices.ContainsFunc(r.spelled(), func(own object.Fields) bool { return object.Equal(own, match) })
+	return !slices.ContainsFunc(other.alternatives(), func(fields object.Fields) bool {
+		return !slices.ContainsFunc(r.alternatives(), func(own object.Fields) bool {
+			a, b := readMatch(own), readMatch(fields)
+			return a.covers(b) && b.covers(a)
+		})
 	})
 }
 
-// spelled returns a rule's matches with the default path, which the API server fills in and a file may leave out.
-func (r *rule) spelled() []object.Fields {
-	matches := slices.Clone(r.matches)
-	if len(matches) == 0 {
-		matches = []object.Fields{{}}
-	}
-	for i := range matches {
-		matches[i] = object.Copy(matches[i])
-		path := object.Ensure(matches[i], "path")
-		path["type"] = cmp.Or(object.String(path, "type"), string(gatewayv1.PathMatchPathPrefix))
-		path["value"] = cmp.Or(object.String(path, "value"), "/")
-	}
-	return matches
-}
-
 // checkUnnamed reports other routes that send requests to one of the versions.
-func (v *view) checkUnnamed(ctx context.Context, objects routing.Reader, shifts []shift, report *fault.Report) {
-	names, cure := v.services.Serving(), "move its rules into "+v.name+", or change it by hand"
-	for _, s := range shifts {
+func (v *view) checkUnnamed(ctx context.Context, objects routing.Reader, report *fault.Report) {
+	names := v.services.Serving()
+	for _, s := range v.shifts {
 		names = append(names, s.baseline.Service, s.canary.Service)
 	}
-	for _, kind := range []string{"HTTPRoute", "GRPCRoute"} {
-		all, err := object.Referring(ctx, objects, groupVersion.WithKind(kind), v.target.Namespace, names...)
+	for _, kind := range routeKinds {
+		all, err := object.Referring(ctx, objects, kind, v.target.Namespace, names...)
 		report.Failed(err)
+		cure := "add it to routing.gatewayAPI." + strings.ToLower(strings.TrimSuffix(kind.Kind, "Route")) + "Routes"
 		for i := range all {
-			if object.ID(&all[i]) == object.ID(v.raw) {
+			if all[i].GetNamespace() == v.target.Namespace && slices.Contains(v.routes, route{kind, all[i].GetName()}) {
 				continue
 			}
 			for _, b := range v.served(&all[i]) {

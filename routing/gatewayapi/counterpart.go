@@ -3,6 +3,7 @@ package gatewayapi
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/routing/internal/fault"
@@ -28,6 +29,9 @@ func (v *view) counterpart(from backend, own, other routing.Version) (backend, *
 		if host.Namespace != from.Namespace {
 			fields["namespace"] = cmp.Or(host.Namespace, outside)
 		}
+	}
+	if pool := slices.Contains(v.pools, object.String(fields, "name")); pool != refersToPool(fields) {
+		return backend{}, nil // a Service's backend is no pattern for a pool's
 	}
 	to := v.readBackend(fields)
 	if to.Port = cmp.Or(pick.Port, v.services.PortLike(from.service(), from.Port, to.service())); to.Port != 0 {

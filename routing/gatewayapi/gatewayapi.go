@@ -1,7 +1,8 @@
-// Package gatewayapi shifts the weights of a Gateway API HTTPRoute or GRPCRoute.
+// Package gatewayapi shifts the weights of Gateway API routes.
 package gatewayapi
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -22,148 +23,244 @@ var (
 	groupVersion  = schema.GroupVersion(gatewayv1.GroupVersion)
 	httpRouteKind = groupVersion.WithKind("HTTPRoute")
 	grpcRouteKind = groupVersion.WithKind("GRPCRoute")
+	tcpRouteKind  = groupVersion.WithKind("TCPRoute")
+	tlsRouteKind  = groupVersion.WithKind("TLSRoute")
+	routeKinds    = []schema.GroupVersionKind{httpRouteKind, grpcRouteKind, tcpRouteKind, tlsRouteKind}
 )
 
 // Description describes the router.
 var Description = routing.Description{
 	Name: "gatewayAPI", Title: "Gateway API", Preset: "istio", New: routing.FromJSON(New),
-	Patches:      []schema.GroupVersionKind{httpRouteKind, grpcRouteKind},
-	Reads:        []schema.GroupVersionKind{groupVersion.WithKind("Gateway")},
-	ExactlyOneOf: []string{"httpRoute", "grpcRoute"},
+	Patches: routeKinds,
+	Reads:   []schema.GroupVersionKind{groupVersion.WithKind("Gateway"), PoolKind},
+	AtLeastOneOf: []string{
+		"httpRoute", "grpcRoute", "tcpRoute", "tlsRoute", "httpRoutes", "grpcRoutes", "tcpRoutes", "tlsRoutes",
+	},
 }
 
-// Options names the route that holds the split. Set HTTPRoute or GRPCRoute.
+// Options names the routes that shift together, at least one.
 type Options struct {
-	HTTPRoute, GRPCRoute string
-	// HTTPRoutes and GRPCRoutes are further routes, for a release.
-	HTTPRoutes, GRPCRoutes []string
+	HTTPRoute, GRPCRoute, TCPRoute, TLSRoute     string
+	HTTPRoutes, GRPCRoutes, TCPRoutes, TLSRoutes []string
+	// Rules names the rules to shift. The default is every rule that holds the versions.
+	Rules []string
 }
 
 // New returns a router that is also a routing.Capable, Inspector, Sizer and Retirer.
-func New(target routing.Target, options Options) routing.Router {
-	all := []router{{target, httpRouteKind, options.HTTPRoute}}
-	if options.GRPCRoute != "" {
-		all[0] = router{target, grpcRouteKind, options.GRPCRoute}
-	}
-	add := func(kind schema.GroupVersionKind, names []string) {
+func New(target routing.Target, o Options) routing.Router {
+	r := router{target: target, ruleNames: o.Rules}
+	add := func(kind schema.GroupVersionKind, names ...string) {
 		for _, name := range names {
-			if !slices.ContainsFunc(all, func(r router) bool { return r.kind == kind && r.name == name && name != "" }) {
-				all = append(all, router{target, kind, name})
+			if next := (route{kind, name}); name != "" && !slices.Contains(r.routes, next) {
+				r.routes = append(r.routes, next)
 			}
 		}
 	}
-	add(httpRouteKind, options.HTTPRoutes)
-	add(grpcRouteKind, options.GRPCRoutes)
-	if len(all) == 1 {
-		return all[0]
+	for i, name := range []string{o.HTTPRoute, o.GRPCRoute, o.TCPRoute, o.TLSRoute} {
+		add(routeKinds[i], name)
 	}
-	return together{all[0], all}
+	for i, names := range [][]string{o.HTTPRoutes, o.GRPCRoutes, o.TCPRoutes, o.TLSRoutes} {
+		add(routeKinds[i], names...)
+	}
+	return r
 }
 
 type router struct {
-	target routing.Target
-	kind   schema.GroupVersionKind
-	name   string
+	target    routing.Target
+	routes    []route
+	ruleNames []string
+}
+
+// route names one object.
+type route struct {
+	kind schema.GroupVersionKind
+	name string
+}
+
+func (r route) carriesRequests() bool { return r.kind == httpRouteKind || r.kind == grpcRouteKind }
+
+// shapes returns what a kind of route can express. A gRPC call has a path, and its client keeps no cookies.
+func (r route) shapes() routing.Shapes {
+	switch r.kind {
+	case httpRouteKind:
+		return routing.Fractions | routing.Mirrors | routing.Matches | routing.CookieAffinity
+	case grpcRouteKind:
+		return routing.Fractions | routing.Mirrors | routing.HeaderMatches | routing.PathMatches
+	}
+	return routing.Fractions
 }
 
 func (r router) Read(ctx context.Context, objects routing.Reader) (routing.State, error) {
-	v, shifts, err := r.survey(ctx, objects)
+	views, err := r.survey(ctx, objects)
 	if err != nil {
 		return routing.State{}, err
 	}
+	first, least := views[0].shifts[0], 101.0
 	state := routing.State{
-		Weight:   release.Weight(v.borrowed...),
-		Pending:  v.pending(),
-		Writer:   object.Writer([]*unstructured.Unstructured{v.raw}, "rules"),
-		Baseline: shifts[0].baseline.Backend,
-		Canary:   shifts[0].canary.Backend,
+		Baseline: first.baseline.Backend, Canary: first.canary.Backend,
+		Connections: !slices.ContainsFunc(r.routes, route.carriesRequests),
 	}
-	for _, s := range shifts {
-		state.Weight = max(state.Weight, s.Split.Percent())
-		state.Routes = append(state.Routes, v.id(s.rule))
-		if r.target.Release() {
-			anyPortUnless(&state, s.baseline.Port)
+	for _, v := range views {
+		weight := release.Weight(v.borrowed...)
+		for _, s := range v.shifts {
+			weight = max(weight, s.Split.Percent())
+			state.Routes = append(state.Routes, v.id(s.rule))
+			// The metrics read all of the Services' ports, or the canary's requests on another would go unjudged.
+			if s.baseline.Port != first.baseline.Port && first.baseline.Service != first.canary.Service {
+				state.Baseline.Port, state.Canary.Port = 0, 0
+			}
 		}
+		// A route that somebody has put back has the lower weight, and its writer is the one to name.
+		if weight < least {
+			least, state.Writer = weight, object.Writer([]*unstructured.Unstructured{v.raw}, "rules")
+		}
+		state.Weight, state.Pending = max(state.Weight, weight), cmp.Or(state.Pending, v.pending())
+		layout := split.LayoutOf(v.rules, shifted(v.shifts), func(r *rule) bool {
+			return r.Split.Sum(split.Canary) > 0 || r.Stray != ""
+		})
+		state.Layout.Shifted = append(state.Layout.Shifted, layout.Shifted...)
+		state.Layout.Kept = append(state.Layout.Kept, layout.Kept...)
 	}
-	state.Layout = split.LayoutOf(v.rules, shifted(shifts), func(r *rule) bool {
-		return r.Split.Sum(split.Canary) > 0 || r.Stray != ""
-	})
 	return state, nil
 }
 
+// Changes shifts all routes or none. It takes traffic from the canary on every route that it can read.
 func (r router) Changes(ctx context.Context, objects routing.Reader, want routing.Traffic) ([]routing.Change, error) {
 	if err := r.Supports(want); err != nil {
 		return nil, err
 	}
-	v, err := r.load(ctx, objects)
-	switch {
-	case object.IsRollback(want) && fault.Has(err, fault.RouteMissing):
-		return nil, nil
-	case err != nil:
-		return nil, err
+	views, unread := r.load(ctx, objects)
+	shift := func() ([]routing.Change, error) {
+		if err := cmp.Or(unread, r.choose(views)); err != nil {
+			return nil, err
+		}
+		return r.shift(ctx, objects, views, want)
 	}
-	shift := func() ([]routing.Change, error) { return v.changes(want) }
-	if r.target.Release() {
-		return release.Steer(v.borrowed, v.services, want, shift)
+	var borrowed []release.Route
+	var controlled []*rule
+	for _, v := range views {
+		borrowed, controlled = append(borrowed, v.borrowed...), append(controlled, split.Controlled(v.rules)...)
 	}
-	return split.Steer(r.target, want, split.Controlled(v.rules), shift, v.withdraw)
+	var changes []routing.Change
+	var err error
+	if len(borrowed) > 0 {
+		changes, err = release.Steer(borrowed, views[0].services, want, shift)
+	} else {
+		changes, err = split.Steer(r.target, want, controlled, shift, func() ([]routing.Change, error) { return withdraw(views) })
+	}
+	if len(changes) == 0 && err == nil {
+		return nil, fault.Except(unread, fault.RouteMissing)
+	}
+	return changes, err
 }
 
-func (r router) Supports(t routing.Traffic) error {
-	const shapes = routing.Fractions | routing.Mirrors | routing.HeaderMatches
-	return header.Supports("Gateway API", shapes, r.target, t, "backend")
+// Supports lets a mirror or a match pass over the routes that cannot express it, where the canary then gets nothing.
+// A user's version must hold on every route.
+func (r router) Supports(t routing.Traffic) (refusal error) {
+	for _, route := range r.routes {
+		switch err := route.supports(r.target, t); {
+		case err == nil && t.Weight == 0:
+			return nil
+		case refusal == nil:
+			refusal = err
+		}
+	}
+	return refusal
+}
+
+func (r route) supports(target routing.Target, t routing.Traffic) error {
+	return header.Supports(r.kind.Kind, r.shapes(), target, t, "backend")
 }
 
 func (r router) Serves(ctx context.Context, objects routing.Reader) (bool, error) {
-	v, err := r.load(ctx, objects)
+	views, err := r.load(ctx, objects)
 	if err != nil {
 		return false, err
 	}
-	if len(split.Choose(v.rules)) > 0 {
-		return true, nil
+	for _, v := range views {
+		if slices.ContainsFunc(split.Choose(v.rules), func(r *rule) bool { return r.Split.Has(split.Baseline) }) {
+			return true, nil
+		}
+		err = cmp.Or(err, fault.Except(v.noBaseline(), fault.BaselineNotFound))
 	}
-	return false, fault.Except(v.noBaseline(), fault.BaselineNotFound)
+	return false, err
 }
 
 func (r router) Capacity(ctx context.Context, objects routing.Reader) (routing.Capacity, error) {
-	v, shifts, err := r.survey(ctx, objects)
+	views, err := r.survey(ctx, objects)
 	if err != nil {
 		return routing.Capacity{}, err
 	}
 	var rules []workload.Selectors
-	for _, s := range shifts {
-		rules = append(rules, v.selectors(s))
+	for _, v := range views {
+		for _, s := range v.shifts {
+			rules = append(rules, v.selectors(s))
+		}
 	}
 	return workload.PooledCapacity(ctx, objects, r.target.Namespace, rules)
 }
 
-func (r router) Retire(ctx context.Context, objects routing.Reader, version string) ([]routing.Change, error) {
+func (r router) Retire(ctx context.Context, objects routing.Reader, version string) (changes []routing.Change, err error) {
 	r.target = workload.Retiring(r.target, version)
-	v, err := r.load(ctx, objects)
-	if fault.Has(err, fault.RouteMissing) {
-		return nil, nil
-	}
-	if err != nil || !object.Added(v.raw, r.target.Service, version) {
+	views, err := r.load(ctx, objects)
+	if err = fault.Except(err, fault.RouteMissing); err != nil {
 		return nil, err
 	}
-	after := v.raw.DeepCopy()
-	for _, rule := range v.rules {
-		if rule.Split.Sum(split.Canary) > 0 {
-			return nil, nil
+	for _, v := range views {
+		serves := slices.ContainsFunc(v.rules, func(r *rule) bool { return r.Split.Sum(split.Canary) > 0 })
+		if serves || !object.Added(v.raw, r.target.Service, version) {
+			continue
 		}
-		fields := rule.fields(after)
-		object.SetItems(fields, "backendRefs", split.Without(object.Items(fields, "backendRefs"), rule.Split, split.Canary))
+		after := v.raw.DeepCopy()
+		for _, rule := range v.rules {
+			fields := rule.fields(after)
+			object.SetItems(fields, "backendRefs", split.Without(object.Items(fields, "backendRefs"), rule.Split, split.Canary))
+		}
+		object.SetAdded(after, r.target.Service, version, false)
+		changes = append(changes, object.Changes(v.raw, after, false)...)
 	}
-	object.SetAdded(after, r.target.Service, version, false)
-	return object.Changes(v.raw, after, false), nil
+	return changes, nil
 }
 
-// survey reads the rules that shift, or refuses them.
-func (r router) survey(ctx context.Context, objects routing.Reader) (*view, []shift, error) {
-	v, err := r.load(ctx, objects)
-	if err != nil {
-		return nil, nil, err
+// load returns the routes that can be read, and why another cannot. A failure outranks an absence.
+func (r router) load(ctx context.Context, objects routing.Reader) (views []*view, unread error) {
+	for _, route := range r.routes {
+		raw, err := object.Route(ctx, objects, route.kind, r.target.Namespace, route.name)
+		var v *view
+		if err == nil {
+			v, err = r.open(ctx, objects, route, raw)
+		}
+		if err == nil {
+			views = append(views, v)
+		} else if unread == nil || !fault.Is(err) {
+			unread = err
+		}
 	}
-	shifts, err := v.shifts()
-	return v, shifts, err
+	return views, unread
+}
+
+// choose finds the rules that shift in each route, or refuses them.
+func (r router) choose(views []*view) (err error) {
+	for _, name := range r.ruleNames {
+		has := func(v *view) bool { return slices.ContainsFunc(v.rules, func(r *rule) bool { return r.name == name }) }
+		if !split.Begun(r.target) && !slices.ContainsFunc(views, has) {
+			return fault.Errorf(fault.RouteMissing,
+				"none of the routes has a rule named %q; name the rule, or correct routing.gatewayAPI.rules", name)
+		}
+	}
+	for _, v := range views {
+		if v.shifts, err = v.findShifts(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// survey reads the routes with the rules that shift, or refuses them.
+func (r router) survey(ctx context.Context, objects routing.Reader) ([]*view, error) {
+	views, err := r.load(ctx, objects)
+	if err != nil {
+		return nil, err
+	}
+	return views, r.choose(views)
 }

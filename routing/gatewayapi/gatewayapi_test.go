@@ -66,13 +66,16 @@ func TestRollbackOfABrokenRoute(t *testing.T) {
 
 func TestRefusals(t *testing.T) {
 	sound := "{" + backends("1", "0") + "}"
+	var nine string
+	for _, path := range strings.Split("abcdefghi", "") {
+		nine += "{matches: [{path: {value: /" + path + "}}], " + sound[1:] + ", "
+	}
 	for rules, code := range map[string]string{
 		"{backendRefs: [{name: blue, weight: 0}]}":                            "BaselineNotFound",
 		"{backendRefs: [{name: blue, namespace: other}]}":                     "BaselineNotFound",
 		"{backendRefs: [{name: blue}, {name: green}, {name: green}]}":         "AmbiguousDestination",
 		"{" + backends("1", "0.5") + "}":                                      "InvalidWeights",
-		strings.Repeat(sound+", ", 8) + sound:                                 "StepUnsupported",
-		"{matches: [{headers: [{name: x-canary, value: '1'}]}], " + sound[1:]: "StepUnsupported",
+		nine:                                                                  "StepUnsupported",
 		"{matches: [{headers: [{name: x-canary, value: '2'}]}], " + sound[1:]: "StepUnsupported",
 	} {
 		fixture.ExpectRefusal(t, router, fixture.Store(t, route(rules), blue, green), matching, code)

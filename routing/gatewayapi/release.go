@@ -8,6 +8,7 @@ import (
 	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/routing/internal/object"
 	"github.com/gavel-judge/gavel/routing/internal/release"
+	"github.com/gavel-judge/gavel/routing/internal/split"
 )
 
 // borrow makes the view one of the route as the team wrote it.
@@ -23,6 +24,11 @@ func (v *view) borrow() {
 			v.setMatchRules(route, nil)
 			for _, rule := range rules(route) {
 				v.removeMirrors(rule, backend{})
+				if slices.ContainsFunc(object.Items(rule, "backendRefs"), func(reference object.Fields) bool {
+					return v.side(v.readBackend(reference), false) != split.Other
+				}) {
+					removeCookies(rule)
+				}
 			}
 		},
 	}.Open(v.raw)
@@ -39,12 +45,4 @@ func Behind(route *unstructured.Unstructured) bool {
 		observed, reported := object.Int(object.Condition(status, "Accepted"), "observedGeneration")
 		return attached && reported && observed < route.GetGeneration()
 	})
-}
-
-// anyPortUnless has the metrics read all of the Services' ports, if another rule shifts a different one.
-// The copy's requests on that would otherwise go unjudged.
-func anyPortUnless(state *routing.State, port int32) {
-	if state.Baseline.Port != port {
-		state.Baseline.Port, state.Canary.Port = 0, 0
-	}
 }

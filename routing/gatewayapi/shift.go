@@ -1,7 +1,11 @@
 package gatewayapi
 
 import (
+	"cmp"
+	"context"
 	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/routing/internal/fault"
@@ -12,48 +16,84 @@ import (
 	"github.com/gavel-judge/gavel/routing/internal/workload"
 )
 
-// The API's limits: on a weight, and on the rules of a route and the backends of a rule.
+// The API's limits: on a weight; on a route's rules, a rule's backends and a match's headers; and on matches.
 const (
-	maxWeight = 1_000_000
-	maxItems  = 16
+	maxWeight       = 1_000_000
+	maxItems        = 16
+	maxRuleMatches  = 64
+	maxRouteMatches = 128
 )
 
-func (v *view) changes(want routing.Traffic) ([]routing.Change, error) {
-	shifts, err := v.shifts()
-	if err != nil {
-		return nil, err
-	}
-	after, lowers := v.raw.DeepCopy(), false
-	var matchRules []object.Fields
-	for _, s := range shifts {
-		fields := s.fields(after)
-		lowers = lowers || s.Split.Percent() > want.Weight
-		if err := v.setWeights(fields, s, want.Weight); err != nil {
-			return nil, err
+// shift works out the changes of all routes, whose rules have been chosen.
+func (r router) shift(
+	ctx context.Context, objects routing.Reader, views []*view, want routing.Traffic,
+) (changes []routing.Change, err error) {
+	matched := false
+	for _, v := range views {
+		own := want
+		if v.supports(r.target, want) != nil {
+			own = routing.Traffic{}
 		}
-		if !s.Split.Has(split.Canary) && !v.target.Release() {
-			object.SetAdded(after, v.target.Service, v.target.Canary.Name, true)
-		}
-		v.removeMirrors(fields, s.canary)
-		if want.Matched {
-			if matchRule, err := v.matchRule(fields, s); err != nil {
+		if own.Matched || r.target.Sticky(own) {
+			if err := v.findNeighbours(ctx, objects, views); err != nil {
 				return nil, err
-			} else if matchRule != nil {
-				matchRules = append(matchRules, matchRule)
 			}
 		}
-		if err := v.addMirror(fields, s, want.Mirror); err != nil {
-			return nil, err
+		after, lowers := v.raw.DeepCopy(), false
+		var rules []added
+		for _, s := range v.shifts {
+			further, err := v.shiftRule(after, s, own)
+			if err != nil {
+				return nil, err
+			}
+			rules, lowers = append(rules, further...), lowers || s.Split.Percent() > want.Weight
 		}
+		v.setMatchRules(after, rules)
+		if matched = matched || len(rules) > 0; len(rules) > 0 && !fits(after) {
+			return nil, fault.Errorf(fault.StepUnsupported,
+				"%s has no room for the rules that the step needs, as it may hold only %d, with %d matches; split the route",
+				object.Name(v.raw), maxItems, maxRouteMatches)
+		}
+		changes = append(changes, object.Changes(v.raw, after, lowers)...)
 	}
-	if want.Matched && len(matchRules) == 0 {
-		return nil, header.Unmatchable(object.Name(v.raw))
+	if want.Matched && !matched {
+		return nil, header.Unmatchable(object.Name(views[0].raw))
 	}
-	v.setMatchRules(after, matchRules)
-	if len(matchRules) > 0 && len(object.Items(after.Object, "spec", "rules")) > maxItems {
-		return nil, fault.Errorf(fault.StepUnsupported, "%s has no room for the rules of a match step, as it may hold only %d; split the route", object.Name(v.raw), maxItems)
+	return changes, nil
+}
+
+// shiftRule changes one rule in a copy of the route, and returns the rules to add for it.
+func (v *view) shiftRule(after *unstructured.Unstructured, s shift, want routing.Traffic) (rules []added, err error) {
+	fields := s.fields(after)
+	if err := v.setWeights(fields, s, want.Weight); err != nil {
+		return nil, err
 	}
-	return object.Changes(v.raw, after, lowers), nil
+	if !s.Split.Has(split.Canary) && !v.target.Release() {
+		object.SetAdded(after, v.target.Service, v.target.Canary.Name, true)
+	}
+	v.removeMirrors(fields, s.canary)
+	removeCookies(fields)
+	switch {
+	case want.Matched:
+		rules, err = v.matchRules(fields, s)
+	case v.target.Sticky(want):
+		rules, err = v.stick(fields, s, want)
+	default:
+		err = v.addMirror(fields, s, want.Mirror)
+	}
+	for i, rule := range rules {
+		rule.fields["name"] = v.ruleName(s.rule, i)
+	}
+	return rules, err
+}
+
+func fits(route *unstructured.Unstructured) bool {
+	rules, all, most := object.Items(route.Object, "spec", "rules"), 0, 0
+	for _, rule := range rules {
+		n := max(len(object.Items(rule, "matches")), 1)
+		all, most = all+n, max(most, n)
+	}
+	return len(rules) <= maxItems && all <= maxRouteMatches && most <= maxRuleMatches
 }
 
 func (v *view) setWeights(fields object.Fields, s shift, percent float64) error {
@@ -66,7 +106,19 @@ func (v *view) setWeights(fields object.Fields, s shift, percent float64) error 
 	return nil
 }
 
-// withdraw takes all traffic from the canary, on whatever is left of the route.
+// withdraw takes all traffic from the canary, on whatever is left of the routes.
+// One that refuses does not hold the others back, and is reported once they are done.
+func withdraw(views []*view) (all []routing.Change, refusal error) {
+	for _, v := range views {
+		changes, err := v.withdraw()
+		all, refusal = append(all, changes...), cmp.Or(refusal, err)
+	}
+	if len(all) > 0 {
+		return all, nil
+	}
+	return nil, refusal
+}
+
 func (v *view) withdraw() ([]routing.Change, error) {
 	v.adoptOrphans()
 	defer v.classify()
@@ -89,6 +141,7 @@ func (v *view) withdraw() ([]routing.Change, error) {
 }
 
 func (v *view) withdrawFrom(r *rule, fields object.Fields) error {
+	defer removeCookies(fields)
 	if !r.Split.Has(split.Canary) {
 		v.removeMirrors(fields, backend{})
 		return nil

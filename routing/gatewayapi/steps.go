@@ -10,18 +10,12 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/gavel-judge/gavel/routing/internal/fault"
-	"github.com/gavel-judge/gavel/routing/internal/header"
 	"github.com/gavel-judge/gavel/routing/internal/object"
 	"github.com/gavel-judge/gavel/routing/internal/split"
 )
 
-const (
-	// matchPrefix starts the name of every rule that Gavel adds.
-	matchPrefix = "gavel-match-"
-
-	exact = string(gatewayv1.HeaderMatchExact)
-	regex = string(gatewayv1.HeaderMatchRegularExpression)
-)
+// matchPrefix starts the name of every rule that Gavel adds.
+const matchPrefix = "gavel-match-"
 
 func isMatchRule(rule object.Fields) bool {
 	return strings.HasPrefix(object.String(rule, "name"), matchPrefix)
@@ -31,6 +25,10 @@ func isMatchRule(rule object.Fields) bool {
 func (v *view) addMirror(rule object.Fields, s shift, percent int) error {
 	if percent == 0 {
 		return nil
+	}
+	if refersToPool(s.canary.fields) {
+		return fault.Errorf(fault.StepUnsupported,
+			"%s leads to an InferencePool, and a mirror can lead only to a Service; take the mirror steps out of the plan", v.describe(s.rule))
 	}
 	if err := v.confine(s.canary, s.baseline); err != nil {
 		return err
@@ -63,72 +61,51 @@ func (v *view) ownPrefix() string {
 	return fmt.Sprintf("%s%x-", matchPrefix, digest[:4])
 }
 
-// matchRule returns a copy of a rule that sends its matching requests to the canary, or nil if none can match.
-// It outranks the original by having more header matches.
-func (v *view) matchRule(original object.Fields, s shift) (object.Fields, error) {
-	combined, err := header.Combine(s.matches, v.target.Match, func(match object.Fields, conditions []header.Condition) (object.Fields, error) {
-		return v.narrow(match, conditions, s.rule)
-	})
-	if len(combined) == 0 {
-		return nil, err
+// ruleName names one of the rules that Gavel adds for a rule.
+func (v *view) ruleName(r *rule, i int) string {
+	if i == 0 {
+		return fmt.Sprint(v.ownPrefix(), r.ordinal)
 	}
+	return fmt.Sprintf("%s%d-%d", v.ownPrefix(), r.ordinal, i+1)
+}
+
+// matchRules returns copies of a rule that send its matching requests to the canary: none if no request can match.
+func (v *view) matchRules(original object.Fields, s shift) ([]added, error) {
 	rule, canary := object.Copy(original), object.Copy(s.canary.fields)
 	canary["weight"] = int64(100)
-	rule["name"] = fmt.Sprint(v.ownPrefix(), s.ordinal)
-	object.SetItems(rule, "matches", combined)
 	object.SetItems(rule, "backendRefs", []object.Fields{canary})
-	return rule, nil
+	removeCookies(rule)
+	return v.narrowed(s.rule, rule, v.target.Match)
 }
 
-// narrow adds conditions to one of a rule's matches. It returns nil if no request could meet them all.
-// It spells out the API server's defaults, so that the stored rule equals the wanted one.
-func (v *view) narrow(match object.Fields, conditions []header.Condition, r *rule) (object.Fields, error) {
-	if v.kind.Kind == "HTTPRoute" && match["path"] == nil {
-		match["path"] = object.Fields{"type": string(gatewayv1.PathMatchPathPrefix), "value": "/"}
-	}
-	headers := object.Items(match, "headers")
-	before := len(headers)
-	for _, condition := range conditions {
-		i := slices.IndexFunc(headers, func(h object.Fields) bool { return strings.EqualFold(object.String(h, "name"), condition.Name) })
-		switch {
-		case i < 0 && condition.Regex:
-			headers = append(headers, object.Fields{"name": condition.Name, "type": regex, "value": condition.Value})
-		case i < 0:
-			headers = append(headers, object.Fields{"name": condition.Name, "type": exact, "value": condition.Value})
-		case condition.Regex || object.String(headers[i], "type") == regex:
-			return nil, v.refuseHeader(r, condition.Name)
-		case object.String(headers[i], "value") != condition.Value:
-			return nil, nil
-		}
-	}
-	if len(headers) == before {
-		return nil, v.refuseHeader(r, conditions[0].Name)
-	}
-	object.SetItems(match, "headers", headers)
-	return match, nil
-}
-
-func (v *view) refuseHeader(r *rule, name string) error {
-	return fault.Errorf(fault.StepUnsupported, "%s matches on the header %s already, so no added rule could outrank it; match on another header", v.describe(r), name)
-}
-
-// setMatchRules replaces the route's match rules. They go last, so that the user's rules win any tie.
-func (v *view) setMatchRules(route *unstructured.Unstructured, matchRules []object.Fields) {
+// setMatchRules replaces the rules that Gavel has added for this target. They go last, so that the user's rules win
+// any tie, but for those that must win one.
+func (v *view) setMatchRules(route *unstructured.Unstructured, wanted []added) {
 	spec := object.Map(route.Object, "spec")
-	rules := object.Items(spec, "rules")
-	own := func(rule object.Fields) bool { return strings.HasPrefix(object.String(rule, "name"), v.ownPrefix()) }
-	// Rules that are right stay where they are, or two experiments on one route would swap theirs for ever.
-	current := slices.DeleteFunc(slices.Clone(rules), func(rule object.Fields) bool { return !own(rule) })
-	if !slices.EqualFunc(current, matchRules, object.Equal) {
-		rules = append(slices.DeleteFunc(rules, own), matchRules...)
-		// A release adds its rules anew each time, so only a fixed order keeps them in place.
-		first := len(rules)
-		for first > 0 && isMatchRule(rules[first-1]) && len(matchRules) > 0 {
-			first--
+	var rules, last []object.Fields
+	for i, rule := range object.Items(spec, "rules") {
+		for _, a := range wanted {
+			if a.before != nil && a.before.index == i {
+				rules = append(rules, a.fields)
+			}
 		}
-		slices.SortStableFunc(rules[first:], func(a, b object.Fields) int { return strings.Compare(owner(a), owner(b)) })
-		object.SetItems(spec, "rules", rules)
+		if !strings.HasPrefix(object.String(rule, "name"), v.ownPrefix()) {
+			rules = append(rules, rule)
+		}
 	}
+	for _, a := range wanted {
+		if a.before == nil {
+			last = append(last, a.fields)
+		}
+	}
+	// Only a fixed order keeps two experiments on one route from swapping theirs for ever.
+	first := len(rules)
+	for first > 0 && isMatchRule(rules[first-1]) && len(last) > 0 {
+		first--
+	}
+	rules = append(rules, last...)
+	slices.SortStableFunc(rules[first:], func(a, b object.Fields) int { return strings.Compare(owner(a), owner(b)) })
+	object.SetItems(spec, "rules", rules)
 }
 
 // owner returns the start of a match rule's name, which is the same for all of one target's.

@@ -21,9 +21,15 @@ import (
 // view is a route at one moment.
 type view struct {
 	router
+	route
 	raw      *unstructured.Unstructured
 	rules    []*rule
 	services workload.Services
+	// pools are the names among the services that stand for InferencePools.
+	pools []string
+	// shifts are set by choose, and neighbours by findNeighbours.
+	shifts     []shift
+	neighbours []*view
 	// borrowed holds the route in a release. raw is then the team's original.
 	borrowed []release.Route
 }
@@ -32,6 +38,7 @@ type view struct {
 type rule struct {
 	// index is the place in the list, and ordinal the place without the rules that Gavel added.
 	index, ordinal int
+	name           string
 	matches        []object.Fields
 	backends       []backend
 	split.Standing
@@ -52,7 +59,7 @@ func (r *rule) fields(route *unstructured.Unstructured) object.Fields {
 type backend struct {
 	routing.Backend
 	fields object.Fields
-	// local says that it is a Service in the route's namespace.
+	// local says that it is a Service or an InferencePool in the route's namespace.
 	local bool
 	// headers are the request headers that it sets, by lower-case name.
 	headers map[string]string
@@ -69,13 +76,9 @@ func shifted(shifts []shift) func(*rule) bool {
 	return func(r *rule) bool { return slices.ContainsFunc(shifts, func(s shift) bool { return s.rule == r }) }
 }
 
-func (r router) load(ctx context.Context, objects routing.Reader) (*view, error) {
-	v := &view{router: r}
-	var err error
-	if v.raw, err = object.Route(ctx, objects, r.kind, r.target.Namespace, r.name); err != nil {
-		return nil, err
-	}
-	if v.services, err = workload.ListServices(ctx, objects, r.target); err != nil {
+func (r router) open(ctx context.Context, objects routing.Reader, route route, raw *unstructured.Unstructured) (*view, error) {
+	v := &view{router: r, route: route, raw: raw}
+	if err := v.findBackends(ctx, objects); err != nil {
 		return nil, err
 	}
 	if r.target.Release() {
@@ -85,17 +88,31 @@ func (r router) load(ctx context.Context, objects routing.Reader) (*view, error)
 		if isMatchRule(fields) {
 			continue
 		}
-		next := &rule{index: i, ordinal: len(v.rules), matches: object.Items(fields, "matches")}
+		next := &rule{index: i, ordinal: len(v.rules), name: object.String(fields, "name"), matches: object.Items(fields, "matches")}
 		for _, reference := range object.Items(fields, "backendRefs") {
 			next.backends = append(next.backends, v.readBackend(reference))
 			next.Split = append(next.Split, split.Share{Weight: object.Weight(reference, "weight", 1)})
 		}
-		next.Key = split.Key(r.name, next.matches)
+		next.Key = split.Key(route.name, next.matches)
 		next.Role = split.RoleOf(r.target, v.id(next), next.Key)
 		v.rules = append(v.rules, next)
 	}
 	v.classify()
+	v.keepToNames()
 	return v, nil
+}
+
+// keepToNames makes the rules that the options name shift, and no others. One that has shifted, or has come to give
+// the canary traffic, stays under control whatever it is called now, so that a rollback misses none.
+func (v *view) keepToNames() {
+	for _, r := range v.rules {
+		taken := r.Role == split.Shifted || r.Role == split.New && r.Split.Sum(split.Canary) > 0
+		if slices.Contains(v.ruleNames, r.name) {
+			r.Role = split.Shifted
+		} else if len(v.ruleNames) > 0 && (!taken || v.target.Release()) {
+			r.Role = split.Kept
+		}
+	}
 }
 
 func (v *view) readBackend(fields object.Fields) backend {
@@ -105,7 +122,11 @@ func (v *view) readBackend(fields object.Fields) backend {
 		Namespace: cmp.Or(object.String(fields, "namespace"), v.target.Namespace),
 		Port:      int32(port),
 	}}
-	b.local = b.Namespace == v.target.Namespace && object.String(fields, "group") == "" && cmp.Or(object.String(fields, "kind"), "Service") == "Service"
+	b.local = object.String(fields, "group") == "" && cmp.Or(object.String(fields, "kind"), "Service") == "Service"
+	if slices.Contains(v.pools, b.Service) {
+		b.local = refersToPool(fields)
+	}
+	b.local = b.local && b.Namespace == v.target.Namespace
 	for _, filter := range object.Items(fields, "filters") {
 		if object.String(filter, "type") != string(gatewayv1.HTTPRouteFilterRequestHeaderModifier) {
 			continue
@@ -169,8 +190,8 @@ func (v *view) describe(r *rule) string {
 	return fmt.Sprintf("rules[%d] of %s", r.index, object.Name(v.raw))
 }
 
-// shifts returns the rules that shift, at least one, or the reason why none can do so safely.
-func (v *view) shifts() ([]shift, error) {
+// findShifts returns the rules that shift, at least one, or the reason why none can do so safely.
+func (v *view) findShifts() ([]shift, error) {
 	var shifts []shift
 	for _, r := range split.Choose(v.rules) {
 		s, err := v.pair(r)
@@ -237,6 +258,11 @@ func (v *view) noBaseline() error {
 				seen = append(seen, b.Service)
 			}
 		}
+	}
+	if len(v.ruleNames) > 0 && !slices.ContainsFunc(v.rules, func(r *rule) bool { return r.Role == split.Shifted && r.Split.Pair() > 0 }) {
+		return fault.Errorf(fault.BaselineNotFound,
+			"%s has no rule among %s that leads to %s; name one in routing.gatewayAPI.rules, or leave the route out",
+			object.Name(v.raw), fault.List(v.ruleNames), v.target.Baseline.Name)
 	}
 	if v.target.Release() {
 		return workload.NoWayToDeployment(v.target, object.Name(v.raw), seen)

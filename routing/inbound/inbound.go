@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/gavel-judge/gavel/routing"
+	"github.com/gavel-judge/gavel/routing/gatewayapi"
 	"github.com/gavel-judge/gavel/routing/internal/object"
 	"github.com/gavel-judge/gavel/routing/internal/workload"
 )
@@ -33,6 +34,9 @@ type Lead struct {
 // A kind of route that is not installed has none. One that cannot be read is an error.
 func To(ctx context.Context, objects routing.Reader, namespace string, pod labels.Set) ([]Lead, error) {
 	selectors, err := servicesOf(ctx, objects, namespace, pod)
+	if err == nil {
+		err = addPools(ctx, objects, namespace, pod, selectors)
+	}
 	if err != nil || len(selectors) == 0 {
 		return nil, err
 	}
@@ -106,6 +110,20 @@ func servicesOf(
 		}
 	}
 	return selectors, err
+}
+
+// addPools adds the InferencePools that pick a pod, to which a route refers as it does to a Service.
+func addPools(
+	ctx context.Context, objects routing.Reader, namespace string, pod labels.Set, selectors map[workload.Host]labels.Set,
+) error {
+	pools, err := search(ctx, objects, gatewayapi.PoolKind, func(text string) bool { return strings.Contains(text, namespace) })
+	for _, pool := range pools {
+		selector := labels.Set(object.Strings(pool.Object, "spec", "selector", "matchLabels"))
+		if pool.GetNamespace() == namespace && len(selector) > 0 && selector.AsSelectorPreValidated().Matches(pod) {
+			selectors[workload.Host{Name: pool.GetName(), Namespace: namespace}] = selector
+		}
+	}
+	return err
 }
 
 // subsetsOf returns the labels that each DestinationRule gives a destination's subset. No subset is all pods.

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/gavel-judge/gavel/routing/ingressnginx"
 	"github.com/gavel-judge/gavel/routing/internal/object"
 	"github.com/gavel-judge/gavel/routing/internal/workload"
 )
@@ -39,7 +40,7 @@ var kinds = []struct {
 	{gateway.WithKind("TCPRoute"), ofGatewayRoute},
 	{gatewayAlpha.WithKind("TLSRoute"), ofGatewayRoute},
 	{gatewayAlpha.WithKind("TCPRoute"), ofGatewayRoute},
-	{schema.GroupVersionKind{Group: "networking.k8s.io", Version: "v1", Kind: "Ingress"}, ofIngress},
+	{ingressnginx.Kind, ofIngress},
 	{schema.GroupVersionKind{Group: "getambassador.io", Version: "v3alpha1", Kind: "Mapping"}, ofMapping},
 	{traefik.WithKind("IngressRoute"), ofIngressRoute},
 	{traefik.WithKind("IngressRouteTCP"), ofIngressRoute},
@@ -94,6 +95,9 @@ func ofGatewayRoute(route unstructured.Unstructured, _ []unstructured.Unstructur
 }
 
 func ofIngress(route unstructured.Unstructured, _ []unstructured.Unstructured) []destination {
+	if ingressnginx.Idle(&route) {
+		return nil
+	}
 	backends := []object.Fields{object.Map(route.Object, "spec", "defaultBackend")}
 	for _, rule := range object.Items(route.Object, "spec", "rules") {
 		for _, path := range object.Items(rule, "http", "paths") {

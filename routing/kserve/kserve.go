@@ -1,6 +1,6 @@
-// Package kserve shifts the canary traffic of a KServe InferenceService, in Knative mode.
+// Package kserve shifts the canary traffic of a KServe InferenceService. standard.go has Standard mode.
 //
-// KServe gives canaryTrafficPercent to the latest ready revision, whichever that is, and the rest to
+// In Knative mode KServe gives canaryTrafficPercent to the latest ready revision, whichever that is, and the rest to
 // the last one that was fully rolled out. With the field unset, the latest gets everything.
 //
 // The predictor, the transformer and the explainer each draw their own split, and a transformer calls
@@ -30,7 +30,7 @@ var Description = routing.Description{
 	Name: "kserve", Title: "KServe", Preset: "knative", New: routing.FromJSON(New),
 	Patches:       []schema.GroupVersionKind{kind},
 	PatchesStatus: []schema.GroupVersionKind{kind},
-	Reads:         []schema.GroupVersionKind{revisionKind},
+	Reads:         []schema.GroupVersionKind{revisionKind, routeKind},
 	Revisions:     true,
 }
 
@@ -38,12 +38,19 @@ var Description = routing.Description{
 type Options struct {
 	// InferenceService defaults to the target's service.
 	InferenceService string
+	// Mode is Knative, which is the default, or Standard.
+	Mode string
 }
 
 // New returns a router whose versions are revisions. It is also a routing.Composite and a routing.Pinner.
 // It is no routing.Sizer, since a revision without traffic may have no pods until requests come.
+// That for Standard mode is a routing.Resolver, Creator and Sizer.
 func New(target routing.Target, options Options) routing.Router {
-	return router{target: target, name: cmp.Or(options.InferenceService, target.Service)}
+	r := router{target: target, name: cmp.Or(options.InferenceService, target.Service)}
+	if options.Mode == standardMode {
+		return standard(r)
+	}
+	return r
 }
 
 type router struct {

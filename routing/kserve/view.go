@@ -12,6 +12,8 @@ import (
 	"github.com/gavel-judge/gavel/routing/internal/object"
 )
 
+const modeAnnotation = "serving.kserve.io/deploymentMode"
+
 // view is an InferenceService at one moment.
 type view struct {
 	target routing.Target
@@ -28,7 +30,7 @@ func (r router) load(ctx context.Context, objects routing.Reader) (*view, error)
 	if err != nil {
 		return nil, err
 	}
-	mode := cmp.Or(object.String(raw.Object, "status", "deploymentMode"), raw.GetAnnotations()["serving.kserve.io/deploymentMode"])
+	mode := cmp.Or(object.String(raw.Object, "status", "deploymentMode"), raw.GetAnnotations()[modeAnnotation])
 	v := &view{target: r.target, raw: raw, standard: mode != "" && mode != "Knative" && mode != "Serverless"}
 	components := readComponents(raw)
 	chosen := r.choose(components)
@@ -82,8 +84,8 @@ func (v *view) validate() error {
 func (v *view) refuseStandard() error {
 	return fault.Errorf(fault.SplitIgnored,
 		"%s is not in Knative mode, and in Standard mode KServe ignores %s; "+
-			"run each model as an InferenceService of its own, and split between their Services with routing.istio "+
-			"or routing.gatewayAPI, as examples/kserve-standard shows",
+			"use spec.canary with routing.kserve.mode: Standard, or split between two InferenceServices, "+
+			"as examples/kserve-standard shows",
 		object.Name(v.raw), percentField)
 }
 

@@ -20,13 +20,15 @@ type Fixture struct {
 	// Namespace and Kinds cover the route and the workloads behind it.
 	Namespace string
 	Kinds     []schema.GroupVersionKind
-	// WeightField is the name of the one field that a shift may change.
+	// WeightField is the name of the one field or annotation that a shift may change.
 	WeightField string
 	// Served returns the canary's percentage of the two versions' requests, as the data plane would work it out.
 	Served func(t *testing.T) float64
 	// DropBaseline rewrites the route so that it names the canary alone. It is nil if the router cannot
 	// mend that, as when the baseline's workload is defined in the route and goes with it.
 	DropBaseline func(t *testing.T)
+	// NoMirror says that the route's destinations take no mirror, though the router has mirrors.
+	NoMirror bool
 }
 
 // Run runs the suite, each test on a fixture of its own.
@@ -146,6 +148,12 @@ func mirrorsAndMatches(t *testing.T, f Fixture) {
 			}
 			continue
 		}
+		if _, err := f.Router.Changes(t.Context(), f.Store, want); f.NoMirror && want.Mirror > 0 {
+			if err == nil {
+				t.Errorf("%+v is not refused", want)
+			}
+			continue
+		}
 		f.settle(t, want)
 		if cmp.Equal(original, f.snapshot(t, "")) {
 			t.Errorf("%+v changed nothing", want)
@@ -201,7 +209,9 @@ func (f Fixture) snapshot(t *testing.T, ignored string) map[string][]any {
 		for _, object := range objects {
 			spec := object.DeepCopy().Object["spec"]
 			drop(spec, ignored)
-			all[kind.Kind+" "+object.GetName()] = []any{spec, object.GetLabels(), object.GetAnnotations()}
+			annotations := object.GetAnnotations()
+			delete(annotations, ignored)
+			all[kind.Kind+" "+object.GetName()] = []any{spec, object.GetLabels(), annotations}
 		}
 	}
 	return all

@@ -33,7 +33,7 @@ type ExperimentList struct {
 // ExperimentSpec says which two versions are compared, and how.
 // +kubebuilder:validation:XValidation:rule="has(self.service) || has(self.release)",message="service is required",fieldPath=".service",reason="FieldValueRequired"
 // +kubebuilder:validation:XValidation:rule="has(self.routing)",message="routing is required",fieldPath=".routing",reason="FieldValueRequired"
-// +kubebuilder:validation:XValidation:rule="!has(self.routing) || [has(self.routing.istio), has(self.routing.gatewayAPI), has(self.routing.knative), has(self.routing.kserve), has(self.routing.seldon), has(self.routing.emissary), has(self.routing.replicas)].exists(set, set)",message="must name a router",fieldPath=".routing"
+// +kubebuilder:validation:XValidation:rule="!has(self.routing) || [has(self.routing.istio), has(self.routing.gatewayAPI), has(self.routing.knative), has(self.routing.kserve), has(self.routing.seldon), has(self.routing.emissary), has(self.routing.ingressNginx), has(self.routing.replicas)].exists(set, set)",message="must name a router",fieldPath=".routing"
 // +kubebuilder:validation:XValidation:rule="has(self.baseline) && has(self.canary) || !has(self.routing) || has(self.routing.knative) || has(self.routing.kserve)",message="baseline and canary are required, except with Knative and KServe"
 // +kubebuilder:validation:XValidation:rule="!has(self.baseline) || !has(self.canary) || self.baseline.version != self.canary.version",message="baseline.version and canary.version must differ"
 type ExperimentSpec struct {

@@ -3,7 +3,7 @@ package v1alpha1
 // Telemetry picks and adjusts the standard request metrics.
 type Telemetry struct {
 	// Preset names the family of request metrics. The default comes with the router.
-	// +kubebuilder:validation:Enum=istio;istio-tcp;traefik;knative;knative-opencensus;seldon;emissary;opentelemetry
+	// +kubebuilder:validation:Enum=istio;istio-tcp;traefik;knative;knative-opencensus;seldon;emissary;ingress-nginx;opentelemetry
 	Preset string `json:"preset,omitempty"`
 	// Reporter limits Istio's series to one reporter. By default Gavel combines them, counting each request once.
 	// +kubebuilder:validation:Enum=source;destination;waypoint

@@ -14,6 +14,7 @@ import (
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
 	"github.com/gavel-judge/gavel/internal/finding"
 	"github.com/gavel-judge/gavel/routing"
+	"github.com/gavel-judge/gavel/routing/ingressnginx"
 )
 
 // Setup is how a Deployment is released.
@@ -33,8 +34,9 @@ type Setup struct {
 	// rules are the namespace's DestinationRules, and subsets those through which routes reach the pods.
 	rules   []unstructured.Unstructured
 	subsets []string
-	// mappings are Emissary's that need a copy.
+	// mappings are Emissary's that need a copy, and ingresses what needs a canary Ingress.
 	mappings   []*unstructured.Unstructured
+	ingresses  []ingressnginx.Original
 	relabelled relabelling
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
 	"github.com/gavel-judge/gavel/routing/emissary"
+	"github.com/gavel-judge/gavel/routing/ingressnginx"
 	"github.com/gavel-judge/gavel/routing/istio"
 )
 
@@ -35,7 +36,7 @@ var describing = []string{
 const workloadName = "service.istio.io/workload-name"
 
 // Copy returns the objects that run a version beside the Deployment: a Deployment with no replicas, and then
-// its Services, DestinationRules and Mappings. They get no traffic.
+// its Services, DestinationRules, Mappings and Ingresses. They get no traffic.
 func (s Setup) Copy(version string) []*unstructured.Unstructured {
 	objects := []*unstructured.Unstructured{s.copyDeployment(version)}
 	if !s.routed() || len(s.services) == 0 {
@@ -51,6 +52,11 @@ func (s Setup) Copy(version string) []*unstructured.Unstructured {
 	}
 	for i, mapping := range s.mappings {
 		objects = append(objects, s.object(mappingKind, version, i, mapping.GetLabels(), emissary.CopySpec(mapping, name)))
+	}
+	for i, original := range s.ingresses {
+		ingress := s.object(ingressnginx.Kind, version, i, original.Labels(), original.Spec(name))
+		ingress.SetAnnotations(original.Annotations())
+		objects = append(objects, ingress)
 	}
 	return objects
 }

@@ -10,6 +10,7 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/gavel-judge/gavel/routing/inbound"
+	"github.com/gavel-judge/gavel/routing/ingressnginx"
 )
 
 // preset names the metrics of the proxy that follows the routes, or else the application's own.
@@ -17,6 +18,8 @@ func (s *survey) preset(ctx context.Context, shifted []inbound.Way) string {
 	switch r := s.Spec.Routing; {
 	case r.Emissary != nil:
 		return "emissary"
+	case r.IngressNginx != nil:
+		return ingressnginx.Description.Preset
 	case r.Istio != nil:
 		carriesRequests := func(way inbound.Way) bool {
 			routes, _, _ := unstructured.NestedSlice(way.Route.Object, "spec", "http")
@@ -28,10 +31,16 @@ func (s *survey) preset(ctx context.Context, shifted []inbound.Way) string {
 		return "istio"
 	case r.GatewayAPI != nil && len(shifted) > 0:
 		controllers := s.controllersOf(ctx, shifted[0].Route)
-		for _, proxy := range []string{"istio", "traefik"} {
-			if slices.ContainsFunc(controllers, func(name string) bool { return strings.Contains(name, proxy) }) {
-				return proxy
-			}
+		is := func(proxy string) bool {
+			return slices.ContainsFunc(controllers, func(name string) bool { return strings.Contains(name, proxy) })
+		}
+		switch requests := slices.ContainsFunc(shifted, s.prefers); {
+		case is("istio") && !requests:
+			return "istio-tcp"
+		case is("istio"):
+			return "istio"
+		case is("traefik") && requests:
+			return "traefik"
 		}
 	}
 	return "opentelemetry"
@@ -64,6 +73,8 @@ func (s *survey) counts(way inbound.Way) bool {
 		return sameService
 	case "traefik":
 		return sameService && kind != virtualServiceKind.Kind && kind != mappingKind.Kind
+	case ingressnginx.Description.Preset:
+		return sameService && slices.Contains(s.mainIngresses, way.Route)
 	case "emissary":
 		return sameService && kind == mappingKind.Kind
 	}

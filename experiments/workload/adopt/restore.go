@@ -98,6 +98,10 @@ func namedRoutes(r v1alpha1.Routing) (routes []namedRoute) {
 		add(grpcRouteKind, r.GatewayAPI.GRPCRoute)
 		add(httpRouteKind, r.GatewayAPI.HTTPRoutes...)
 		add(grpcRouteKind, r.GatewayAPI.GRPCRoutes...)
+		add(tcpRouteKind, r.GatewayAPI.TCPRoute)
+		add(tlsRouteKind, r.GatewayAPI.TLSRoute)
+		add(tcpRouteKind, r.GatewayAPI.TCPRoutes...)
+		add(tlsRouteKind, r.GatewayAPI.TLSRoutes...)
 	}
 	return routes
 }

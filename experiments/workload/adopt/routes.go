@@ -8,15 +8,12 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
 	"github.com/gavel-judge/gavel/routing/emissary"
 	"github.com/gavel-judge/gavel/routing/inbound"
+	"github.com/gavel-judge/gavel/routing/ingressnginx"
 )
-
-// maxRoutes is the most that routing.istio or routing.gatewayAPI shift together.
-const maxRoutes = 17
 
 // byPods is the cure that suits any route.
 const byPods = "set template.spec.routing to {replicas: {}} to divide all requests by the count of pods"
@@ -41,6 +38,7 @@ func (s *survey) findWay(ctx context.Context) bool {
 		return false
 	}
 	ways = keep(ways, func(way inbound.Way) bool { return picks(s.selectorOf(way), s.podLabels()) })
+	s.findIngresses(ctx, ways)
 	if !s.chooseService(s.likeliest(ways)) || !s.chooseRouting(ways) {
 		return false
 	}
@@ -50,11 +48,15 @@ func (s *survey) findWay(ctx context.Context) bool {
 		s.subsets = append(s.subsets, way.Subset)
 	}
 	s.subsets = slices.Compact(slices.Sorted(slices.Values(s.subsets)))
-	if s.Spec.Routing.Emissary != nil {
-		var err error
-		s.mappings, err = emissary.Originals(ctx, s.objects, s.deployment.Namespace, string(s.Spec.Service))
+	var err error
+	switch r, service := s.Spec.Routing, string(s.Spec.Service); {
+	case r.Emissary != nil:
+		s.mappings, err = emissary.Originals(ctx, s.objects, s.deployment.Namespace, service)
 		s.failed(mappingKind.Kind, err)
-	} else if s.routed() {
+	case r.IngressNginx != nil:
+		s.ingresses, err = ingressnginx.Originals(ctx, s.objects, s.deployment.Namespace, service, s.nginxOptions())
+		s.failed(ingressnginx.Kind.Kind, err)
+	case s.routed():
 		s.checkShiftable(ctx, shifted)
 	}
 	if s.Spec.Telemetry.Preset == "" {
@@ -67,12 +69,6 @@ func (s *survey) findWay(ctx context.Context) bool {
 	return true
 }
 
-// shiftable reports whether one of the routers can shift a way's route.
-func (s *survey) shiftable(way inbound.Way) bool {
-	kinds := []string{virtualServiceKind.Kind, httpRouteKind.Kind, grpcRouteKind.Kind, mappingKind.Kind}
-	return slices.Contains(kinds, way.Route.GetKind()) && way.Route.GetNamespace() == s.deployment.Namespace
-}
-
 // shifts reports whether the spec's routing names a way's route. A delegate, which has no hosts, shifts with its root.
 func (s *survey) shifts(way inbound.Way) bool {
 	r, kind := s.Spec.Routing, way.Route.GroupVersionKind().GroupKind()
@@ -80,6 +76,7 @@ func (s *survey) shifts(way inbound.Way) bool {
 	name := v1alpha1.Name(way.Route.GetName())
 	return s.shiftable(way) && (r.Emissary != nil && kind == mappingKind.GroupKind() &&
 		cmp.Or(r.Emissary.Mapping, name) == name ||
+		r.IngressNginx != nil && kind == ingressnginx.Kind.GroupKind() ||
 		r.Istio != nil && kind == virtualServiceKind.GroupKind() && len(hosts) == 0 ||
 		slices.ContainsFunc(namedRoutes(r), func(route namedRoute) bool {
 			return route.kind.GroupKind() == kind && route.name == way.Route.GetName()
@@ -88,7 +85,7 @@ func (s *survey) shifts(way inbound.Way) bool {
 
 // likeliest narrows ways to those of the routes that the template names, or else to those that Gavel can shift.
 func (s *survey) likeliest(ways []inbound.Way) []inbound.Way {
-	for _, wanted := range []func(inbound.Way) bool{s.shifts, s.shiftable} {
+	for _, wanted := range []func(inbound.Way) bool{s.shifts, s.prefers, s.shiftable} {
 		if left := keep(ways, wanted); len(left) > 0 {
 			return left
 		}
@@ -113,7 +110,7 @@ func (s *survey) chooseRouting(ways []inbound.Way) bool {
 		return false
 	case r.Replicas != nil:
 		return true
-	case r.Istio != nil || r.GatewayAPI != nil || r.Emissary != nil:
+	case r.Istio != nil || r.GatewayAPI != nil || r.Emissary != nil || r.IngressNginx != nil:
 		if s.Spec.Service == "" {
 			s.refuse(codeServiceMissing, "no Service selects the pods of Deployment %s, so no route can lead to them; "+
 				"create one, or leave out template.spec.routing", s.deployment.Name)
@@ -130,43 +127,16 @@ func (s *survey) chooseRouting(ways []inbound.Way) bool {
 	own := keep(ways, func(way inbound.Way) bool { return s.shiftable(way) && way.Service == string(s.Spec.Service) })
 	if len(own) == 0 {
 		s.refuse(codeRouteUnsupported, "requests reach Deployment %s through %s, and Gavel can shift only a "+
-			"VirtualService, HTTPRoute, GRPCRoute or Mapping of its namespace that leads to Service %s; create one, or %s",
+			"VirtualService, Gateway API route, Mapping or ingress-nginx Ingress of its namespace that leads to "+
+			"Service %s; create one, or %s",
 			s.deployment.Name, s.describe(ways), s.Spec.Service, byPods)
 		return false
 	}
-	if !nameTogether(r, own) {
+	if own = s.likeliest(own); !nameTogether(r, own) {
 		s.refuse(codeAmbiguousRoute, "%s lead to Service %s, and cannot all shift together; %s, or name there those to "+
 			"shift, and the others' requests will meet a new version only once it is promoted, unjudged",
 			s.describe(own), s.Spec.Service, byPods)
 		return false
-	}
-	return true
-}
-
-// nameTogether makes a routing name the routes of all the ways, if one router can shift them.
-func nameTogether(r *v1alpha1.Routing, ways []inbound.Way) bool {
-	names := func(kind schema.GroupVersionKind) (found []v1alpha1.Name) {
-		for _, way := range ways {
-			if way.Route.GetKind() == kind.Kind {
-				found = append(found, v1alpha1.Name(way.Route.GetName()))
-			}
-		}
-		return slices.Compact(slices.Sorted(slices.Values(found)))
-	}
-	rest := func(all []v1alpha1.Name) []v1alpha1.Name { return append([]v1alpha1.Name(nil), all[1:]...) }
-	mesh, http, grpc := names(virtualServiceKind), names(httpRouteKind), names(grpcRouteKind)
-	switch mappings := names(mappingKind); {
-	case min(len(mesh), 1)+min(len(http)+len(grpc), 1)+min(len(mappings), 1) > 1,
-		len(mesh)+len(http)+len(grpc) > maxRoutes:
-		return false
-	case len(mesh) > 0:
-		r.Istio = &v1alpha1.IstioRouting{VirtualService: mesh[0], VirtualServices: rest(mesh)}
-	case len(http) > 0:
-		r.GatewayAPI = &v1alpha1.GatewayAPIRouting{HTTPRoute: http[0], HTTPRoutes: rest(http), GRPCRoutes: grpc}
-	case len(grpc) > 0:
-		r.GatewayAPI = &v1alpha1.GatewayAPIRouting{GRPCRoute: grpc[0], GRPCRoutes: rest(grpc)}
-	default:
-		r.Emissary = &v1alpha1.EmissaryRouting{}
 	}
 	return true
 }

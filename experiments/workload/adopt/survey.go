@@ -64,6 +64,8 @@ var (
 	authenticationKind  = kindOf("security.istio.io/v1", "RequestAuthentication")
 	httpRouteKind       = kindOf("gateway.networking.k8s.io/v1", "HTTPRoute")
 	grpcRouteKind       = kindOf("gateway.networking.k8s.io/v1", "GRPCRoute")
+	tcpRouteKind        = kindOf("gateway.networking.k8s.io/v1", "TCPRoute")
+	tlsRouteKind        = kindOf("gateway.networking.k8s.io/v1", "TLSRoute")
 	gatewayKind         = kindOf("gateway.networking.k8s.io/v1", "Gateway")
 	backendTLSKind      = kindOf("gateway.networking.k8s.io/v1", "BackendTLSPolicy")
 	mappingKind         = kindOf("getambassador.io/v3alpha1", "Mapping")
@@ -78,7 +80,9 @@ type survey struct {
 	// ways lead to the template's pods. hidden are the kinds of route that could not be read.
 	ways   []inbound.Way
 	hidden []string
-	err    error
+	// mainIngresses are the routes of those ways that ingress-nginx serves.
+	mainIngresses []*unstructured.Unstructured
+	err           error
 }
 
 // withoutCopies lists none of the objects that Gavel has made for a release, so that Find sees the same during one.

@@ -108,6 +108,9 @@ func (c *conversion) argoRoute(routing *field) {
 		gateway.leave("Gavel finds the routes that lead to the Service (docs/routers/release.md).")
 	case len(mappings) > 0:
 		r.Emissary = &v1alpha1.EmissaryRouting{Mapping: v1alpha1.Name(take[string](mappings[0]))}
+	case routing.at("nginx") != nil && cmp.Or(routing.at("nginx", "annotationPrefix").text(), nginxPrefix) == nginxPrefix:
+		r.IngressNginx = &v1alpha1.IngressNginxRouting{}
+		argoNginx(routing.at("nginx"))
 	default:
 		c.byReplicas(routing)
 	}
@@ -116,6 +119,16 @@ func (c *conversion) argoRoute(routing *field) {
 	} else {
 		namespace.leave("The route must be in the AutoPromotion's namespace.")
 	}
+}
+
+const nginxPrefix = "nginx.ingress.kubernetes.io"
+
+// argoNginx names no Ingress, since Gavel finds them by the Service.
+func argoNginx(nginx *field) {
+	carry(nginx.at("stableIngress"), nginx.at("stableIngresses"), nginx.at("annotationPrefix"))
+	const cure = "Gavel writes the canary Ingress itself. For a header or a cookie, add a match step."
+	nginx.at("additionalIngressAnnotations").leave(cure)
+	nginx.at("canaryIngressAnnotations").leave(cure)
 }
 
 // argoIstio names the VirtualServices. Gavel has one list of routes for them all, so it needs one from each.

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/routing"
+	"github.com/gavel-judge/gavel/steps"
 )
 
 // argoSteps turns a timed pause into the least time of the step before it,
@@ -24,9 +26,12 @@ func (c *conversion) argoSteps(root, canary *field) {
 		switch weight := step.at("setWeight"); {
 		case weight != nil:
 			n, ok := weight.takeCount(0, whole)
-			percent := float64((n*100 + whole - 1) / whole)
-			if n*100%whole != 0 {
-				weight.change("It is rounded up to a whole percent.")
+			percent := steps.WeightOf((n*steps.AllParts + whole - 1) / whole)
+			if !c.supports(routing.Pick{}, routing.Traffic{Weight: percent}) {
+				percent = math.Ceil(percent)
+			}
+			if steps.Parts(percent)*whole != n*steps.AllParts {
+				weight.change("It is rounded up to the next weight that the router can express.")
 			}
 			if standing = ok && n > 0 && percent >= c.lastWeight(); ok {
 				c.addWeight(weight, percent)
@@ -78,7 +83,7 @@ func (c *conversion) argoHeaderRoute(route *field) {
 	if !c.canPick(route) {
 		return
 	}
-	list := matches(route.at("match"), func(alternative *field) (v1alpha1.Match, bool) {
+	list := c.matches(route.at("match"), func(alternative *field) (v1alpha1.Match, bool) {
 		name, value := alternative.at("headerName").text(), sole(alternative.at("headerValue"), "exact")
 		ok := name != "" && value != "" && len(alternative.members()) == 2
 		return v1alpha1.Match{Headers: map[string]string{name: value}}, ok
@@ -97,7 +102,7 @@ func (c *conversion) argoMirror(route *field) {
 		route.leave(routeEnds)
 	case !slices.ContainsFunc(route.at("match").items(), everything):
 		route.leave("A mirror step copies requests of every method and path. Add one if that is safe.")
-	case c.canPick(route):
+	case c.canMirror(route):
 		share, ok := route.at("percentage").takeCount(1, 100)
 		if ok || route.at("percentage") == nil {
 			route.at("name").carry()

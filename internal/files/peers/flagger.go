@@ -62,6 +62,9 @@ func (c *conversion) flaggerRoute(s *field) {
 		c.spec.Routing.Istio = &v1alpha1.IstioRouting{VirtualService: service}
 	case "gatewayapi":
 		c.spec.Routing.GatewayAPI = &v1alpha1.GatewayAPIRouting{HTTPRoute: service}
+	case "nginx":
+		c.spec.Routing.IngressNginx = &v1alpha1.IngressNginxRouting{}
+		s.at("ingressRef").carry() // Gavel finds it by the Service
 	case "kubernetes":
 		c.spec.Routing.Replicas = &v1alpha1.ReplicasRouting{}
 	default:
@@ -81,10 +84,14 @@ func (c *conversion) flaggerSteps(analysis *field) {
 	if match := analysis.at("match"); iterations <= 0 {
 		match.leave("Gavel's weights apply to all requests. Add a match step before them.")
 	} else if len(match.items()) > 0 && c.canPick(match) {
-		first.Match = matches(match, flaggerMatch)
+		read := flaggerMatch
+		if c.spec.Routing.IngressNginx != nil {
+			read = flaggerNginxMatch
+		}
+		first.Match = c.matches(match, read)
 	}
 	abTest := iterations > 0 && len(analysis.at("match").items()) > 0
-	if mirror := analysis.at("mirror"); !abTest && take[bool](mirror) && c.canPick(mirror) {
+	if mirror := analysis.at("mirror"); !abTest && take[bool](mirror) && c.canMirror(mirror) {
 		share, _ := analysis.at("mirrorWeight").takeCount(0, 100)
 		first.Mirror = int32(cmp.Or(share, 100))
 	}
@@ -137,6 +144,16 @@ func flaggerMatch(alternative *field) (match v1alpha1.Match, ok bool) {
 		}
 	}
 	return match, len(headers) > 0 && len(alternative.members()) == 1
+}
+
+// flaggerNginxMatch reads the header "cookie" as the name of a cookie that must say "always".
+func flaggerNginxMatch(alternative *field) (v1alpha1.Match, bool) {
+	match, ok := flaggerMatch(alternative)
+	if name := match.Headers["cookie"]; name != "" {
+		delete(match.Headers, "cookie")
+		match.Cookies = map[string]string{name: "always"}
+	}
+	return match, ok
 }
 
 func (c *conversion) flaggerMetric(metric *field) {

@@ -7,6 +7,8 @@ import (
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
 	"github.com/gavel-judge/gavel/experiments/spec"
+	"github.com/gavel-judge/gavel/experiments/wire"
+	"github.com/gavel-judge/gavel/routing"
 )
 
 // The schema's limits on a plan's steps, a step's matches and a list's gates.
@@ -42,13 +44,29 @@ func (c *conversion) endPlan(source *field) (added int) {
 func (c *conversion) canPick(source *field) bool {
 	switch {
 	case c.spec.Routing.Replicas != nil || c.spec.Routing.Emissary != nil:
-		source.leave("Mirror and match steps need Istio or Gateway API.")
+		source.leave("This router has no mirror or match steps.")
 	case c.lastWeight() > 0:
 		source.leave("Mirror and match steps come before the weights. Move it there.")
 	default:
 		return true
 	}
 	return false
+}
+
+// canMirror is canPick for a mirror.
+func (c *conversion) canMirror(source *field) bool {
+	if c.spec.Routing.IngressNginx != nil {
+		source.leave("Mirror steps need Istio or Gateway API.")
+		return false
+	}
+	return c.canPick(source)
+}
+
+// supports reports whether the router can express a step. Where Gavel is to find the router, it may.
+func (c *conversion) supports(pick routing.Pick, traffic routing.Traffic) bool {
+	router, _ := wire.Router(c.spec.Routing, routing.Target{Pick: pick})
+	capable, known := router.(routing.Capable)
+	return !known || capable.Supports(traffic) == nil
 }
 
 func (c *conversion) lastWeight() float64 {
@@ -68,13 +86,19 @@ func (c *conversion) addWeight(source *field, weight float64) {
 }
 
 // matches carries those of a list of alternatives that read can express. Leaving one out sends the canary less.
-func matches(alternatives *field, read func(*field) (v1alpha1.Match, bool)) (list []v1alpha1.Match) {
+func (c *conversion) matches(alternatives *field, read func(*field) (v1alpha1.Match, bool)) (list []v1alpha1.Match) {
+	var carried []routing.Match
 	for _, alternative := range alternatives.items() {
-		if match, ok := read(alternative); ok && len(list) < mostMatches {
-			alternative.carry()
-			list = append(list, match)
-		} else {
+		match, ok := read(alternative)
+		with := append(slices.Clip(carried), routing.Match(match))
+		switch {
+		case !ok || len(list) == mostMatches:
 			alternative.leave("A match step takes up to 8 alternatives, each of exact headers and one exact cookie.")
+		case !c.supports(routing.Pick{Match: with}, routing.Traffic{Matched: true}):
+			alternative.leave("The router cannot express this match (docs/routers/README.md).")
+		default:
+			alternative.carry()
+			list, carried = append(list, match), with
 		}
 	}
 	return list

@@ -11,7 +11,6 @@ import (
 
 	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/routing/internal/fault"
-	"github.com/gavel-judge/gavel/routing/internal/object"
 )
 
 // Condition is a condition on one request header, whose name is in lower case.
@@ -135,29 +134,4 @@ func Matches(expression, value string) bool {
 // Unmatchable is the refusal of a match that contradicts every route's own.
 func Unmatchable(route string) error {
 	return fault.Errorf(fault.StepUnsupported, "no request that %s takes can meet the step's match, so the canary would get none; match on something else", route)
-}
-
-// Combine returns every pairing of a step's match with one of a route's, which with none takes every request.
-// Narrow adds the conditions to a copy of the route's match, or returns nil if no request could meet them all.
-func Combine(existing []object.Fields, matches []routing.Match, narrow func(object.Fields, []Condition) (object.Fields, error)) ([]object.Fields, error) {
-	if len(existing) == 0 {
-		existing = []object.Fields{{}}
-	}
-	var combined []object.Fields
-	for _, match := range matches {
-		conditions, err := Conditions(match)
-		if err != nil {
-			return nil, err
-		}
-		for _, fields := range existing {
-			narrowed, err := narrow(object.Copy(fields), conditions)
-			if err != nil {
-				return nil, err
-			}
-			if narrowed != nil {
-				combined = append(combined, narrowed)
-			}
-		}
-	}
-	return combined, nil
 }
