@@ -73,6 +73,13 @@ type Describer interface {
 	Describe() map[string]Selection
 }
 
+// FlaggerReader is a Provider that can find the weight which Flagger exports for a canary.
+type FlaggerReader interface {
+	// FlaggerWeight is a Gauge's query for it, where the versions' names are Flagger's workloads.
+	// It leaves out samples from before a time, unless that is zero.
+	FlaggerWeight(since time.Time) string
+}
+
 // Selection is what one metric reads for each version, in the store's own query language.
 type Selection struct {
 	Baseline []string `json:"baseline"`

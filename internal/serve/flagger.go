@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 
 	"github.com/gavel-judge/gavel/internal/serve/advice"
 	"github.com/gavel-judge/gavel/judge"
+	"github.com/gavel-judge/gavel/providers"
 )
 
 // hook is a type of Flagger's webhooks. Its request does not say which, so each has a path.
@@ -19,12 +21,6 @@ const (
 	confirmPromotion hook = "confirm-promotion"
 	rollback         hook = "rollback"
 )
-
-// flaggerWeight is the weight that Flagger exports. A scrape that sets its own namespace label renames Flagger's.
-var flaggerWeight = []string{
-	`flagger_canary_weight{workload="{{ .Version }}",namespace="{{ .Namespace }}",exported_namespace=""}`,
-	`flagger_canary_weight{workload="{{ .Version }}",exported_namespace="{{ .Namespace }}"}`,
-}
 
 // status is 200 for a yes. A no is a 4xx, since Flagger retries a 5xx and loses its body.
 func (h hook) status(outcome judge.Outcome) int {
@@ -46,7 +42,11 @@ func (s *Server) flagger(ctx context.Context, h hook, body []byte) reply {
 	if err != nil {
 		return refusal(http.StatusBadRequest, err)
 	}
-	q.WeightSeries, q.Asker = flaggerWeight, string(h)+" "+of.revision
+	store, can := s.Adviser.Provider.(providers.FlaggerReader)
+	if !can {
+		return refusal(http.StatusBadRequest, errors.New("this metrics store cannot be asked for Flagger's weight"))
+	}
+	q.WeightQuery, q.Asker = store.FlaggerWeight, string(h)+" "+of.revision
 	asked := s.Adviser.Clock.Now()
 	answer, refused := s.advise(ctx, q)
 	if refused != nil {

@@ -2,12 +2,14 @@ package serve_test
 
 import (
 	"encoding/json"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/gavel-judge/gavel/internal/serve/advice"
 	"github.com/gavel-judge/gavel/internal/testserver/prometheustest"
+	"github.com/gavel-judge/gavel/providers"
 )
 
 const (
@@ -166,4 +168,14 @@ func TestFlaggerDoesNotPromoteWhatNeverHadAControl(t *testing.T) {
 	f := newFlagger(t, false)
 	f.shift(100, 4*time.Minute)
 	f.expect(promotion, false, "without having passed at 70%")
+}
+
+func TestFlaggerNeedsAStoreThatHasItsWeight(t *testing.T) {
+	w := newWorld(t)
+	w.server.Adviser.Provider = struct{ providers.Provider }{w.server.Adviser.Provider}
+	status, text := w.post("http://"+exampleHost+"/flagger/"+increase, http.Header{"Authorization": {"Bearer " + token}},
+		[]byte(`{"name": "reviews", "namespace": "shop", "metadata": {"steps": "10"}}`))
+	if status != http.StatusBadRequest || !strings.Contains(string(text), "cannot be asked for Flagger's weight") {
+		t.Errorf("got %d: %s", status, text)
+	}
 }

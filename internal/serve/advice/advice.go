@@ -25,8 +25,8 @@ type Question struct {
 	Weights []float64
 	// Weight is the one of them that the canary has now. At zero, the question is whether it may have all the traffic.
 	Weight float64
-	// WeightSeries are the selectors of a gauge in which the caller exports the weight, if it sends none.
-	WeightSeries []string
+	// WeightQuery reads a gauge in which the caller exports the weight, if it sends none.
+	WeightQuery func(since time.Time) string
 	// Asker tells apart the revisions and the hooks that ask about the same series.
 	Asker string
 	// DeadIsNameless says that requests which reach no pod of the canary carry nothing that names it.
@@ -155,7 +155,7 @@ func (in *inquiry) answer(ctx context.Context) (Answer, error) {
 	reference, rollout := currentRollout(past)
 	var answer Answer
 	switch {
-	case in.WeightSeries != nil:
+	case in.WeightQuery != nil:
 		answer, err = in.answerByGauge(ctx, past, reference, rollout)
 	case len(rollout) == 0:
 		answer = in.silent(ctx, past, in.Weight)

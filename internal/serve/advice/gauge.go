@@ -3,10 +3,8 @@ package advice
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/gavel-judge/gavel/internal/replay/history"
@@ -17,7 +15,7 @@ import (
 // A caller that exports its weight changes it only after a pass, so a sample taken while it waits is the true one.
 
 const (
-	gaugeMetric = "weight"
+	gaugeMetric = "flagger_canary_weight"
 	// noWeight stands for a gauge that has no sample.
 	noWeight = -1.0
 	// staleAfter is two of Prometheus's default scrape intervals. An older sample says nothing of the present.
@@ -30,15 +28,9 @@ const (
 
 // gauge is the query for the weight. With a time, it leaves out older samples.
 func (q Question) gauge(since time.Time) providers.Query {
-	terms := slices.Clone(q.WeightSeries)
-	for i, series := range terms {
-		if !since.IsZero() {
-			terms[i] = fmt.Sprintf("(%s and timestamp(%[1]s) >= %.3f)", series, float64(since.UnixMilli())/1000)
-		}
-	}
 	query := q.Query
 	query.Metrics = []providers.Metric{{
-		Metric: judge.Metric{Name: gaugeMetric, Kind: judge.Gauge}, Query: "max(" + strings.Join(terms, " or ") + ")",
+		Metric: judge.Metric{Name: gaugeMetric, Kind: judge.Gauge}, Query: q.WeightQuery(since),
 	}}
 	return query
 }
@@ -87,7 +79,7 @@ func (a *Adviser) Confirm(ctx context.Context, q Question, pass Answer, asked ti
 	case err != nil || weight == noWeight:
 		return pass.held("%s was not scraped in the %s since the question, so its %g%% may be stale; "+
 			"scrape it more often, or lengthen the hook's timeout",
-			q.gaugeName(), a.Clock.Since(asked).Round(time.Second), pass.Weight)
+			gaugeMetric, a.Clock.Since(asked).Round(time.Second), pass.Weight)
 	case weight != pass.Weight:
 		return pass.held("the weight has gone from %g%% to %g%%, which has yet to be judged", pass.Weight, weight)
 	}
@@ -105,11 +97,6 @@ func (a *Adviser) sleep(ctx context.Context, d time.Duration) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-}
-
-func (q Question) gaugeName() string {
-	name, _, _ := strings.Cut(q.WeightSeries[0], "{")
-	return name
 }
 
 // weightsFrom reads the gauge at the end of each interval from a time on. A gap keeps the weight before it.
@@ -141,9 +128,9 @@ func (in *inquiry) answerByGauge(ctx context.Context, past, reference, rollout [
 	const unknown = "the canary's weight is unknown, because the metrics store has no recent %s of %s; scrape Flagger's metrics"
 	switch {
 	case weight == noWeight && len(rollout) == 0:
-		return blind(unknown, in.gaugeName(), in.Query.Canary.Name), nil
+		return blind(unknown, gaugeMetric, in.Query.Canary.Name), nil
 	case weight == noWeight:
-		return in.judgeByShares(reference, rollout).held(unknown, in.gaugeName(), in.Query.Canary.Name), nil
+		return in.judgeByShares(reference, rollout).held(unknown, gaugeMetric, in.Query.Canary.Name), nil
 	case weight == 0:
 		return in.atZero(ctx, reference, rollout)
 	}
@@ -225,7 +212,7 @@ func (in *inquiry) atZero(ctx context.Context, reference, rollout []interval) (A
 		return answer.with(judge.Undecided, "the canary has lost its weight, and its pods still fail requests"), nil
 	case isRouted(reference, rollout[from:], in.Weights[0]):
 		return answer.held("%s is 0, but the canary has requests that the baseline has lost, so that value may be stale",
-			in.gaugeName()), nil
+			gaugeMetric), nil
 	}
 	return unstarted(), nil
 }

@@ -45,7 +45,7 @@ func (q Question) judge(reference, current []interval) Answer {
 	earned := false
 	intervals := slices.Concat(reference, current)
 	// With only a load test, no share shows the caller's steps. It takes the next one when it is told that it may.
-	unrouted := q.WeightSeries == nil && len(reference) > 0 &&
+	unrouted := q.WeightQuery == nil && len(reference) > 0 &&
 		!slices.ContainsFunc(intervals, func(o interval) bool { return o.baseline > 0 })
 	for _, o := range intervals {
 		if unrouted && state.Seen > 0 {
