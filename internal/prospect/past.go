@@ -2,6 +2,7 @@ package prospect
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -60,7 +61,10 @@ func (p Prospect) ReadPast(
 	progress := count(span.Len())
 	defer progress.Done()
 	for o, err := range history.Read(ctx, source, span) {
-		if err != nil {
+		// A store may still await a pod that fell silent shortly before the end.
+		if _, behind := errors.AsType[*providers.BehindError](err); behind && len(past.History) > 0 {
+			break
+		} else if err != nil {
 			return past, err
 		}
 		past.History = append(past.History, o)

@@ -14,6 +14,9 @@ import (
 const (
 	// lookback is how recent, in seconds, a sender's last point must be for more to be expected: two runs of a check.
 	lookback = 30
+	// longestHush is how many seconds a span waits when the baseline falls silent and nothing goes on. Traces take
+	// another way in than heartbeats, and can stall alone. It is under the default of analysis.maxBlindDuration.
+	longestHush = 600
 	// oldestAccepted is the age in seconds beyond which Datadog takes no point.
 	oldestAccepted = 3600
 )
@@ -49,7 +52,9 @@ func (r *reader) checkArrival(w *window, s span) error {
 	if newest < s.to {
 		return behind(min(newest, s.from))
 	}
-	if age < seconds(r.config.MaxDelay) && r.awaitsSender(w, s) {
+	silent, goesOn := r.silence(w, s)
+	if age < seconds(r.config.MaxDelay) && (silent[baseline] || silent[canary]) ||
+		age < longestHush && silent[baseline] && !goesOn {
 		return behind(s.from)
 	}
 	return nil
@@ -61,8 +66,9 @@ type sender struct {
 	instance, host string
 }
 
-// awaitsSender reports whether one that had points in or just before the span has none after it.
-func (r *reader) awaitsSender(w *window, s span) bool {
+// silence reports for each version whether a sender that had points in or just before the span has none after it,
+// and whether any sender has some.
+func (r *reader) silence(w *window, s span) (silent [len(bothSides)]bool, goesOn bool) {
 	for _, m := range r.metrics {
 		for _, in := range m.inputs {
 			if !in.awaited {
@@ -75,14 +81,13 @@ func (r *reader) awaitsSender(w *window, s span) bool {
 					last[from] = max(last[from], lastOf(series))
 				}
 			}
-			for _, at := range last {
-				if s.from-lookback < at+w.Step && at < s.to {
-					return true
-				}
+			for from, at := range last {
+				silent[from.side] = silent[from.side] || s.from-lookback < at+w.Step && at < s.to
+				goesOn = goesOn || at >= s.to
 			}
 		}
 	}
-	return false
+	return silent, goesOn
 }
 
 func lastOf(series api.Series) (at int64) {

@@ -45,13 +45,13 @@ type fixture struct {
 	query  providers.Query
 }
 
-// newFixture sets the clock to where interval 0 is the last that waits for no pod.
+// newFixture sets the clock to where interval 0 is the last that waits for nothing.
 func newFixture(t *testing.T, metrics ...providers.Metric) *fixture {
 	f := &fixture{T: t, query: providers.Query{
 		Namespace: "shop", Service: "reviews", Metrics: slices.Clone(metrics),
 		Baseline: providers.Version{Name: "v1"}, Canary: providers.Version{Name: "v2"},
 	}}
-	f.setClock(at(7))
+	f.setClock(at(21))
 	now := func() time.Time { return time.Unix(f.clock.Load(), 0) }
 	f.Server = datadogtest.Start(t, now)
 	f.config = configFor(t, f.URL)

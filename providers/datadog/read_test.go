@@ -76,6 +76,18 @@ func TestAStalledIntakeIsNoQuietService(t *testing.T) {
 	f.expectTotal(source, 40, 0)
 }
 
+func TestTracesCanStallWhileHeartbeatsGoOn(t *testing.T) {
+	f := newTraces(t, errorRate)
+	f.count(0, spans+".hits", traced+"version:v1", 4)
+	f.count(0, spans+".hits", traced+"version:v2", 1)
+	f.setClock(at(20))
+	source := f.source()
+	f.expectBehind(source, 0, at(0))
+	f.count(0, spans+".hits", traced+"version:v1", 6)
+	f.count(1, spans+".hits", traced+"version:v1", 10)
+	f.expectTotal(source, 0, 10)
+}
+
 func TestIncompleteAnswersAreNoEvidence(t *testing.T) {
 	f := newFixture(t, errorRate)
 	f.count(0, requests, served("v1", "a", "200"), 100)
@@ -108,7 +120,7 @@ func TestCallsForEachLook(t *testing.T) {
 func TestHistoryIsReadAnHourAtATime(t *testing.T) {
 	const intervals = 480
 	f := newFixture(t, errorRate)
-	for n := range intervals {
+	for n := range intervals + 1 {
 		f.count(n, requests, served("v1", "a", "200"), float64(n+1))
 	}
 	f.setClock(at(intervals + 10))
