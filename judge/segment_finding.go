@@ -158,7 +158,7 @@ func (s *segments) evidence(at segmentStanding) SegmentEvidence {
 	baseline, canary := bank.Baseline.At(at.place), bank.Canary.At(at.place)
 	effect := m.absolute(baseline, canary, span{value: canary - baseline}).effect
 	figures := s.subject() + " is " + m.amount(canary) + " against " + m.amount(baseline) + ", " +
-		m.change(&effect, effect.Estimate) + m.effectUnit(&effect)
+		m.estimate(&effect)
 	if bank == &s.Tail {
 		figures = amount.Percent(canary) + " of the requests lie far beyond " + amount.Percentile(m.Quantile) +
 			" latency, against " + amount.Percent(baseline)

@@ -35,8 +35,7 @@ func (m *metric) sentence(s standing, e *Evidence, f *figures, measured, recent 
 		if s == suspect || s == unsettled || s == steady {
 			write(" on the baseline earlier")
 		}
-		unit := m.effectUnit(effect)
-		write(", ", m.change(effect, effect.Estimate), unit, " (", m.change(effect, effect.Low), " to ", m.change(effect, effect.High), ")")
+		write(", ", m.effect(effect))
 	}
 	write(m.conclusion(s, e.Effect), "; ", amount.Count(float64(e.CanarySamples)))
 	if recent {
@@ -131,11 +130,21 @@ func (m *metric) effectUnit(e *Effect) string {
 func (m *metric) change(e *Effect, x float64) string {
 	switch {
 	case e.Relative:
-		return amount.Sign(x) + amount.Number(math.Round(1e4*math.Abs(x))/100, 2) + "%"
+		return amount.Signed(math.Round(1e4*x)/100, 2) + "%"
 	case m.isShare():
 		return amount.Signed(100*x, 2)
 	}
 	return amount.Signed(x, 3)
+}
+
+// estimate writes an effect without its interval.
+func (m *metric) estimate(e *Effect) string {
+	text, _, _ := strings.Cut(m.effect(e), " (")
+	return text
+}
+
+func (m *metric) effect(e *Effect) string {
+	return amount.Effect(*e).Text(func(x float64) string { return m.change(e, x) }, m.effectUnit(e))
 }
 
 // Bound words the most that the canary may be worse by, such as "errors is at most 0.9 points worse".
@@ -144,6 +153,9 @@ func (e *Evidence) Bound() string {
 	m, most := metric{Metric: Metric{Kind: e.Kind}}, e.Effect.High
 	if e.Better == Higher {
 		most = -e.Effect.Low
+	}
+	if e.Effect.Relative && most > amount.HugeChange {
+		return e.Name + " has no bound"
 	}
 	return e.Name + " is at most " + strings.TrimPrefix(m.change(e.Effect, max(0, most)), "+") + m.effectUnit(e.Effect) + " worse"
 }

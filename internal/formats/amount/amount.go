@@ -12,34 +12,55 @@ import (
 // noise is the size below which a number is taken for a rounding error. Chosen: far below any tolerance.
 const noise = 1e-12
 
+// leastShare is the smallest that is written out. Below it, a percentage would need an exponent.
+const leastShare = 1e-7
+
+// unknown stands for NaN and the infinities.
+const unknown = "unknown"
+
+func finite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }
+
 // Number writes x with at least the given significant digits, all of its whole part, and no trailing zeros.
 func Number(x float64, digits int) string {
 	size := math.Abs(x)
 	switch {
+	case !finite(x):
+		return unknown
 	case size < noise:
 		return "0"
-	case size < 1e-6 || !(size < 1e15):
+	case size < 1e-6 || size >= 1e15:
 		return strconv.FormatFloat(x, 'g', digits, 64)
-	case x >= 1000:
-		return Count(x)
+	case x < 0:
+		return "-" + Number(size, digits)
 	}
 	scale := math.Pow10(max(0, digits-1-int(math.Floor(math.Log10(size)))))
-	return strconv.FormatFloat(math.Round(x*scale)/scale, 'f', -1, 64)
+	if x = math.Round(x*scale) / scale; x >= 1000 {
+		return Count(x)
+	}
+	return strconv.FormatFloat(x, 'f', -1, 64)
 }
 
-// Sign is "-" or "+".
+// Sign is "-" or "+". A rounding error below zero has the sign of zero.
 func Sign(x float64) string {
-	if x < 0 {
+	if x <= -noise {
 		return "-"
 	}
 	return "+"
 }
 
 // Signed is Number with a sign, also for zero.
-func Signed(x float64, digits int) string { return Sign(x) + Number(math.Abs(x), digits) }
+func Signed(x float64, digits int) string {
+	if !finite(x) {
+		return unknown
+	}
+	return Sign(x) + Number(math.Abs(x), digits)
+}
 
 // Plain rounds x to the significant digits and writes no commas, so that it can be pasted into a file or a flag.
 func Plain(x float64, digits int) string {
+	if x == 0 {
+		return "0" // and not -0
+	}
 	text := strconv.FormatFloat(x, 'g', digits, 64)
 	if size := math.Abs(x); size < noise || !(size < 1e15) {
 		return text
@@ -62,10 +83,13 @@ func Count(n float64) string {
 
 // Percent writes a share of 1. One near the whole gets another digit, so that 99.95% is not 100%.
 func Percent(share float64) string {
-	if share > 0.99 {
+	switch {
+	case share > 0.99 && finite(100*share):
 		return Number(100*share, 4) + "%"
+	case 100*share >= noise && share < leastShare:
+		return "under " + Share.Of(leastShare)
 	}
-	return Number(100*share, 3) + "%"
+	return Share.Of(share)
 }
 
 // Observed writes a percentage that was measured beside a weight, to one decimal place, or two for a fractional weight.
@@ -113,7 +137,12 @@ func ShortUnit(size float64) Unit {
 }
 
 // Of writes x in the unit, with three digits.
-func (u Unit) Of(x float64) string { return Number(x*u.Scale, 3) + u.Suffix }
+func (u Unit) Of(x float64) string {
+	if x *= u.Scale; finite(x) {
+		return Number(x, 3) + u.Suffix
+	}
+	return unknown
+}
 
 // Change writes x on the unit's scale with two digits, no suffix, and a sign unless it is zero.
 func (u Unit) Change(x float64) string {

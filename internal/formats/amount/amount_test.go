@@ -12,7 +12,9 @@ import (
 func TestAmountsReadAsPeopleWriteThem(t *testing.T) {
 	for _, c := range [][2]string{
 		{Number(0.012345, 3), "0.0123"}, {Number(12345.6, 2), "12,346"}, {Number(-2.50, 4), "-2.5"},
-		{Number(1e-13, 3), "0"}, {Number(1.234e-7, 2), "1.2e-07"}, {Number(math.NaN(), 3), "NaN"},
+		{Number(1e-13, 3), "0"}, {Number(1.234e-7, 2), "1.2e-07"}, {Number(math.NaN(), 3), "unknown"},
+		{Number(-1234.5, 3), "-1,235"}, {Number(999.96, 3), "1,000"}, {Signed(-1e-17, 2), "+0"}, {Percent(math.Inf(1)), "unknown"},
+		{Plain(math.Copysign(0, -1), 3), "0"}, {Percent(1e-9), "under 0.00001%"}, {Latency(math.NaN()), "unknown"},
 		{Signed(35.2, 2), "+35"}, {Signed(-1234, 2), "-1,234"}, {Signed(0, 2), "+0"},
 		{Plain(1234567, 3), "1230000"}, {Plain(0.00002504, 3), "0.000025"}, {Plain(0, 3), "0"},
 		{Plain(1e300, 3), "1e+300"},

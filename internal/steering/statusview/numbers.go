@@ -1,7 +1,6 @@
 package statusview
 
 import (
-	"fmt"
 	"math"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
@@ -40,7 +39,7 @@ func Value(m v1alpha1.MetricStatus, x float64) string { return unitOf(m, x).Of(x
 // Change is the effect with its interval, such as "+35% (+27 to +44)".
 func Change(m v1alpha1.MetricStatus) string {
 	e, u := m.Effect, effectUnit(m)
-	return fmt.Sprintf("%s%s (%s to %s)", u.Change(e.Estimate), u.Suffix, u.Change(e.Low), u.Change(e.High))
+	return amount.Effect(*e).Text(u.Change, u.Suffix)
 }
 
 // Tolerance has the sign of the side on which harm lies.

@@ -206,7 +206,7 @@ func TestValues(t *testing.T) {
 	}{
 		{"ErrorRate", 0, "0%"}, {"ErrorRate", 0.002512, "0.251%"}, {"Ratio", 1, "100%"},
 		{"Latency", 0.0504, "50.4 ms"}, {"Latency", 2.5, "2.5 s"},
-		{"Mean", -1234.4, "-1234"}, {"Mean", 3e-7, "3e-07"}, {"Gauge", 536870912, "537M"},
+		{"Mean", -1234.4, "-1,234"}, {"Mean", 3e-7, "3e-07"}, {"Gauge", 536870912, "537M"},
 	} {
 		t.Run(fmt.Sprint(c.kind, c.x), func(t *testing.T) {
 			if got := Value(v1alpha1.MetricStatus{Type: c.kind}, c.x); got != c.want {
