@@ -16,13 +16,16 @@ const (
 	fewestObservations = 20
 )
 
-// coarseBuckets warns when a change of the size of the tolerance would stay deep inside one bucket.
+// coarseBuckets warns when a change of the size of the tolerance would stay deep inside one bucket, and the judge
+// could not see it by other means. Within the histogram's range, it compares means if the histogram has a sum.
 func coarseBuckets(m providers.Metric, samples judge.Samples) (providers.Finding, bool) {
 	if m.Kind != judge.Latency {
 		return providers.Finding{}, false
 	}
 	pooled := make([]float64, len(samples.Bounds)+1)
+	hasSum := false
 	for _, s := range samples.Baseline {
+		hasSum = hasSum || s.Sum > 0
 		for i, count := range s.Counts {
 			pooled[i] += count
 		}
@@ -42,10 +45,10 @@ func coarseBuckets(m providers.Metric, samples judge.Samples) (providers.Finding
 	if bucket < len(samples.Bounds) {
 		width := samples.Bounds[bucket] - lower
 		margin := max(m.Tolerance.Absolute, m.Tolerance.Relative*(lower+width*rank/pooled[bucket]))
-		if width <= coarseWidth*margin {
+		if hasSum || width <= coarseWidth*margin {
 			return providers.Finding{}, false
 		}
-		place = fmt.Sprintf("in the bucket from %s to %s, while the tolerance is about %s",
+		place = fmt.Sprintf("in the bucket from %s to %s, while the tolerance is about %s and the histogram has no sum",
 			seconds(lower), seconds(lower+width), seconds(margin))
 	}
 	return providers.Finding{Code: "CoarseBuckets", Severity: finding.Warning, Message: fmt.Sprintf(

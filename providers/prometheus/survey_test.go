@@ -72,6 +72,10 @@ func TestSurveyFindings(t *testing.T) {
 		"a wide bucket": {func(f *fixture) {
 			f.grow(f.served("v1", "a", 200), 100)
 			f.addHistogram(duration, f.served("v1", "a", 200), "100 250", nil, list(0., 100, 0, 11000))
+		}, nil},
+		"a wide bucket and no sum": {func(f *fixture) {
+			f.grow(f.served("v1", "a", 200), 100)
+			f.addHistogram(duration, f.served("v1", "a", 200), "100 250", nil, list(0., 100, 0, 0))
 		}, list("Warning CoarseBuckets", "from 100ms to 250ms, while the tolerance is about 18ms")},
 		"the top bucket": {func(f *fixture) {
 			f.grow(f.served("v1", "a", 200), 100)
