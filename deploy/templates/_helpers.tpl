@@ -48,7 +48,7 @@ notifications.yaml: {{ toYaml (dict "notifications" .) | quote }}
 {{- define "gavel.sharedSecrets" -}}
 {{- $names := list }}
 {{- range $notification := .Values.notifications.shared }}
-{{- range list "slack" "teams" "discord" "webhook" }}
+{{- range list "slack" "teams" "discord" "webhook" "alertmanager" "pagerDuty" }}
 {{- $names = append $names (dig . "secretRef" "name" "" $notification) }}
 {{- end }}
 {{- end }}
