@@ -119,7 +119,11 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	gone := auto.DeletionTimestamp != nil && !controllerutil.ContainsFinalizer(auto, workloadFinalizer)
-	if gone || auto.Labels[v1alpha1.ShardLabel] != r.Shard {
+	if auto.Labels[v1alpha1.ShardLabel] != r.Shard {
+		r.notifier.HandOver(auto.UID)
+		return reconcile.Result{}, nil
+	} else if gone {
+		r.notifier.Forget(auto.UID)
 		return reconcile.Result{}, nil
 	}
 	now := r.Calendar.Now()
@@ -140,6 +144,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 
 // commit stores the status, and then does what it says. A pass that began with a stale status ends here, in a conflict.
 func (p *pass) commit(ctx context.Context) error {
+	p.describe(ctx)
 	// The stored timeline, not the new one: nothing is sent before it is stored.
 	p.status.Deliveries, p.sending = p.notifier.SyncAutoPromotion(ctx, underPolicies(p.auto, p.Policies.Current()))
 	if !equality.Semantic.DeepEqual(p.status, &p.auto.Status) {

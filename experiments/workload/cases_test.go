@@ -150,6 +150,9 @@ func TestTheCopyKeepsServingWhileTheDeploymentsRollStalls(t *testing.T) {
 	if alerts := w.auto().Status.Alerts; len(alerts) != 1 || alerts[0].Name != v1alpha1.AlertReleaseStuck {
 		t.Errorf("the alerts are %+v", alerts)
 	}
+	if about := w.auto().Status.About; about == nil || len(about.Images) != 1 || !strings.Contains(about.Images[0], "v2") {
+		t.Errorf("the messages do not name the image: %+v", about)
+	}
 	if route := fmt.Sprint(w.route().Object["spec"]); !strings.Contains(route, "canary") || !strings.Contains(route, "weight:100") {
 		t.Errorf("the route is %s", route)
 	}
