@@ -16,6 +16,8 @@ const (
 	// alertLife is how long Alertmanager keeps an alert that is not sent again. A controller that is down must not
 	// make its pages look resolved, and a page whose end was lost must not last for ever.
 	alertLife = time.Hour
+	// clockSkew dates an end back. One that lies in Alertmanager's future would lose against the later end that it holds.
+	clockSkew = 30 * time.Second
 )
 
 // alertmanager posts to one replica, by the API v2.
@@ -24,13 +26,13 @@ type alertmanager struct {
 	labels map[string]string
 }
 
-// postableAlert has no start, so Alertmanager keeps the time at which it first heard of it.
 type postableAlert struct {
 	Labels      map[string]string `json:"labels"`
 	Annotations struct {
 		Summary string `json:"summary"`
 		details
 	} `json:"annotations"`
+	StartsAt     time.Time `json:"startsAt"`
 	EndsAt       time.Time `json:"endsAt"`
 	GeneratorURL string    `json:"generatorURL,omitempty"`
 }
@@ -43,9 +45,11 @@ func (a alertmanager) request(m message, secret outbound.Secret, _ string) (outb
 	if address, err := url.Parse(to.URL); err == nil && to.URL != "" && !strings.HasSuffix(address.Path, alertsPath) {
 		to.URL = address.JoinPath(alertsPath).String()
 	}
-	alert := postableAlert{Labels: a.labelsOf(m), EndsAt: time.Now(), GeneratorURL: m.URL}
-	if !m.resolved {
-		alert.EndsAt = alert.EndsAt.Add(alertLife)
+	alert := postableAlert{Labels: a.labelsOf(m), StartsAt: m.Time.Time, EndsAt: time.Now().Add(alertLife), GeneratorURL: m.URL}
+	if m.resolved {
+		if alert.EndsAt = time.Now().Add(-clockSkew); alert.EndsAt.Before(alert.StartsAt) {
+			alert.StartsAt = alert.EndsAt
+		}
 	}
 	alert.Annotations.Summary, alert.Annotations.details = m.summary(), m.details()
 	data, err := json.Marshal([]postableAlert{alert})

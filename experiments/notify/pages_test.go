@@ -77,11 +77,12 @@ func (p *pager) pagerDutyRules(w http.ResponseWriter, r *http.Request, body []by
 func (p *pager) alertmanagerRules(_ http.ResponseWriter, r *http.Request, body []byte) error {
 	var alerts []struct {
 		Labels, Annotations map[string]string
-		EndsAt              time.Time
+		StartsAt, EndsAt    time.Time
 	}
 	err := json.Unmarshal(body, &alerts)
 	for _, a := range alerts {
-		p.set(fmt.Sprint(a.Labels), a.Labels["alertname"], a.EndsAt.After(time.Now()))
+		p.set(fmt.Sprint(a.Labels), a.Labels["alertname"], a.EndsAt.After(time.Now().Add(-clockSkew/2))) // its clock is slow
+		err = errors.Join(err, require(!a.StartsAt.IsZero() && !a.StartsAt.After(a.EndsAt), "an invalid start"))
 	}
 	return errors.Join(err, require(r.URL.Path == "/prefix/api/v2/alerts", "not found"))
 }
@@ -173,7 +174,9 @@ func TestAnEndThatHasNotArrivedStaysOnRecord(t *testing.T) {
 	forEachPager(t, func(t *testing.T, f *fixture, kind string) {
 		p := f.addPager(kind)
 		f.raise(blind)
+		p.mu.Lock()
 		p.faults, f.exp.Status.Alerts = []http.HandlerFunc{hang}, nil
+		p.mu.Unlock()
 		f.sync()
 		p.awaitAttempts(2)
 		f.sync()

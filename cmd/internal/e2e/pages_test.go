@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
@@ -36,6 +37,7 @@ receivers: [{name: on-call, webhook_configs: [{url: %q}]}]`, onCall.url), 0o600)
 
 type page struct {
 	Status              string
+	StartsAt            time.Time
 	Labels, Annotations map[string]string
 }
 
@@ -121,8 +123,8 @@ func TestAlertmanagerReceivesAndResolvesPages(t *testing.T) {
 	cut.Store(true)
 	raised := onCall.awaitPage(v1alpha1.AlertCanaryUnjudged, "firing")
 	got := fmt.Sprintln(raised.Labels["cluster"], raised.Labels["tier"], raised.Labels["severity"], raised.Annotations["owner"], raised.Annotations["reason"])
-	if want := "prod-eu 1 critical checkout ControllerCutOff\n"; got != want {
-		t.Errorf("the page has %q, want %q", got, want)
+	if want := "prod-eu 1 critical checkout ControllerCutOff\n"; got != want || raised.StartsAt.After(time.Now()) {
+		t.Errorf("the page of %s has %q, want %q", raised.StartsAt, got, want)
 	}
 	pagerDuty.awaitText(`"trigger"`)
 	awaitExit(t, first, 2, "")
