@@ -92,6 +92,19 @@ func TestDashboardValuesBecomeFlags(t *testing.T) {
 	}
 }
 
+func TestPagingValuesReachTheControllerAndTheRules(t *testing.T) {
+	text := strings.Join(documents(t, "--set", "clusterName=prod-eu,monitoring.prometheusRule=true,"+
+		"notifications.runbookURL=https://wiki.example/gavel,notifications.shared[0].pagerDuty.secretRef.name=pager"), "")
+	for _, want := range []string{
+		`"--cluster-name=prod-eu"`, `"--runbook-url=https://wiki.example/gavel"`,
+		"runbook_url: https://wiki.example/gavel#gavelabsent", "/etc/gavel/secrets/pager",
+	} {
+		if !strings.Contains(text, want) {
+			t.Errorf("the chart's output lacks %s", want)
+		}
+	}
+}
+
 type object struct {
 	APIVersion, Kind string
 	Metadata         struct {

@@ -15,6 +15,9 @@ prometheus:
   # A Secret whose keys config can name as the files /etc/gavel/prometheus/KEY.
   secretName: ""
 
+# The name of this cluster in messages and pages.
+clusterName: ""
+
 # Namespaces to watch. With none, Gavel watches the cluster and gets a ClusterRole.
 namespaces: []
 # Each shard gets a Deployment and a Lease, and runs what has its name in the label gavel.dev/shard.
@@ -68,6 +71,8 @@ notifications:
   shared: []
   # What messages link to. {namespace} and {name} stand for the Experiment's.
   link: ""
+  # Where Gavel's runbook is read, if you keep a copy. Messages, pages and the alert rules link to its entries.
+  runbookURL: ""
 
 dashboard:
   # It has no login, so reach it with kubectl port-forward, or through a proxy that has one. Empty turns it off.

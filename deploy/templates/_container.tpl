@@ -42,6 +42,12 @@
 {{- with $values.notifications.link }}
 - {{ printf "--notifications-link=%s" . | quote }}
 {{- end }}
+{{- with $values.notifications.runbookURL }}
+- {{ printf "--runbook-url=%s" . | quote }}
+{{- end }}
+{{- with $values.clusterName }}
+- {{ printf "--cluster-name=%s" . | quote }}
+{{- end }}
 {{- range $values.args }}
 - {{ quote . }}
 {{- end }}

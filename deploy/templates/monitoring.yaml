@@ -19,7 +19,8 @@ kind: PrometheusRule
 metadata:
   {{- toYaml $metadata | nindent 2 }}
 spec:
-  {{- .Files.Get "monitoring/alerts.yaml" | trim | nindent 2 }}
+  {{- $runbook := "https://github.com/gavel-judge/gavel/blob/main/docs/runbook.md" }}
+  {{- .Files.Get "monitoring/alerts.yaml" | replace $runbook (.Values.notifications.runbookURL | default $runbook) | trim | nindent 2 }}
 {{- end }}
 {{- if .Values.monitoring.grafanaDashboard }}
 ---
