@@ -32,11 +32,14 @@ type conformer struct {
 	list string
 	// percent reads the canary's share from routes that have no weighted list.
 	percent func(*testing.T, []unstructured.Unstructured) float64
+	shapes  routing.Shapes
 }
+
+const allShapes = routing.Fractions | routing.Mirrors | routing.Matches | routing.CookieAffinity
 
 var conformers = []conformer{
 	{
-		name: "istio", list: "route", weightField: "weight",
+		name: "istio", list: "route", weightField: "weight", shapes: allShapes,
 		version: [][]string{{"destination", "subset"}, {"destination", "host"}},
 		router: func(t routing.Target) routing.Router {
 			return istio.New(t, istio.Options{VirtualServices: []string{"reviews"}})
@@ -45,12 +48,12 @@ var conformers = []conformer{
 			return lists(slices.Concat(slices.Concat(lists(specs, "http")...), slices.Concat(lists(specs, "tcp")...)), "route")
 		},
 	},
-	onGateway("httproute", gatewayapi.Options{HTTPRoute: "reviews"}),
-	onGateway("grpcroute", gatewayapi.Options{GRPCRoute: "reviews"}),
-	onGateway("tcproute", gatewayapi.Options{TCPRoute: "reviews"}),
-	onGateway("tlsroute", gatewayapi.Options{TLSRoute: "reviews"}),
-	onGateway("httproutes", gatewayapi.Options{HTTPRoutes: []string{"reviews", "partners"}, Rules: []string{"all", "partners"}}),
-	onGateway("inferencepool", gatewayapi.Options{HTTPRoute: "reviews"}),
+	onGateway("httproute", allShapes, gatewayapi.Options{HTTPRoute: "reviews"}),
+	onGateway("grpcroute", routing.Fractions|routing.Mirrors|routing.HeaderMatches|routing.PathMatches, gatewayapi.Options{GRPCRoute: "reviews"}),
+	onGateway("tcproute", routing.Fractions, gatewayapi.Options{TCPRoute: "reviews"}),
+	onGateway("tlsroute", routing.Fractions, gatewayapi.Options{TLSRoute: "reviews"}),
+	onGateway("httproutes", allShapes, gatewayapi.Options{HTTPRoutes: []string{"reviews", "partners"}, Rules: []string{"all", "partners"}}),
+	onGateway("inferencepool", allShapes&^routing.Mirrors, gatewayapi.Options{HTTPRoute: "reviews"}),
 	onIngress,
 	onStandardKServe,
 	{
@@ -63,12 +66,12 @@ var conformers = []conformer{
 		router: func(t routing.Target) routing.Router { return kserve.New(t, kserve.Options{}) },
 	},
 	{
-		name: "seldon", weightField: "traffic", version: [][]string{{"name"}},
+		name: "seldon", shapes: routing.Mirrors, weightField: "traffic", version: [][]string{{"name"}},
 		router: func(t routing.Target) routing.Router { return seldon.New(t, seldon.Options{}) },
 		splits: func(specs []object.Fields) [][]object.Fields { return lists(specs, "predictors") },
 	},
 	{
-		name: "emissary", weightField: "weight", version: [][]string{{"service"}},
+		name: "emissary", shapes: routing.Matches, weightField: "weight", version: [][]string{{"service"}},
 		router: func(t routing.Target) routing.Router { return emissary.New(t, emissary.Options{}) },
 		splits: func(specs []object.Fields) [][]object.Fields { return [][]object.Fields{specs} },
 	},
@@ -145,9 +148,6 @@ func (c conformer) objects(t *testing.T) string {
 }
 
 func (c conformer) fixture(t *testing.T, target routing.Target, store routing.Store) routingtest.Fixture {
-	target.Match = []routing.Match{
-		{Headers: map[string]string{"X-Canary": "yes"}}, {Cookies: map[string]string{"beta": "always"}},
-	}
 	var kinds []schema.GroupVersionKind
 	for _, o := range kubetest.Parse(t, c.objects(t)) {
 		kinds = append(kinds, o.GroupVersionKind())
@@ -171,7 +171,12 @@ func (c conformer) fixture(t *testing.T, target routing.Target, store routing.St
 	}
 	f := routingtest.Fixture{
 		Router: c.router(target), Store: store, Namespace: target.Namespace,
-		Kinds: slices.Compact(kinds), WeightField: c.weightField, Served: served, NoMirror: c.name == "inferencepool",
+		Kinds: slices.Compact(kinds), WeightField: c.weightField, Served: served, Shapes: c.shapes,
+		With: func(pick routing.Pick) routing.Router {
+			picking := target
+			picking.Pick = pick
+			return c.router(picking)
+		},
 	}
 	if c.list != "" {
 		f.DropBaseline = func(t *testing.T) { c.dropBaseline(t, store, kinds[0], target.Namespace) }

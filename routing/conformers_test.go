@@ -14,15 +14,16 @@ import (
 	"github.com/gavel-judge/gavel/routing/kserve"
 )
 
-func onGateway(name string, options gatewayapi.Options) conformer {
+func onGateway(name string, shapes routing.Shapes, options gatewayapi.Options) conformer {
 	return conformer{
-		name: name, list: "backendRefs", weightField: "weight", version: [][]string{{"name"}}, splits: backendRefs,
+		shapes: shapes,
+		name:   name, list: "backendRefs", weightField: "weight", version: [][]string{{"name"}}, splits: backendRefs,
 		router: func(t routing.Target) routing.Router { return gatewayapi.New(t, options) },
 	}
 }
 
 var onIngress = conformer{
-	name: "ingress", weightField: "nginx.ingress.kubernetes.io/canary-weight",
+	name: "ingress", shapes: routing.Fractions | routing.HeaderMatches, weightField: "nginx.ingress.kubernetes.io/canary-weight",
 	router: func(t routing.Target) routing.Router { return ingressnginx.New(t, ingressnginx.Options{}) },
 	percent: func(t *testing.T, ingresses []unstructured.Unstructured) float64 {
 		number := func(annotation string) float64 {

@@ -2,7 +2,10 @@
 package routingtest
 
 import (
+	"maps"
+	"math"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -14,21 +17,21 @@ import (
 
 // Fixture is a router with a fresh route that holds both versions, the canary with no traffic.
 type Fixture struct {
-	// Router has a target with a Match.
 	Router routing.Router
+	// With returns the router for a step, and Shapes are those that it must give on this route. It must refuse all others.
+	With   func(routing.Pick) routing.Router
+	Shapes routing.Shapes
 	Store  routing.Store
 	// Namespace and Kinds cover the route and the workloads behind it.
 	Namespace string
 	Kinds     []schema.GroupVersionKind
-	// WeightField is the name of the one field or annotation that a shift may change.
+	// WeightField is the name of the one field that a shift may change, or the start of such annotations' names.
 	WeightField string
 	// Served returns the canary's percentage of the two versions' requests, as the data plane would work it out.
 	Served func(t *testing.T) float64
 	// DropBaseline rewrites the route so that it names the canary alone. It is nil if the router cannot
 	// mend that, as when the baseline's workload is defined in the route and goes with it.
 	DropBaseline func(t *testing.T)
-	// NoMirror says that the route's destinations take no mirror, though the router has mirrors.
-	NoMirror bool
 }
 
 // Run runs the suite, each test on a fixture of its own.
@@ -42,7 +45,7 @@ func Run(t *testing.T, setUp func(t *testing.T) Fixture) {
 		{"puts back a baseline that was taken out", putsTheBaselineBack},
 		{"changes only weights", changesOnlyWeights},
 		{"yields to a conflicting writer", yieldsToConflict},
-		{"gives or refuses mirror and match", mirrorsAndMatches},
+		{"gives or refuses each shape of step", givesOrRefusesShapes},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			f := setUp(t)
@@ -61,7 +64,7 @@ func shiftsAndReadsBack(t *testing.T, f Fixture) {
 		f.settle(t, routing.Traffic{Weight: weight})
 		f.expect(t, weight)
 	}
-	for _, weight := range []float64{-1, 101} {
+	for _, weight := range []float64{-1, 101, 0.001, math.NaN()} {
 		if changes, err := f.Router.Changes(t.Context(), f.Store, routing.Traffic{Weight: weight}); err == nil {
 			t.Errorf("weight %g gave %d changes and no error", weight, len(changes))
 		}
@@ -137,35 +140,6 @@ func yieldsToConflict(t *testing.T, f Fixture) {
 	}
 }
 
-func mirrorsAndMatches(t *testing.T, f Fixture) {
-	f.settle(t, routing.Traffic{Weight: 10})
-	f.settle(t, routing.Traffic{})
-	original := f.snapshot(t, "")
-	for _, want := range []routing.Traffic{{Mirror: 25}, {Matched: true}} {
-		if capable, ok := f.Router.(routing.Capable); !ok || capable.Supports(want) != nil {
-			if _, err := f.Router.Changes(t.Context(), f.Store, want); err == nil {
-				t.Errorf("%+v is neither supported nor refused", want)
-			}
-			continue
-		}
-		if _, err := f.Router.Changes(t.Context(), f.Store, want); f.NoMirror && want.Mirror > 0 {
-			if err == nil {
-				t.Errorf("%+v is not refused", want)
-			}
-			continue
-		}
-		f.settle(t, want)
-		if cmp.Equal(original, f.snapshot(t, "")) {
-			t.Errorf("%+v changed nothing", want)
-		}
-		f.expect(t, 0)
-		f.settle(t, routing.Traffic{})
-		if diff := cmp.Diff(original, f.snapshot(t, "")); diff != "" {
-			t.Errorf("a rollback of %+v left traces:\n%s", want, diff)
-		}
-	}
-}
-
 func (f Fixture) changes(t *testing.T, want routing.Traffic) []routing.Change {
 	t.Helper()
 	changes, err := f.Router.Changes(t.Context(), f.Store, want)
@@ -188,7 +162,7 @@ func (f Fixture) settle(t *testing.T, want routing.Traffic) {
 
 func (f Fixture) expect(t *testing.T, weight float64) {
 	t.Helper()
-	if served := f.Served(t); served != weight {
+	if served := f.Served(t); math.Abs(served-weight) > 1e-9 {
 		t.Fatalf("the canary serves %v%%, want %g%%", served, weight)
 	}
 	state, err := f.Router.Read(t.Context(), f.Store)
@@ -210,7 +184,7 @@ func (f Fixture) snapshot(t *testing.T, ignored string) map[string][]any {
 			spec := object.DeepCopy().Object["spec"]
 			drop(spec, ignored)
 			annotations := object.GetAnnotations()
-			delete(annotations, ignored)
+			maps.DeleteFunc(annotations, func(name, _ string) bool { return ignored != "" && strings.HasPrefix(name, ignored) })
 			all[kind.Kind+" "+object.GetName()] = []any{spec, object.GetLabels(), annotations}
 		}
 	}
