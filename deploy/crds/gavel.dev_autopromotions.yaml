@@ -1053,18 +1053,20 @@ spec:
                                 type: array
                               virtualService:
                                 description: VirtualService holds the split, itself
-                                  or through its delegates.
-                                maxLength: 253
-                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                  or through its delegates. One in another namespace
+                                  is NAMESPACE/NAME.
+                                maxLength: 317
+                                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?/)?[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                                 type: string
                               virtualServices:
                                 description: VirtualServices are further ones, which
                                   shift together.
                                 items:
-                                  description: Name is the name of an object in the
-                                    Experiment's namespace.
-                                  maxLength: 253
-                                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                  description: Reference is a Name, or NAMESPACE/NAME
+                                    for an object whose annotation gavel.dev/allow-namespaces
+                                    lists the Experiment's.
+                                  maxLength: 317
+                                  pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?/)?[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                                   type: string
                                 maxItems: 16
                                 minItems: 1
@@ -2044,18 +2046,19 @@ spec:
                             type: array
                           virtualService:
                             description: VirtualService holds the split, itself or
-                              through its delegates.
-                            maxLength: 253
-                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              through its delegates. One in another namespace is NAMESPACE/NAME.
+                            maxLength: 317
+                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?/)?[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                             type: string
                           virtualServices:
                             description: VirtualServices are further ones, which shift
                               together.
                             items:
-                              description: Name is the name of an object in the Experiment's
-                                namespace.
-                              maxLength: 253
-                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              description: Reference is a Name, or NAMESPACE/NAME
+                                for an object whose annotation gavel.dev/allow-namespaces
+                                lists the Experiment's.
+                              maxLength: 317
+                              pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?/)?[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                               type: string
                             maxItems: 16
                             minItems: 1

@@ -220,7 +220,7 @@ spec: {hosts: [model], http: [{delegate: {name: theirs, namespace: %s}}]}`, othe
 	naming := func(route, secret string) *v1alpha1.Experiment {
 		e := inShard(in.namespace, lingering())
 		e.Name, e.Namespace = strings.ReplaceAll(route, "/", "-"), in.namespace
-		e.Spec.Routing.Istio.VirtualService, e.Spec.Notifications = v1alpha1.Name(route), toSlack(v1alpha1.Name(secret))
+		e.Spec.Routing.Istio.VirtualService, e.Spec.Notifications = v1alpha1.Reference(route), toSlack(v1alpha1.Name(secret))
 		return e
 	}
 

@@ -29,7 +29,7 @@ func hookSecret(url string) string {
 func evasive(service, fleet string) *v1alpha1.Experiment {
 	e := inShard(ownShard, gated())
 	e.Name, e.Labels["fleet"] = service, fleet
-	e.Spec.Service, e.Spec.Routing.Istio.VirtualService = v1alpha1.Name(service), v1alpha1.Name(service)
+	e.Spec.Service, e.Spec.Routing.Istio.VirtualService = v1alpha1.Name(service), v1alpha1.Reference(service)
 	e.Spec.Metrics[0].Tolerance.Absolute, e.Spec.Metrics[0].Advisory = "90%", true
 	e.Spec.Telemetry.Matchers = []string{`response_code="200"`}
 	e.Spec.Analysis.OnFailure, e.Spec.Analysis.FalsePromotionRate = "Pause", "45%"

@@ -112,7 +112,7 @@ func (f *fleet) submit(b *testing.B, services int, interval time.Duration) {
 		e := &v1alpha1.Experiment{ObjectMeta: metav1.ObjectMeta{Namespace: namespaceOf(service), Name: nameOf(service)}}
 		e.Spec.Baseline.Version, e.Spec.Canary.Version = "v1", "v2"
 		e.Spec.Service = v1alpha1.Name(e.Name)
-		e.Spec.Routing.Istio = &v1alpha1.IstioRouting{VirtualService: e.Spec.Service}
+		e.Spec.Routing.Istio = &v1alpha1.IstioRouting{VirtualService: v1alpha1.Reference(e.Spec.Service)}
 		e.Spec.Analysis = v1alpha1.Analysis{Interval: v1alpha1.Duration(interval.String()), Delay: v1alpha1.Duration(delay.String()), MinStepDuration: "24h"}
 		return e
 	}

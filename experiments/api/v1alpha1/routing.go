@@ -21,12 +21,12 @@ type Routing struct {
 // IstioRouting shifts the weights of VirtualServices.
 // +kubebuilder:validation:AtLeastOneOf=virtualService;virtualServices
 type IstioRouting struct {
-	// VirtualService holds the split, itself or through its delegates.
-	VirtualService Name `json:"virtualService,omitempty"`
+	// VirtualService holds the split, itself or through its delegates. One in another namespace is NAMESPACE/NAME.
+	VirtualService Reference `json:"virtualService,omitempty"`
 	// VirtualServices are further ones, which shift together.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=16
-	VirtualServices []Name `json:"virtualServices,omitempty"`
+	VirtualServices []Reference `json:"virtualServices,omitempty"`
 	// Routes names the HTTP routes to shift. The default is every route that holds the versions.
 	// +kubebuilder:validation:MaxItems=64
 	Routes []string `json:"routes,omitempty"`

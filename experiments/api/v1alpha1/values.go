@@ -36,6 +36,11 @@ func (a *Amount) UnmarshalJSON(data []byte) error {
 // +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
 type Name string
 
+// Reference is a Name, or NAMESPACE/NAME for an object whose annotation gavel.dev/allow-namespaces lists the Experiment's.
+// +kubebuilder:validation:MaxLength=317
+// +kubebuilder:validation:Pattern=`^([a-z0-9]([-a-z0-9]*[a-z0-9])?/)?[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
+type Reference string
+
 // Selector names series in the metrics store's language.
 // It may use {{ .Version }}, {{ .Service }} and {{ .Namespace }}.
 // +kubebuilder:validation:MinLength=1

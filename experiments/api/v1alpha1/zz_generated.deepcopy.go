@@ -911,7 +911,7 @@ func (in *IstioRouting) DeepCopyInto(out *IstioRouting) {
 	*out = *in
 	if in.VirtualServices != nil {
 		in, out := &in.VirtualServices, &out.VirtualServices
-		*out = make([]Name, len(*in))
+		*out = make([]Reference, len(*in))
 		copy(*out, *in)
 	}
 	if in.Routes != nil {

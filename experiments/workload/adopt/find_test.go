@@ -110,6 +110,10 @@ func TestFindFillsInTheTemplate(t *testing.T) {
 			template: "service: reviews", want: onWeb + "telemetry: {preset: traefik}",
 			findings: []string{"Warning RouteNotShifted: HTTPRoute office"},
 		},
+		"a VirtualService of another namespace that allows it": {
+			objects: []string{reviews, mesh, sharedMesh("shop")},
+			want:    "service: reviews, routing: {istio: {virtualService: edge/front, virtualServices: [reviews]}}, telemetry: {preset: istio}",
+		},
 		"another Deployment behind the Service": {
 			objects: []string{reviews, mesh, strings.Replace(plain, "name: reviews", "name: legacy", 1)},
 			want:    onMesh + "telemetry: {preset: istio}", findings: []string{"Warning ServiceShared: Deployment legacy"},
@@ -134,6 +138,12 @@ func TestFindFillsInTheTemplate(t *testing.T) {
 	}
 }
 
+func sharedMesh(allowed string) string {
+	return object("networking.istio.io/v1", "VirtualService",
+		"front, namespace: edge, annotations: {gavel.dev/allow-namespaces: "+allowed+"}",
+		"spec: {hosts: [example.com], http: [{route: [{destination: {host: reviews.shop.svc.cluster.local}}]}]}")
+}
+
 func TestFindAsksWhereItCannotChoose(t *testing.T) {
 	admin := service("admin", "app: reviews", "")
 	foreign := strings.NewReplacer("name: web}", "name: web, namespace: edge}", "port: 80", "port: 80, namespace: shop")
@@ -155,16 +165,18 @@ func TestFindAsksWhereItCannotChoose(t *testing.T) {
 		"RouteUnsupported: IngressRoute r": {objects: []string{
 			reviews, object("traefik.io/v1alpha1", "IngressRoute", "r", "spec: {routes: [{services: [{name: reviews}]}]}"),
 		}},
-		"AmbiguousRoute: web and VirtualService":  {objects: []string{reviews, traefik, mesh}},
-		"RouteUnsupported: Ingress front":         {objects: []string{reviews, ingress}},
-		"RouteUnsupported: web in namespace edge": {objects: []string{reviews, foreign.Replace(traefik)}},
-		"RouteUnsupported: Service admin":         {"service: admin", []string{reviews, admin, traefik}},
-		"RouteUnsupported: Knative":               {"routing: {knative: {}}", []string{reviews}},
-		"ServiceMissing: no Service ratings":      {"service: ratings", []string{reviews, service("ratings", "app: x", "")}},
-		"ServiceMissing: no route can":            {"routing: {istio: {virtualService: reviews}}", []string{mesh}},
-		"BaselineNotFound: no Mapping":            {"routing: {emissary: {}}", []string{reviews}},
-		"InvalidWeights: Mapping a has a weight":  {objects: []string{reviews, mapping("a", "service: reviews, weight: 30")}},
-		"RouteMissing: HTTPRoute wbe":             {"routing: {gatewayAPI: {httpRoute: wbe}}", []string{reviews, traefik}},
+		"AmbiguousRoute: web and VirtualService":    {objects: []string{reviews, traefik, mesh}},
+		"RouteUnsupported: Ingress front":           {objects: []string{reviews, ingress}},
+		"RouteUnsupported: web in namespace edge":   {objects: []string{reviews, foreign.Replace(traefik)}},
+		"RouteUnsupported: front in namespace edge": {objects: []string{reviews, sharedMesh("billing")}},
+		"ForeignRoute: does not let namespace shop": {"routing: {istio: {virtualService: edge/front}}", []string{reviews, sharedMesh("billing")}},
+		"RouteUnsupported: Service admin":           {"service: admin", []string{reviews, admin, traefik}},
+		"RouteUnsupported: Knative":                 {"routing: {knative: {}}", []string{reviews}},
+		"ServiceMissing: no Service ratings":        {"service: ratings", []string{reviews, service("ratings", "app: x", "")}},
+		"ServiceMissing: no route can":              {"routing: {istio: {virtualService: reviews}}", []string{mesh}},
+		"BaselineNotFound: no Mapping":              {"routing: {emissary: {}}", []string{reviews}},
+		"InvalidWeights: Mapping a has a weight":    {objects: []string{reviews, mapping("a", "service: reviews, weight: 30")}},
+		"RouteMissing: HTTPRoute wbe":               {"routing: {gatewayAPI: {httpRoute: wbe}}", []string{reviews, traefik}},
 		"BaselineNotFound: to Deployment reviews": {
 			"routing: {gatewayAPI: {httpRoute: web}}", []string{reviews, httpRoute("web", "ratings", "")},
 		},

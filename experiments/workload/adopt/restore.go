@@ -78,6 +78,7 @@ func routerOf(namespace string, experiment v1alpha1.ExperimentSpec) (routing.Rou
 
 type namedRoute struct {
 	kind schema.GroupVersionKind
+	// name is NAMESPACE/NAME for a route of another namespace.
 	name string
 }
 
@@ -90,8 +91,10 @@ func namedRoutes(r v1alpha1.Routing) (routes []namedRoute) {
 		}
 	}
 	if r.Istio != nil {
-		add(virtualServiceKind, r.Istio.VirtualService)
-		add(virtualServiceKind, r.Istio.VirtualServices...)
+		add(virtualServiceKind, v1alpha1.Name(r.Istio.VirtualService))
+		for _, reference := range r.Istio.VirtualServices {
+			add(virtualServiceKind, v1alpha1.Name(reference))
+		}
 	}
 	if r.GatewayAPI != nil {
 		add(httpRouteKind, r.GatewayAPI.HTTPRoute)
@@ -106,15 +109,16 @@ func namedRoutes(r v1alpha1.Routing) (routes []namedRoute) {
 	return routes
 }
 
-// readRoutes returns those of the named routes that exist.
+// readRoutes returns those of the named routes that exist, and that the namespace may shift.
 func readRoutes(
 	ctx context.Context, objects routing.Reader, namespace string, r v1alpha1.Routing,
 ) (routes []*unstructured.Unstructured, err error) {
 	for _, named := range namedRoutes(r) {
-		switch route, err := objects.Get(ctx, named.kind, namespace, named.name); {
-		case err == nil:
+		at := routing.Locate(named.name, namespace)
+		switch route, err := objects.Get(ctx, named.kind, at.Namespace, at.Name); {
+		case err == nil && routing.Allows(route, namespace):
 			routes = append(routes, route)
-		case !absent(err):
+		case err != nil && !absent(err):
 			return nil, fmt.Errorf("reading %s %s: %w", named.kind.Kind, named.name, err)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/routing/inbound"
 	"github.com/gavel-judge/gavel/routing/ingressnginx"
 )
@@ -40,6 +41,9 @@ func (s *survey) findIngresses(ctx context.Context, ways []inbound.Way) {
 
 // shiftable reports whether one of the routers can shift a way's route.
 func (s *survey) shiftable(way inbound.Way) bool {
+	if way.Route.GetKind() == virtualServiceKind.Kind {
+		return routing.Allows(way.Route, s.deployment.Namespace)
+	}
 	kinds := append([]string{tcpRouteKind.Kind, tlsRouteKind.Kind}, preferred...)
 	return (slices.Contains(kinds, way.Route.GetKind()) || slices.Contains(s.mainIngresses, way.Route)) &&
 		way.Route.GetNamespace() == s.deployment.Namespace
@@ -50,11 +54,11 @@ func (s *survey) prefers(way inbound.Way) bool {
 }
 
 // nameTogether makes a routing name the routes of all the ways, if one router can shift them.
-func nameTogether(r *v1alpha1.Routing, ways []inbound.Way) bool {
+func nameTogether(r *v1alpha1.Routing, namespace string, ways []inbound.Way) bool {
 	names := func(kind schema.GroupVersionKind) (found []v1alpha1.Name) {
 		for _, way := range ways {
 			if way.Route.GetKind() == kind.Kind {
-				found = append(found, v1alpha1.Name(way.Route.GetName()))
+				found = append(found, v1alpha1.Name(routing.Reference(way.Route, namespace)))
 			}
 		}
 		return slices.Compact(slices.Sorted(slices.Values(found)))
@@ -67,7 +71,10 @@ func nameTogether(r *v1alpha1.Routing, ways []inbound.Way) bool {
 		len(mesh)+len(gateway) > maxRoutes:
 		return false
 	case len(mesh) > 0:
-		r.Istio = &v1alpha1.IstioRouting{VirtualService: mesh[0], VirtualServices: rest(mesh)}
+		r.Istio = &v1alpha1.IstioRouting{VirtualService: v1alpha1.Reference(mesh[0])}
+		for _, name := range mesh[1:] {
+			r.Istio.VirtualServices = append(r.Istio.VirtualServices, v1alpha1.Reference(name))
+		}
 	case len(http) > 0:
 		r.GatewayAPI = &v1alpha1.GatewayAPIRouting{HTTPRoute: http[0], HTTPRoutes: rest(http), GRPCRoutes: grpc}
 	case len(grpc) > 0:

@@ -8,8 +8,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/routing/emissary"
 	"github.com/gavel-judge/gavel/routing/inbound"
 	"github.com/gavel-judge/gavel/routing/ingressnginx"
@@ -79,7 +81,7 @@ func (s *survey) shifts(way inbound.Way) bool {
 		r.IngressNginx != nil && kind == ingressnginx.Kind.GroupKind() ||
 		r.Istio != nil && kind == virtualServiceKind.GroupKind() && len(hosts) == 0 ||
 		slices.ContainsFunc(namedRoutes(r), func(route namedRoute) bool {
-			return route.kind.GroupKind() == kind && route.name == way.Route.GetName()
+			return route.kind.GroupKind() == kind && routing.Locate(route.name, s.deployment.Namespace) == client.ObjectKeyFromObject(way.Route)
 		}))
 }
 
@@ -132,7 +134,7 @@ func (s *survey) chooseRouting(ways []inbound.Way) bool {
 			s.deployment.Name, s.describe(ways), s.Spec.Service, byPods)
 		return false
 	}
-	if own = s.likeliest(own); !nameTogether(r, own) {
+	if own = s.likeliest(own); !nameTogether(r, s.deployment.Namespace, own) {
 		s.refuse(codeAmbiguousRoute, "%s lead to Service %s, and cannot all shift together; %s, or name there those to "+
 			"shift, and the others' requests will meet a new version only once it is promoted, unjudged",
 			s.describe(own), s.Spec.Service, byPods)

@@ -35,8 +35,7 @@ var advice = byKey(map[string]string{
 		"Let it lead to the Deployment's Service.",
 	"revertOnDeletion": "Deleting an AutoPromotion always leaves your Deployment serving. " +
 		"Read docs/moving-over.md before you delete the Canary.",
-	"skipAnalysis":    "Every template is judged. `gavel promote` rolls one without a verdict.",
-	"sessionAffinity": "Gavel's weights pick a version for each request. A match step can pick users by a cookie.",
+	"skipAnalysis": "Every template is judged. `gavel promote` rolls one without a verdict.",
 	"stepWeightPromotion": "The traffic returns to the Deployment at once, when it is ready. " +
 		"Its own strategy sets the pace of the roll.",
 	"primaryReadyThreshold canaryReadyThreshold replicaProgressThreshold minPodsPerReplicaSet previewReplicaCount " +

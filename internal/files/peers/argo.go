@@ -138,13 +138,17 @@ func argoIstio(istio *field) *v1alpha1.IstioRouting {
 		services = []*field{istio.at("virtualService")}
 	}
 	named := !slices.ContainsFunc(services, func(s *field) bool { return len(s.at("routes").items()) == 0 })
-	var names []v1alpha1.Name
+	var names []v1alpha1.Reference
 	var routes []string
 	for _, service := range services {
-		names = append(names, v1alpha1.Name(take[string](service.at("name"))))
-		if strings.Contains(service.at("name").text(), ".") {
-			service.at("name").change("Argo reads NAME.NAMESPACE here. Gavel takes a name in its own namespace.")
+		name, namespace, elsewhere := strings.Cut(take[string](service.at("name")), ".")
+		if elsewhere {
+			namespace, _, _ = strings.Cut(namespace, ".")
+			name = namespace + "/" + name
+			service.at("name").change("A VirtualService in another namespace must list the Deployment's " +
+				"in its annotation gavel.dev/allow-namespaces.")
 		}
+		names = append(names, v1alpha1.Reference(name))
 		if !named {
 			service.at("routes").leave("Another VirtualService names no routes, so all that lead to the Service shift.")
 			continue

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -17,9 +16,6 @@ const (
 	flaggerInterval      = time.Minute
 	flaggerLeastInterval = 10 * time.Second
 )
-
-// cookiePattern is the regular expression by which Flagger's guides match one cookie.
-var cookiePattern = regexp.MustCompile(`^\^\(\.\*\?;\)\?\(([\w-]+)=([\w-]+)\)\(;\.\*\)\?\$$`)
 
 func (c *conversion) canary(root *field) error {
 	s := root.at("spec")
@@ -40,6 +36,7 @@ func (c *conversion) canary(root *field) error {
 	analysis := cmp.Or(s.at("analysis"), s.at("canaryAnalysis"))
 	c.flaggerSteps(analysis)
 	c.endPlan(cmp.Or(analysis, s))
+	c.flaggerAffinity(analysis.at("sessionAffinity"))
 	for _, metric := range analysis.at("metrics").items() {
 		c.flaggerMetric(metric)
 	}
@@ -59,7 +56,7 @@ func (c *conversion) flaggerRoute(s *field) {
 	switch provider, _, _ := strings.Cut(take[string](s.at("provider")), ":"); provider {
 	case "":
 	case "istio":
-		c.spec.Routing.Istio = &v1alpha1.IstioRouting{VirtualService: service}
+		c.spec.Routing.Istio = &v1alpha1.IstioRouting{VirtualService: v1alpha1.Reference(service)}
 	case "gatewayapi":
 		c.spec.Routing.GatewayAPI = &v1alpha1.GatewayAPIRouting{HTTPRoute: service}
 	case "nginx":
@@ -128,32 +125,6 @@ func (c *conversion) flaggerWeights(analysis *field) {
 			c.spec.Steps = append(c.spec.Steps, weights[i*(len(weights)-1)/(room-1)])
 		}
 	}
-}
-
-func flaggerMatch(alternative *field) (match v1alpha1.Match, ok bool) {
-	headers := alternative.at("headers").members()
-	match.Headers = map[string]string{}
-	for _, header := range headers {
-		cookie := cookiePattern.FindStringSubmatch(sole(header, "regex"))
-		if value := sole(header, "exact"); value != "" {
-			match.Headers[header.key] = value
-		} else if header.key == "cookie" && cookie != nil {
-			match.Cookies = map[string]string{cookie[1]: cookie[2]}
-		} else {
-			return match, false
-		}
-	}
-	return match, len(headers) > 0 && len(alternative.members()) == 1
-}
-
-// flaggerNginxMatch reads the header "cookie" as the name of a cookie that must say "always".
-func flaggerNginxMatch(alternative *field) (v1alpha1.Match, bool) {
-	match, ok := flaggerMatch(alternative)
-	if name := match.Headers["cookie"]; name != "" {
-		delete(match.Headers, "cookie")
-		match.Cookies = map[string]string{name: "always"}
-	}
-	return match, ok
 }
 
 func (c *conversion) flaggerMetric(metric *field) {

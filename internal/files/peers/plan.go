@@ -43,7 +43,7 @@ func (c *conversion) endPlan(source *field) (added int) {
 // canPick reports whether a mirror or a match may be the next step, and leaves the field if not.
 func (c *conversion) canPick(source *field) bool {
 	switch {
-	case c.spec.Routing.Replicas != nil || c.spec.Routing.Emissary != nil:
+	case c.spec.Routing.Replicas != nil:
 		source.leave("This router has no mirror or match steps.")
 	case c.lastWeight() > 0:
 		source.leave("Mirror and match steps come before the weights. Move it there.")
@@ -55,7 +55,7 @@ func (c *conversion) canPick(source *field) bool {
 
 // canMirror is canPick for a mirror.
 func (c *conversion) canMirror(source *field) bool {
-	if c.spec.Routing.IngressNginx != nil {
+	if c.spec.Routing.IngressNginx != nil || c.spec.Routing.Emissary != nil {
 		source.leave("Mirror steps need Istio or Gateway API.")
 		return false
 	}
@@ -93,7 +93,8 @@ func (c *conversion) matches(alternatives *field, read func(*field) (v1alpha1.Ma
 		with := append(slices.Clip(carried), routing.Match(match))
 		switch {
 		case !ok || len(list) == mostMatches:
-			alternative.leave("A match step takes up to 8 alternatives, each of exact headers and one exact cookie.")
+			alternative.leave("A match step takes up to 8 alternatives, each of a path, a method, " +
+				"exact headers and query parameters, and one exact cookie.")
 		case !c.supports(routing.Pick{Match: with}, routing.Traffic{Matched: true}):
 			alternative.leave("The router cannot express this match (docs/routers/README.md).")
 		default:
