@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/gavel-judge/gavel/providers"
+	"github.com/gavel-judge/gavel/providers/internal/status"
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/promql"
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/store"
 )
@@ -69,10 +70,10 @@ func (f family) namespaceLabels() []string {
 	return namespaceLabels
 }
 
-func (f family) status(labels store.Labels) status {
+func (f family) status(labels store.Labels) status.Status {
 	s := f.format.parse(labels.First(f.statusLabels))
 	if f.errorLabel != "" && labels.Get(f.errorLabel) != "" {
-		return s.withError()
+		return withError(s)
 	}
 	return s
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/gavel-judge/gavel/providers"
+	"github.com/gavel-judge/gavel/providers/internal/status"
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/promql"
 )
 
@@ -15,8 +16,8 @@ const renamed = "exported_"
 
 // httpOrClass also reads "5xx", which ingress-nginx writes under --report-status-classes.
 var httpOrClass = statusFormat{
-	parse:    func(label string) status { return httpOnly.parse(strings.Replace(label, "xx", "00", 1)) },
-	patterns: failures.httpPatterns,
+	parse:    func(label string) status.Status { return httpOnly.parse(strings.Replace(label, "xx", "00", 1)) },
+	patterns: httpPatterns,
 }
 
 // ingressNginx returns the families of the controllers that follow a canary Ingress.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/gavel-judge/gavel/judge"
 	"github.com/gavel-judge/gavel/providers"
+	"github.com/gavel-judge/gavel/providers/internal/status"
 	"github.com/gavel-judge/gavel/providers/internal/units"
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/counts"
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/promql"
@@ -57,7 +58,7 @@ type istio struct {
 	sole []service
 }
 
-func newIstio(q providers.Query, within reach, extra []promql.Matcher, notServed failures) (*istio, error) {
+func newIstio(q providers.Query, within reach, extra []promql.Matcher, notServed status.Failures) (*istio, error) {
 	if r := q.Telemetry.Reporter; r != "" && !slices.Contains(reporters, r) {
 		return nil, fmt.Errorf("reporter: %q is not source, destination or waypoint", r)
 	}
@@ -69,8 +70,8 @@ func newIstio(q providers.Query, within reach, extra []promql.Matcher, notServed
 		counter:      promql.Selector{Name: "istio_requests_total", Matchers: extra},
 		histogram:    promql.Selector{Name: "istio_request_duration_milliseconds", Matchers: extra},
 		served: []promql.Matcher{
-			promql.Unlike(codeLabel, notServed.httpPatterns()...),
-			promql.Unlike(grpcLabel, notServed.grpcSpelled(strconv.Itoa)...),
+			promql.Unlike(codeLabel, httpPatterns(notServed)...),
+			promql.Unlike(grpcLabel, grpcSpelled(notServed, strconv.Itoa)...),
 		},
 	}
 	if byDeployment(q) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gavel-judge/gavel/providers/internal/status"
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/counts"
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/store"
 )
@@ -184,10 +185,10 @@ func (r *reports) traffic() traffic {
 			labels:   row.Labels, status: r.status(row.Labels), count: row.Total,
 		}
 		// Where the flags are dropped, only the status hints that a caller's proxy ended a request.
-		perhapsCallerOnly := reporter != atDestination && flags[0] == "" && slices.Contains(proxyStatuses, q.status.http)
+		perhapsCallerOnly := reporter != atDestination && flags[0] == "" && slices.Contains(proxyStatuses, q.status.HTTP)
 		callerOnly := slices.ContainsFunc(flags, func(f string) bool { return slices.Contains(callerOnlyFlags, f) }) ||
 			perhapsCallerOnly && describesDestination(r.versionLabel) && told(row.Labels, r.versionLabel) == ""
-		answered := !callerOnly && q.status.http != noResponse
+		answered := !callerOnly && q.status.HTTP != status.NoResponse
 		q.side = r.attribute(row.Labels, reporter, answered)
 		t.seen[q.side] = true
 		switch {
@@ -202,7 +203,7 @@ func (r *reports) traffic() traffic {
 			timedOut = append(timedOut, q)
 		case callerOnly:
 			t.requests = append(t.requests, q)
-		case q.status.http == noResponse:
+		case q.status.HTTP == status.NoResponse:
 			abandoned[q.side] += q.count
 			unheard = append(unheard, q)
 		case perhapsCallerOnly:
@@ -222,13 +223,13 @@ func (r *reports) traffic() traffic {
 	return t
 }
 
-func (r *reports) status(labels store.Labels) status {
+func (r *reports) status(labels store.Labels) status.Status {
 	if !r.tcp {
-		return status{number(labels.Get(codeLabel)), number(labels.Get(grpcLabel))}
+		return status.Status{HTTP: status.Number(labels.Get(codeLabel)), GRPC: status.Number(labels.Get(grpcLabel))}
 	}
 	// A connection with a flag ended abnormally, and counts as a request that a proxy failed.
 	if flags := labels.Get(flagsLabel); flags != "" && flags != "-" {
-		return status{http: http.StatusServiceUnavailable}
+		return status.Status{HTTP: http.StatusServiceUnavailable}
 	}
-	return status{http: httpOK}
+	return status.Status{HTTP: status.OK}
 }

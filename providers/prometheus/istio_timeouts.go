@@ -1,5 +1,7 @@
 package prometheus
 
+import "github.com/gavel-judge/gavel/providers/internal/status"
+
 // addTimeouts adds the requests on which a caller's proxy gave up. Those that had reached a server
 // are there already with status 0, along with those that the caller itself abandoned.
 func (t *traffic) addTimeouts(timedOut []requests, abandoned perSide) {
@@ -9,7 +11,7 @@ func (t *traffic) addTimeouts(timedOut []requests, abandoned perSide) {
 	}
 	var cutOff [len(abandoned)][]pool
 	for i, q := range t.requests {
-		if q.status.http == noResponse {
+		if q.status.HTTP == status.NoResponse {
 			explained := min(q.count, abandoned[q.side])
 			abandoned[q.side] -= explained
 			cutOff[q.side] = append(cutOff[q.side], pool{i, q.count - explained})

@@ -7,6 +7,7 @@ import (
 	"github.com/gavel-judge/gavel/internal/finding"
 	"github.com/gavel-judge/gavel/judge"
 	"github.com/gavel-judge/gavel/providers"
+	"github.com/gavel-judge/gavel/providers/internal/status"
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/counts"
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/promql"
 )
@@ -26,11 +27,11 @@ var targetLabels = []string{"pod", "instance"}
 type knativeTargets struct {
 	*labelled
 	extra     []promql.Matcher
-	notServed failures
+	notServed status.Failures
 	targets   *ask
 }
 
-func newKnativeTargets(direct *labelled, extra []promql.Matcher, notServed failures) *knativeTargets {
+func newKnativeTargets(direct *labelled, extra []promql.Matcher, notServed status.Failures) *knativeTargets {
 	tally := counts.Tally{
 		Members: []counts.Member{{Role: counts.Present, Selector: promql.Selector{Name: targetInfo}}},
 		By:      slices.Concat([]string{knativeRevisionLabel}, targetLabels, namespaceLabels),

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gavel-judge/gavel/judge"
 	"github.com/gavel-judge/gavel/providers"
+	"github.com/gavel-judge/gavel/providers/internal/status"
 	"github.com/gavel-judge/gavel/providers/internal/units"
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/counts"
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/promql"
@@ -32,7 +33,9 @@ type boundFamily struct {
 	filters [len(bothSides)]promql.Filter
 }
 
-func newLabelled(q providers.Query, r reach, families []family, extra []promql.Matcher, notServed failures) *labelled {
+func newLabelled(
+	q providers.Query, r reach, families []family, extra []promql.Matcher, notServed status.Failures,
+) *labelled {
 	p := &labelled{query: q, reach: r}
 	var requests, latency []counts.Tally
 	var scopes [][]promql.Matcher
@@ -101,7 +104,7 @@ func (f boundFamily) requestsTally() counts.Tally {
 	return counts.Tally{Members: members, By: f.identity(), Split: split, Relayed: f.collectors != nil}
 }
 
-func (f boundFamily) latencyTally(notServed failures) counts.Tally {
+func (f boundFamily) latencyTally(notServed status.Failures) counts.Tally {
 	selector := f.selector(f.histogram)
 	for _, label := range f.statusLabels {
 		if !f.latencyHasNoStatus {

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/gavel-judge/gavel/providers"
+	"github.com/gavel-judge/gavel/providers/internal/status"
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/counts"
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/promql"
 )
@@ -23,7 +24,7 @@ type openTelemetry struct {
 	// versionLabel is the user's. The query has none, since each way names its own.
 	versionLabel string
 	extra        []promql.Matcher
-	notServed    failures
+	notServed    status.Failures
 }
 
 // way is how a version's series may be known.
@@ -36,7 +37,9 @@ type way struct {
 	collectors    []string
 }
 
-func newOpenTelemetry(q providers.Query, r reach, extra []promql.Matcher, notServed failures) (*openTelemetry, error) {
+func newOpenTelemetry(
+	q providers.Query, r reach, extra []promql.Matcher, notServed status.Failures,
+) (*openTelemetry, error) {
 	p := &openTelemetry{versionLabel: q.Telemetry.VersionLabel, extra: extra, notServed: notServed}
 	if byDeployment(q) && p.versionLabel == "" {
 		if err := checkPodNames(q); err != nil {

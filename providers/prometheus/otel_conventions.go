@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gavel-judge/gavel/providers/internal/status"
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/promql"
 )
 
@@ -70,20 +71,20 @@ func (s spelling) conventions() []family {
 
 // rpcStatus is a gRPC status as a number, or by its name in gRPC (NOT_FOUND) or in Connect (not_found).
 var rpcStatus = statusFormat{
-	parse: func(label string) status {
-		return status{httpOK, slices.IndexFunc(rpcSpellings, func(names []string) bool {
+	parse: func(label string) status.Status {
+		return status.Status{HTTP: status.OK, GRPC: slices.IndexFunc(rpcSpellings, func(names []string) bool {
 			return slices.Contains(names, label)
 		})}
 	},
-	patterns: func(f failures) []string {
-		return f.grpcSpelled(func(code int) string { return strings.Join(rpcSpellings[code], "|") })
+	patterns: func(f status.Failures) []string {
+		return grpcSpelled(f, func(code int) string { return strings.Join(rpcSpellings[code], "|") })
 	},
 }
 
 var rpcSpellings = func() (all [][]string) {
 	wordEnd := regexp.MustCompile("([a-z])([A-Z])")
-	for code, s := range grpcStatuses {
-		name := wordEnd.ReplaceAllString(s.name, "${1}_$2")
+	for code, s := range status.GRPC {
+		name := wordEnd.ReplaceAllString(s.Name, "${1}_$2")
 		canonical := strings.Replace(strings.ToUpper(name), "CANCELED", "CANCELLED", 1)
 		all = append(all, []string{strconv.Itoa(code), canonical, strings.ToLower(name)})
 	}
@@ -91,11 +92,11 @@ var rpcSpellings = func() (all [][]string) {
 }()
 
 // withError makes a server's error of a request that has an error.type, unless its status tells what went wrong.
-func (s status) withError() status {
-	if s.http >= http.StatusBadRequest || s.grpc > 0 {
+func withError(s status.Status) status.Status {
+	if s.HTTP >= http.StatusBadRequest || s.GRPC > 0 {
 		return s
 	}
-	return status{http: http.StatusInternalServerError}
+	return status.Status{HTTP: http.StatusInternalServerError}
 }
 
 // withoutError matches the requests whose error.type is empty or only repeats their status.
@@ -103,6 +104,6 @@ func (f family) withoutError() promql.Matcher {
 	if len(f.statusLabels) == 0 {
 		return promql.Is(f.errorLabel, "")
 	}
-	answered := failuresCoded("4xx")
+	answered := status.Coded("4xx")
 	return promql.Like(f.errorLabel, "|"+strings.Join(f.format.patterns(answered), "|"))
 }

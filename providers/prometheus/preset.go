@@ -7,6 +7,7 @@ import (
 
 	"github.com/gavel-judge/gavel/judge"
 	"github.com/gavel-judge/gavel/providers"
+	"github.com/gavel-judge/gavel/providers/internal/status"
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/promql"
 )
 
@@ -31,7 +32,7 @@ type preset interface {
 }
 
 // newPreset returns errors that begin with a field of the telemetry.
-func newPreset(q providers.Query, r reach, notServed failures) (preset, error) {
+func newPreset(q providers.Query, r reach, notServed status.Failures) (preset, error) {
 	extra, err := sharedMatchers(q)
 	if err != nil {
 		return nil, err
@@ -70,7 +71,7 @@ func checkStandard(preset string, m providers.Metric) error {
 	case preset == presetIstioTCP && len(m.Codes)+len(m.GRPCCodes) > 0:
 		return errors.New("codes: " + cause + "status; remove codes and grpcCodes")
 	}
-	return checkCodes(m)
+	return status.Check(m)
 }
 
 func instanceLabels(t providers.Telemetry) []string {

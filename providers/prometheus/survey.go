@@ -12,6 +12,7 @@ import (
 	"github.com/gavel-judge/gavel/judge"
 	"github.com/gavel-judge/gavel/providers"
 	"github.com/gavel-judge/gavel/providers/internal/segments"
+	"github.com/gavel-judge/gavel/providers/internal/status"
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/counts"
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/promql"
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/store"
@@ -70,7 +71,7 @@ func (s *source) subjects(ctx context.Context, span counts.Span) ([]subject, tra
 			}
 			subjects = append(subjects, subject{
 				metrics: metrics, samples: samples[metrics[0].Name], parts: parts, preset: s.fitted(t).preset,
-				lacksSeries: func(side side) bool { return t.lacksSeries(kind, side, notServed(s.standard)) },
+				lacksSeries: func(side side) bool { return t.lacksSeries(kind, side, status.NotServed(s.standard)) },
 			})
 		}
 	}
