@@ -28,7 +28,7 @@ type loadFilter struct {
 }
 
 func newLoadFilter(reference []interval) loadFilter {
-	return loadFilter{routed: meanOf(reference).baseline, known: len(reference) > 0}
+	return loadFilter{routed: meanOf(latest(reference)).baseline, known: len(reference) > 0}
 }
 
 // strip returns an interval's routed requests, given the weight before it.
@@ -68,7 +68,7 @@ func isRouted(reference, rollout []interval, weight float64) bool {
 	if now.canary*float64(len(recent)) < minMissing || now.canary < half*(now.baseline+now.canary) {
 		return false
 	}
-	usual := meanOf(reference).baseline
+	usual := meanOf(latest(reference)).baseline
 	return len(reference) == 0 || now.baseline < usual*(1-half) || usual == 0 && now.baseline > 0
 }
 

@@ -43,11 +43,10 @@ func (q Question) judge(reference, current []interval) Answer {
 	answer := Answer{Since: current[0].Start}
 	// earned says that the last partial step has passed, without which a quiet time at 100% shows nothing.
 	earned := false
-	intervals := slices.Concat(reference, current)
 	// With only a load test, no share shows the caller's steps. It takes the next one when it is told that it may.
 	unrouted := q.WeightQuery == nil && len(reference) > 0 &&
-		!slices.ContainsFunc(intervals, func(o interval) bool { return o.baseline > 0 })
-	for _, o := range intervals {
+		!slices.ContainsFunc(slices.Concat(latest(reference), current), func(o interval) bool { return o.baseline > 0 })
+	for _, o := range slices.Concat(reference, current) {
 		if unrouted && state.Seen > 0 {
 			o.Weight, o.Shifted = q.following(answer.Weight, state.Cleared), time.Time{}
 		}

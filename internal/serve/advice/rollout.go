@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gavel-judge/gavel/experiments/rollout"
 	"github.com/gavel-judge/gavel/internal/replay/history"
 	"github.com/gavel-judge/gavel/judge"
 	"github.com/gavel-judge/gavel/providers"
@@ -21,17 +22,19 @@ const (
 	liveIntervals = 2
 	// So many failures of no version, and such a share of the requests, may be those of a dead canary.
 	minStrays, strayShare = 5, 0.01
-	// referenceIntervals come before the rollout, and show the judge what is usual.
-	referenceIntervals = 3
+	// The judge gets as much of the time before the rollout as the controller gives it.
+	// The last few intervals of that show the requests that the first step divides.
+	historyIntervals, latestIntervals = rollout.HistoryIntervals, rollout.ReferenceIntervals
 )
 
 // deploymentPod is a ReplicaSet's name and a random suffix, in the alphabet that Kubernetes uses for both.
 var deploymentPod = regexp.MustCompile(`^(.+-[bcdfghjklmnpqrstvwxz2456789]{5,10})-[bcdfghjklmnpqrstvwxz2456789]{5}$`)
 
-// readBack reads intervals, going back from the end until the canary has long been silent. They are returned oldest first.
+// readBack reads intervals, going back from the end until the canary has long been silent, and on through the history
+// of any rollout that it has found. They are returned oldest first.
 func (q Question) readBack(ctx context.Context, source providers.Source, earliest, end time.Time, length time.Duration) ([]interval, error) {
 	var past []interval
-	for silence := 0; silence < longSilence && end.After(earliest); {
+	for silence, enough := 0, longSilence; silence < enough && end.After(earliest); {
 		span := history.Span{From: end.Add(-min(longSilence*length, end.Sub(earliest))), To: end, Interval: length}
 		var chunk []interval
 		for o, err := range history.Read(ctx, source, span) {
@@ -40,11 +43,15 @@ func (q Question) readBack(ctx context.Context, source providers.Source, earlies
 			}
 			chunk = append(chunk, interval{o, q.trafficOf(o)})
 		}
-		for i := len(chunk) - 1; i >= 0 && silence < longSilence; i-- {
-			if silence++; chunk[i].canary > 0 {
-				silence = 0
+		for i := len(chunk) - 1; i >= 0 && silence < enough; i-- {
+			switch o := chunk[i]; {
+			case o.canary == 0:
+				past, silence = append(past, o), silence+1
+			case silence < longSilence:
+				past, silence, enough = append(past, o), 0, historyIntervals
+			default:
+				enough = 0 // these are an earlier rollout's requests
 			}
-			past = append(past, chunk[i])
 		}
 		end = span.From
 	}
@@ -120,12 +127,24 @@ func currentRollout(past []interval) (reference, rollout []interval) {
 	if start < 0 || silence >= liveIntervals {
 		return nil, nil
 	}
-	for _, o := range past[max(0, start-referenceIntervals):start] {
-		if o.canary == 0 {
-			reference = append(reference, o)
+	return historyIn(past[:start]), past[start:]
+}
+
+// historyIn returns the last intervals without the canary, back to an earlier rollout, whose baseline may differ.
+func historyIn(before []interval) (found []interval) {
+	for age, i := 1, len(before)-1; i >= 0 && age <= historyIntervals; age, i = age+1, i-1 {
+		if before[i].canary == 0 {
+			found = append(found, before[i])
+		} else if len(found) > 0 || age >= latestIntervals {
+			break
 		}
 	}
-	return reference, past[start:]
+	slices.Reverse(found)
+	return found
+}
+
+func latest(reference []interval) []interval {
+	return reference[max(0, len(reference)-latestIntervals):]
 }
 
 func replicaSetsOf(pods []string) (sets []string) {
