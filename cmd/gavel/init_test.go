@@ -126,6 +126,23 @@ func TestInitPrintsWhatTheClusterTakes(t *testing.T) {
 
 	m.namespace = server.Namespace(t)
 	m.apply(ordinary)
+	quiet := servicetest.New(m.namespace, time.Now().Add(-15*time.Minute).Truncate(time.Minute), 1, 1)
+	quiet.Run(0, 25*time.Minute)
+	if err := quiet.Load(t.Context(), store); err != nil {
+		t.Fatal(err)
+	}
+	check := func(more string) printed {
+		file := fileWith(t, strings.Replace(fourLines, "shop", m.namespace, 1)+more)
+		return m.gavel("check", file, "--prometheus-url", store.URL, "-o", "json")
+	}
+	check("").expectText(t, 0, "Set analysis.budget")
+	got = check("  template: {spec: {analysis: {budget: 30m}}}\n")
+	if got.status != 0 || strings.Contains(got.stdout, "TooLittleTraffic") {
+		t.Errorf("with a budget: %+v", got)
+	}
+
+	m.namespace = server.Namespace(t)
+	m.apply(ordinary)
 	got = m.gavel("init", "reviews-v1", "--prometheus-url", store.URL, "--history", "5m")
 	got.expectText(t, 3, "Wait NoSeries")
 	got.expectText(t, 3, "# The service has no history of requests")

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
 	"github.com/gavel-judge/gavel/experiments/spec"
@@ -46,7 +47,11 @@ func (p Prospect) Fit(ctx context.Context, past Past) (fit Fit, err error) {
 			return fit, err
 		}
 	}
+	var offer []string
 	if !suffices(f, past) {
+		if offer, err = p.offerBudget(ctx, past, f.Within); err != nil {
+			return fit, err
+		}
 		if err := f.FitTolerances(ctx); err != nil {
 			return fit, err
 		}
@@ -65,10 +70,30 @@ func (p Prospect) Fit(ctx context.Context, past Past) (fit Fit, err error) {
 		fit.Steps, fit.Metrics, fit.Reasons = nil, nil, fit.Reasons[:2]
 		say("No steps or tolerances were found that it can decide, so a release will wait for a person.")
 		say("Send a load test through the route during releases, or run init again with a longer --within.")
-		return fit, nil
+	} else {
+		say("%s, a simulated identical version is promoted in about %s.", remedy, f.Total.Typical)
 	}
-	say("%s, a simulated identical version is promoted in about %s.", remedy, f.Total.Typical)
+	fit.Reasons = append(fit.Reasons, offer...)
 	return fit, nil
+}
+
+// offerBudget words the other way to a verdict, if it would give one. It promises less, so it is the user's choice.
+func (p Prospect) offerBudget(ctx context.Context, past Past, within forecast.Duration) ([]string, error) {
+	past.Judge, past.Plan = p.Rules.Judge, p.Rules.Plan
+	var least time.Duration
+	for _, step := range past.Plan.Steps {
+		least += step.MinDuration
+	}
+	past.Plan.Budget = max(time.Duration(within), least)
+	f, err := forecast.Brief(ctx, past.Input)
+	if err != nil || !f.Decides() {
+		return nil, err
+	}
+	return []string{
+		fmt.Sprintf("Or keep the default steps and tolerances, and set template.spec.analysis.budget: %s.",
+			amount.Duration(past.Plan.Budget)),
+		"Gavel then rolls back on the same evidence of harm, and otherwise promotes on the bounds that it could prove.",
+	}, nil
 }
 
 // suffices also holds a forecast to the time that the user has asked for.

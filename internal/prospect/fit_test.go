@@ -41,6 +41,9 @@ func TestAFitChangesNoMoreThanTheTrafficNeeds(t *testing.T) {
 			!strings.Contains(reasons, c.says) {
 			t.Errorf("at %v requests a second: got %+v, %v", c.rate, fit, err)
 		}
+		if offered := strings.Contains(reasons, "analysis.budget: 30m"); offered != c.widens {
+			t.Errorf("at %v requests a second a budget is offered: %v", c.rate, offered)
+		}
 		fitted := e.Spec
 		fitted.Steps, fitted.Metrics = fit.Steps, fit.Metrics
 		if got, err := spec.Compile(fitted); err != nil || len(got.Judge.Metrics) != len(rules.Judge.Metrics) {
