@@ -105,7 +105,8 @@ func (f *Following[T]) write(ctx context.Context, order Order) (letter, error) {
 		Version: order.Version,
 	}
 	if e, is := any(f.Latest).(*v1alpha1.Experiment); is {
-		if e.Status.Run != nil {
+		// A pause outlasts runs, and one that has not started may give way to the next before the command arrives.
+		if e.Status.Run != nil && (order.Verb != v1alpha1.Resume || e.Status.Step > 0) {
 			command.Run = e.Status.Run.ID
 		}
 		if order.Verb == v1alpha1.Approve {

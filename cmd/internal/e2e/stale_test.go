@@ -10,7 +10,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
-	"github.com/gavel-judge/gavel/experiments/driver"
 )
 
 // setImage changes the canary's Deployment, as `kubectl set image` does.
@@ -84,9 +83,7 @@ func TestARestoreKeepsThePauseAndTheOutcome(t *testing.T) {
 	w.says(0, "Paused at 50%", "pause", app)
 	restore("paused by admin", 50)
 	r.awaitNow("the checks", func(s v1alpha1.ExperimentStatus) bool {
-		// The first run only takes the traffic back, and a command that is bound to it would be refused.
-		begun := s.Run != nil && !driver.StateOf(&v1alpha1.Experiment{Status: s}).Abandoned
-		return s.Phase == v1alpha1.Paused && begun && canaryWeights(t, w.get(virtualServiceKind, app))[0] == 0
+		return s.Phase == v1alpha1.Paused && s.Run != nil && canaryWeights(t, w.get(virtualServiceKind, app))[0] == 0
 	})
 
 	w.says(0, "Resumed", "resume", app)
