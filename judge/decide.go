@@ -64,6 +64,7 @@ func (j *Judge) Verdict() Verdict {
 		v.Unproven = unproven && worstOutcome == Undecided && v.Obstacle == "" && v.Due == 0 && !j.splitInDoubt()
 	}
 	v.Harmed = v.Harmed && v.Obstacle.Lasts()
+	v.BearsLoad = v.Obstacle == LoadDiffers && j.bearsLoad(v.Metrics)
 	return v
 }
 

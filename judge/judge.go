@@ -129,6 +129,8 @@ func (j *Judge) Observe(o Observation, s Stage) error {
 	j.state.Split.observe(requests, &j.state.Direct, &j.look)
 	j.state.Idle.observe(requests, &j.state.Direct, &j.look)
 	j.observeTraffic(o.Metrics, requests.Unattributed)
+	// A step that begins again at its weight has other instances, and so other loads.
+	j.look.reweighted = j.look.reweighted || s.Fresh && j.look.shifted
 	for _, m := range j.metrics {
 		m.observe(m.segments.observe(o.Metrics[m.Name], &j.look), &j.look)
 	}

@@ -64,6 +64,9 @@ type Verdict struct {
 	Unattributed *Rise `json:"unattributed,omitempty"`
 	// Harmed is set when the canary's requests do fare worse, and only the obstacle keeps that from failing it.
 	Harmed bool `json:"-"`
+	// BearsLoad is set with LoadDiffers if the canary is shown to do no gross harm at its instances' present load.
+	// Without it, more instances could hide harm that only load brings out.
+	BearsLoad bool `json:"-"`
 	// Unproven is set when nothing points to harm or stands in the way, and only evidence of safety is lacking.
 	Unproven bool `json:"-"`
 	Need     Need `json:"-"`

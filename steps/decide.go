@@ -33,7 +33,7 @@ func (p Plan) decide(s State, o judge.Observation, r judge.Requests, v judge.Ver
 	case v.Outcome == judge.Suspect && s.Step == len(p.Steps):
 		return p.retreat(s, v.Reason)
 	}
-	if next, events, silent := p.unseen(s, o, v); silent || s.Suspended {
+	if next, events, silent := p.unseen(s, o, v); silent || s.Suspended || s.Retaking() {
 		return next, events
 	}
 	if v.Outcome == judge.Pass && s.hushed() {

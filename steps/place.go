@@ -23,7 +23,8 @@ func (p Plan) place(s State, o judge.Observation) (State, judge.Stage) {
 		}
 	}
 	seen := p.locate(s, traffic)
-	stage := judge.Stage{Mode: modeOf(traffic), Fresh: seen != s.Seen, Next: p.weightAfter(seen)}
+	retaken := p.beginRetake(&s, o, seen)
+	stage := judge.Stage{Mode: modeOf(traffic), Fresh: retaken || seen != s.Seen, Next: p.weightAfter(seen)}
 	if o.Planned > 0 {
 		stage.Mode = judge.Compare // the baseline's pods serve at every step
 	}

@@ -58,6 +58,8 @@ type State struct {
 	Silence    Silence       `json:"silence,omitzero"`
 	// BakingSince is when the last step passed, in a plan with a bake.
 	BakingSince time.Time `json:"bakingSince,omitzero"`
+	// RetakeFrom is set while the step waits to begin again.
+	RetakeFrom time.Time `json:"retakeFrom,omitzero"`
 	// Spent is the time for which the steps have been judged, and Bounds what the budget has proved, if it ran out.
 	Spent  time.Duration `json:"spent,omitempty"`
 	Bounds string        `json:"bounds,omitempty"`

@@ -30,11 +30,12 @@ func TestACopyIsSizedBeforeTheMetricsStoreIsAsked(t *testing.T) {
 
 func TestTheFirstShiftFollowsTheFirstPodAtOnce(t *testing.T) {
 	c := newWorld(t).release(false)
+	c.baseline = 9
 	c.untilWeight(10)
 	if took := c.clock.Since(epoch); took != podStart {
 		t.Errorf("the first shift came after %s, and a pod starts in %s", took, podStart)
 	}
-	c.expectPods(v1alpha1.PodCounts{Wanted: 1, Ready: 1, Baseline: 10})
+	c.expectPods(v1alpha1.PodCounts{Wanted: 1, Ready: 1, Baseline: 9})
 }
 
 func TestWithNoRouteTheStatusShowsTheShareThatThePodsGive(t *testing.T) {

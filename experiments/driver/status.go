@@ -55,7 +55,7 @@ func (p *Projection) Show(e *v1alpha1.Experiment, state rollout.State, target *v
 	s.Alarm, s.Frozen = state.Alarm != "", state.Frozen != ""
 	s.Commands, s.Pods = nil, nil
 	if size := state.Size; size.Known() {
-		s.Pods = &v1alpha1.PodCounts{Wanted: int32(size.Wanted), Ready: int32(size.Ready), Baseline: int32(size.Baseline)}
+		s.Pods = &v1alpha1.PodCounts{Wanted: int32(size.Desired()), Ready: int32(size.Ready), Baseline: int32(size.Baseline)}
 	}
 	for _, r := range state.Replies {
 		s.Commands = append(s.Commands, v1alpha1.CommandResult{

@@ -26,9 +26,13 @@ func (m *machine) scale() {
 	if short := m.shortHold(); short != noHold {
 		m.wait(short)
 	} else if m.Progress.Reason == ReasonAwaitingPods {
-		m.wait(hold("", ReasonAwaitingData,
-			"the canary has its %s, and the metrics have yet to show them", readyPods(m.Size.Ready)))
+		m.awaitPodsData()
 	}
+}
+
+func (m *machine) awaitPodsData() {
+	m.wait(hold("", ReasonAwaitingData,
+		"the canary has its %s, and the metrics have yet to show them", readyPods(m.Size.Ready)))
 }
 
 // noteShare counts the time for a step only from when it has all its pods, but for the first, which

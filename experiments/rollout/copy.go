@@ -25,6 +25,7 @@ func (m *machine) guardCopy() {
 	if !m.running() || m.byPods() {
 		return
 	}
+	preparing := m.preparesTry() && !m.followTry()
 	traffic := m.plan().TrafficAt(m.Progress.Step)
 	// A baseline that has lost pods too may be no better off with the traffic.
 	overloaded := pods.Canary == 0 ||
@@ -32,8 +33,12 @@ func (m *machine) guardCopy() {
 	switch {
 	case overloaded && !m.Progress.Withdrawn():
 		m.intervene(Relieved, steps.Cause{Reason: ReasonPodsLost, Clause: m.shortage()})
-	case m.relieved() && pods.Canary >= m.podsFor(traffic):
-		m.intervene(Recovered, steps.Cause{Clause: "the canary has " + readyPods(pods.Canary) + " again"})
+	case m.relieved() && !preparing && pods.Canary >= m.podsFor(traffic):
+		clause := "the canary has " + readyPods(pods.Canary) + " again"
+		if m.Progress.Retaking() {
+			clause = "the step begins again, with " + readyPods(pods.Canary)
+		}
+		m.intervene(Recovered, steps.Cause{Clause: clause})
 	}
 }
 

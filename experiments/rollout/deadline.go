@@ -46,7 +46,7 @@ func (s State) Deadline(rules *Rules) (d Deadline, found bool) {
 		timeout := rules.Entries[p.Step].ApprovalTimeout
 		const message = "Gavel rolls back, unless the step is approved by then."
 		return Deadline{s.AskedAt.Add(timeout), DeadlineApproval, message}, timeout > 0
-	case p.Step == 0 || p.Seen != p.Step || p.Suspended || p.Cleared || p.Withdrawn():
+	case p.Step == 0 || p.Seen != p.Step || p.Suspended || p.Cleared || p.Withdrawn() || p.Retaking():
 		return d, false
 	}
 	step := plan.Steps[p.Step-1]

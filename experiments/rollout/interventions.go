@@ -32,13 +32,16 @@ type InterventionKind string
 
 // The kinds of intervention.
 const (
-	Held       InterventionKind = "Held"
-	Opened     InterventionKind = "Opened" // a freeze has ended, or a window has opened
-	Approved   InterventionKind = "Approved"
-	Paused     InterventionKind = "Paused"
-	Resumed    InterventionKind = "Resumed"
-	Relieved   InterventionKind = "Relieved"  // the canary has lost its traffic for want of pods
-	Recovered  InterventionKind = "Recovered" // it has them again
+	Held      InterventionKind = "Held"
+	Opened    InterventionKind = "Opened" // a freeze has ended, or a window has opened
+	Approved  InterventionKind = "Approved"
+	Paused    InterventionKind = "Paused"
+	Resumed   InterventionKind = "Resumed"
+	Relieved  InterventionKind = "Relieved"  // the canary has lost its traffic for want of pods
+	Recovered InterventionKind = "Recovered" // it has them again
+	// Retaken comes before the verdict on its interval, which would otherwise stop the rollout.
+	Retaken    InterventionKind = "Retaken"
+	NotRetaken InterventionKind = "NotRetaken" // the pods for that could not be had
 	Promoted   InterventionKind = "Promoted"
 	Rejected   InterventionKind = "Rejected"
 	RolledBack InterventionKind = "RolledBack"
@@ -48,7 +51,8 @@ const (
 // InterventionKinds returns every kind.
 func InterventionKinds() []InterventionKind {
 	return []InterventionKind{
-		Held, Opened, Approved, Paused, Resumed, Relieved, Recovered, Promoted, Rejected, RolledBack, Alarmed,
+		Held, Opened, Approved, Paused, Resumed, Relieved, Recovered, Retaken, NotRetaken,
+		Promoted, Rejected, RolledBack, Alarmed,
 	}
 }
 
@@ -81,6 +85,10 @@ func (m *machine) intervene(kind InterventionKind, cause steps.Cause) {
 		m.take(plan.Relieve(m.Progress, cause))
 	case Recovered:
 		m.take(plan.Recover(m.Progress, cause))
+	case Retaken:
+		m.take(plan.Retake(m.Progress, m.Run.ReadUpTo, cause))
+	case NotRetaken:
+		m.take(plan.GiveUpRetake(m.Progress, cause))
 	case Promoted:
 		m.take(plan.Promote(m.Progress, cause))
 	case Rejected:

@@ -133,9 +133,7 @@ func (m *machine) decide() {
 		verdict.Reason += "; " + string(why)
 	}
 	blindSince := m.Progress.BlindSince
-	look, _ := m.plan().Look(m.Progress, decided(verdict), o) // only a judge can fail
-	m.takeLook(look, o.End)
-	if !blindSince.IsZero() {
+	if m.lookOrSettle(o, verdict); !blindSince.IsZero() {
 		// A restart must not take an outage that has ended for one that still lasts.
 		m.turn.decided = true
 		m.shortenOutage(blindSince)

@@ -28,10 +28,10 @@ func (w *world) release(release *rollout.Release) {
 
 // scale reports whether that is a change.
 func (w *world) scale(size rollout.Size) bool {
-	if w.copy.Release == nil || !size.Known() || size.Wanted == w.copy.replicas {
+	if w.copy.Release == nil || !size.Known() || size.Desired() == w.copy.replicas {
 		return false
 	}
-	w.copy.replicas = size.Wanted
+	w.copy.replicas = size.Desired()
 	w.followScale()
 	return true
 }
@@ -46,6 +46,7 @@ func (w *world) followScale() {
 }
 
 func (w *world) setReady(pods int) {
+	w.change().pods = pods
 	if w.pods.Canary, w.copy.readyAt = pods, (time.Time{}); w.copy.ByPods {
 		w.change().weight = steps.ShareOf(pods, w.pods.Baseline)
 	}

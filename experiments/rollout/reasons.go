@@ -18,6 +18,7 @@ const (
 	ReasonCanaryNotReady   = "CanaryNotReady"
 	ReasonCanaryTooSmall   = "CanaryTooSmall"
 	ReasonAwaitingPods     = "AwaitingPods"
+	ReasonSettling         = "Settling"
 	ReasonAwaitingData     = "AwaitingData"
 	ReasonPodsLost         = "PodsLost"
 	ReasonCanaryRolling    = "CanaryRolling"

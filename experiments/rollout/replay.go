@@ -34,7 +34,7 @@ func (r *Replay) Next(interval Recorded) (Ready, error) {
 // in place of those outside.
 func (m *machine) replay(r *Recorded) {
 	before := m.State
-	if m.ready.Err = m.judgeRecorded(r.Observation); m.ready.Err != nil {
+	if m.ready.Err = m.judgeRecorded(r); m.ready.Err != nil {
 		m.State, m.ready.Events = before, nil
 		return
 	}
@@ -46,7 +46,7 @@ func (m *machine) replay(r *Recorded) {
 	}
 	m.advanceUnless(held)
 	for _, i := range r.Interventions {
-		if i.Kind != Held && i.Kind != Alarmed {
+		if i.Kind != Held && i.Kind != Alarmed && i.Kind != Retaken {
 			m.intervene(i.Kind, steps.Cause{Reason: i.Reason, Clause: i.Clause})
 			m.advanceUnless(held)
 		}
@@ -54,7 +54,8 @@ func (m *machine) replay(r *Recorded) {
 	m.turn = turn{}
 }
 
-func (m *machine) judgeRecorded(o judge.Observation) error {
+func (m *machine) judgeRecorded(r *Recorded) error {
+	o := r.Observation
 	if err := m.followRules(); err != nil {
 		return err
 	}
@@ -71,10 +72,13 @@ func (m *machine) judgeRecorded(o judge.Observation) error {
 		m.take(plan.Advance(m.Progress, noHold))
 		m.AskedAt = time.Time{}
 	}
+	m.Run.ReadUpTo = o.End
+	if at := slices.IndexFunc(r.Interventions, func(i Intervention) bool { return i.Kind == Retaken }); at >= 0 {
+		m.intervene(Retaken, steps.Cause{Reason: r.Interventions[at].Reason, Clause: r.Interventions[at].Clause})
+	}
 	look, err := plan.Look(m.Progress, m.judge, o)
 	if err == nil {
 		m.takeLook(look, o.End)
-		m.Run.ReadUpTo = o.End
 		if o.Planned > 0 {
 			m.noteShift(Shift{Step: m.Progress.Seen, Traffic: steps.Traffic{Weight: o.Weight}, Planned: o.Planned})
 		}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/gavel-judge/gavel/internal/formats/amount"
+	"github.com/gavel-judge/gavel/judge"
 	"github.com/gavel-judge/gavel/steps"
 )
 
@@ -37,7 +38,11 @@ type Size struct {
 	ShortSince time.Time `json:"shortSince,omitzero"`
 	// EarlyRestarts are those from before the first step, which do not count as harm.
 	EarlyRestarts []string `json:"earlyRestarts,omitempty"`
+	Settling      Settling `json:"settling,omitzero"`
 }
+
+// Desired is the number of pods that a copy is scaled to. No step waits for those beyond Wanted.
+func (s Size) Desired() int { return max(s.Wanted, s.Settling.Pods) }
 
 // Known reports whether the pods are in sight.
 func (s Size) Known() bool { return s.Whole > 0 }
@@ -120,9 +125,20 @@ func (m *machine) podsFor(traffic steps.Traffic) int {
 		// Pods that the copy has stay when the baseline's fail, since the service then needs them most.
 		return max(steps.PodsFor(share, m.Size.Baseline), min(m.Size.Wanted, steps.PodsFor(share, m.Size.Replicas)))
 	case m.isRelease():
-		return max(1, divideUp(steps.Parts(share)*m.Size.Whole, steps.AllParts))
+		return copyPods(steps.Parts(share), m.Size.Whole)
 	}
 	return max(1, divideUp(steps.Parts(share)*m.Size.Whole, steps.AllParts*overload))
+}
+
+// copyPods carry their share as the baseline's did before the release. The baseline keeps its pods, though, and so
+// gets idler. Until the judge has seen what that does to it, a busier copy would look like a slower version,
+// so below half of the traffic the copy is no busier than the baseline.
+func copyPods(parts, whole int) int {
+	pods := divideUp(parts*whole, steps.AllParts)
+	if 2*parts < steps.AllParts {
+		pods = min(divideUp(parts*whole, steps.AllParts-parts), divideUp(whole, 2))
+	}
+	return max(1, pods)
 }
 
 // sizeFor sets the pods that the canary wants.
@@ -139,7 +155,10 @@ func (m *machine) sizeFor(step int) {
 	if s.ShortSince = cmp.Or(s.ShortSince, m.in.Now); s.Ready >= s.Wanted {
 		s.ShortSince = time.Time{}
 	}
-	m.turn.resized = m.turn.resized || s.Wanted != was.Wanted
+	if m.inForce().Traffic.Weight == 100 && s.Settling.Obstacle == judge.PodsDiffer {
+		s.Settling.Pods = 0 // so many have never had the load that the Deployment's own will have
+	}
+	m.turn.resized = m.turn.resized || s.Desired() != was.Desired()
 	m.turn.decided = m.turn.decided || m.turn.resized || s.ShortSince != was.ShortSince
 }
 

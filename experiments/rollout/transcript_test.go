@@ -189,7 +189,7 @@ func (p *player) turn(showNeeds bool) {
 		p.state, p.wakeAt = ready.State, ready.WakeAt
 		for _, event := range ready.Events {
 			p.told = append(p.told, string(event.Name))
-			p.say("%s: %s", event.Name, event.Message)
+			p.say("%s: %s", event.Name, latencyFigures.ReplaceAllString(event.Message, "..."))
 		}
 		if ready.Store {
 			p.store()

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/gavel-judge/gavel/experiments/rollout"
+	"github.com/gavel-judge/gavel/internal/testserver/simulated"
 	"github.com/gavel-judge/gavel/judge"
 	"github.com/gavel-judge/gavel/steps"
 )
@@ -43,6 +44,11 @@ func rulesOf(t *testing.T, args []string) (rules *rollout.Rules, versions string
 			longest = duration(t, value)
 		case "release", "replicas":
 			rules.Release = &rollout.Release{ProgressDeadline: 10 * time.Minute, ByPods: name == "replicas"}
+		case "latency":
+			rules.Judge.Metrics, rules.Judge.InstanceSpread = []judge.Metric{simulated.P50.Metric}, 0.02
+			rules.Plan.Warmup = 30 * time.Second
+		case "onInconclusive":
+			rules.Plan.OnInconclusive = steps.Policy(value)
 		case "frozenUntil":
 			dates.thaw = epoch.Add(duration(t, value))
 		case "windowAt":
@@ -80,6 +86,7 @@ type world struct {
 	checks                rollout.Checks
 	pods                  rollout.Pods
 	copy                  copied
+	timed                 *timed
 	autoscaler            rollout.Autoscaler
 	gates                 rollout.GateOutcome
 	routeFault, readFault rollout.Fault
@@ -98,6 +105,8 @@ type service struct {
 	// weight is the route's, leak the least that the canary gets whatever that is, and errors its percentage of failures.
 	weight, leak, errors float64
 	baselineErrors       int
+	// pods are the ready ones of a copy.
+	pods int
 	// unscraped says that the store has none of its requests.
 	unrouted, unscraped bool
 }
@@ -179,7 +188,7 @@ func (w *world) set(facts []string) {
 		case "queryTime":
 			w.queryTime = duration(w.t, value)
 		default:
-			if !w.setPods(name, value) {
+			if !w.setPods(name, value) && !w.setLatency(name, value) {
 				w.t.Fatalf("unknown fact %q", fact)
 			}
 		}
@@ -281,14 +290,12 @@ func (w *world) read(span rollout.NeedInterval) rollout.Interval {
 	} else if newest.Before(span.End) {
 		return rollout.Interval{Fault: faultOf("down"), Newest: newest}
 	}
+	if w.timed != nil {
+		return rollout.Interval{Metrics: w.latencyIn(span)}
+	}
 	var baseline, canary judge.Sample
 	for at := span.Start; at.Before(span.End); at = at.Add(time.Second) {
-		var then service
-		for _, s := range w.history {
-			if !s.since.After(at) {
-				then = s
-			}
-		}
+		then := w.serviceAt(at)
 		if then.unscraped {
 			continue
 		}
@@ -302,4 +309,13 @@ func (w *world) read(span rollout.NeedInterval) rollout.Interval {
 	}
 	samples := judge.Samples{Baseline: []judge.Sample{baseline}, Canary: []judge.Sample{canary}}
 	return rollout.Interval{Metrics: map[string]judge.Samples{"errors": samples}}
+}
+
+func (w *world) serviceAt(at time.Time) (then service) {
+	for _, s := range w.history {
+		if !s.since.After(at) {
+			then = s
+		}
+	}
+	return then
 }
