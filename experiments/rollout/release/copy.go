@@ -21,31 +21,51 @@ const (
 
 // excuse lets a held template roll unjudged when no serving pod gets traffic, so that there is nothing to protect.
 func (m *machine) excuse() {
-	r, d := m.Release, m.Deployment
-	judging := r != nil && r.Stage == Judging && r.Version == d.Version && r.Ending == ""
+	if m.staysDown() {
+		m.allowUnjudged("NotJudged", "there was no ready pod to compare it with")
+	} else if m.isUnreached() {
+		m.allowUnjudged("NotJudged", "its Service no longer reaches the serving pods")
+	}
+}
+
+// judging reports whether an Experiment is to decide on the Deployment's present template.
+func (m *machine) judging() bool {
+	r := m.Release
+	return r != nil && r.Stage == Judging && r.Version == m.Deployment.Version && r.Ending == ""
+}
+
+// staysDown times a lack of ready pods before the copy has had traffic, and reports whether that has lasted.
+func (m *machine) staysDown() bool {
+	d := m.Deployment
 	// An idle service may have pods again when its time comes. One that is down must not wait for it.
 	wanted := m.NotDue.Reason == "" || m.Scheduled && d.Replicas > 0
-	down := d.ready() == 0 && (m.waiting() && wanted || judging && !m.Experiment.Started && m.Frozen == "")
-	if !down {
+	unstarted := m.waiting() && wanted || m.judging() && !m.Experiment.Started && m.Frozen == ""
+	if d.ready() > 0 || !unstarted {
 		m.UnreadySince = time.Time{}
-	} else if m.UnreadySince = cmp.Or(m.UnreadySince, m.Now); d.Replicas == 0 || m.waited(m.UnreadySince, unreadyGrace) {
-		m.allowUnjudged("NotJudged", "there was no ready pod to compare it with")
-		return
+		return false
 	}
+	m.UnreadySince = cmp.Or(m.UnreadySince, m.Now)
+	return d.Replicas == 0 || m.waited(m.UnreadySince, unreadyGrace)
+}
+
+// isUnreached has the checks run when they are due, and reports whether they find that no serving pod is selected.
+func (m *machine) isUnreached() bool {
+	r, d := m.Release, m.Deployment
 	// The checks read the whole namespace, so once the canary has traffic they are run only for a cause.
-	cleared := judging && m.Experiment.Started && m.Selectors != "" && m.Selectors == r.CheckedSelectors
+	cleared := m.judging() && m.Experiment.Started && m.Selectors != "" && m.Selectors == r.CheckedSelectors
 	// A template that waits for its time is checked only at first, as that may take days.
-	check := m.waiting() && (m.NotDue.Reason == "" || m.Announced != d.Version) ||
-		judging && !cleared && m.waited(r.CheckedAt, recheck)
+	due := m.waiting() && (m.NotDue.Reason == "" || m.Announced != d.Version) ||
+		m.judging() && !cleared && m.waited(r.CheckedAt, recheck)
 	switch {
-	case !check || !m.held() || d.Pause != PausedByGavel:
+	case !due || !m.held() || d.Pause != PausedByGavel:
 	case m.Checks == nil:
 		m.ready.NeedsChecks = true
 	case m.Checks.Unreached:
-		m.allowUnjudged("NotJudged", "its Service no longer reaches the serving pods")
-	case judging:
+		return true
+	case m.judging():
 		r.CheckedAt, r.CheckedSelectors = m.Now, m.Selectors
 	}
+	return false
 }
 
 // waiting reports whether a release is the next thing that a held template needs.
