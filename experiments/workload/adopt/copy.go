@@ -110,6 +110,7 @@ func (s Setup) copyDeployment(version string) *unstructured.Unstructured {
 		s.respread(pod["topologySpreadConstraints"], version)
 		apart, _, _ := unstructured.NestedFieldNoCopy(pod, "affinity", "podAntiAffinity")
 		s.respread(apart, version)
+		s.preferOtherNodes(pod, version)
 	}
 	return s.object(deploymentKind, version, 0, s.deployment.Labels, spec)
 }

@@ -223,7 +223,8 @@ func TestTheCopysObjects(t *testing.T) {
 	expectAt(t, objects[0], "metadata", metadata+"}")
 	expectAt(t, objects[0], "status", "null")
 	expectAt(t, objects[0], "spec", "{replicas: 0, minReadySeconds: 4, selector: {matchLabels: {"+selector+"}}, template: "+
-		"{metadata: {labels: {version: v1, "+selector+"}, annotations: {sum: a}}, spec: {future: {n: 9007199254740993}}}}")
+		"{metadata: {labels: {version: v1, "+selector+"}, annotations: {sum: a}}, spec: {future: {n: 9007199254740993}, "+
+		"affinity: {podAntiAffinity: {preferredDuringSchedulingIgnoredDuringExecution: ["+otherNodes("reviews-canary")+"]}}}}}")
 	expectAt(t, objects[1], "metadata", metadata+", annotations: {prometheus.io/scrape: 'true'}}")
 	expectAt(t, objects[1], "spec", "{type: ClusterIP, selector: {"+selector+"}, sessionAffinity: ClientIP, "+
 		"ports: [{name: web, port: 80, targetPort: http, appProtocol: kubernetes.io/h2c}]}")
@@ -237,23 +238,29 @@ func TestTheCopysObjects(t *testing.T) {
 	}
 }
 
+// otherNodes is the term that every copy gets.
+func otherNodes(app string) string {
+	return "{weight: 50, podAffinityTerm: {topologyKey: kubernetes.io/hostname, " +
+		"labelSelector: {matchLabels: {app: " + app + ", " + versioned + "}}}}"
+}
+
 func TestTheCopysPodsSpreadAmongThemselves(t *testing.T) {
 	const required = "requiredDuringSchedulingIgnoredDuringExecution"
-	terms := func(app string) string {
+	terms := func(app, preferred string) string {
 		own := "{topologyKey: node, labelSelector: {matchLabels: {app: " + app + "}}}"
 		return "topologySpreadConstraints: [" + own + "], affinity: {" +
 			"podAffinity: {" + required + ": [{topologyKey: zone, labelSelector: {matchLabels: {app: reviews}}}]}, " +
-			"podAntiAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1, podAffinityTerm: " + own + "}], " +
+			"podAntiAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1, podAffinityTerm: " + own + "}" + preferred + "], " +
 			required + ": [{topologyKey: node, labelSelector: {matchLabels: {app: db}}}, {topologyKey: node, " +
 			"labelSelector: {matchExpressions: [{key: app, operator: In, values: [cache, " + app + "]}]}}]}}, containers: []"
 	}
-	setup, _ := find(t, "", deployment("app: reviews", "", terms("reviews")), reviews, traefik)
+	setup, _ := find(t, "", deployment("app: reviews", "", terms("reviews", "")), reviews, traefik)
 	expectFindings(t, setup.Findings)
-	expectAt(t, setup.Copy(version)[0], "spec.template.spec", "{"+terms("reviews-canary")+"}")
+	expectAt(t, setup.Copy(version)[0], "spec.template.spec", "{"+terms("reviews-canary", ", "+otherNodes("reviews-canary"))+"}")
 
-	setup, _ = find(t, "", deployment("app: reviews", "", terms("reviews")), reviews)
+	setup, _ = find(t, "", deployment("app: reviews", "", terms("reviews", "")), reviews)
 	expectFindings(t, setup.Findings, "Warning CopyCrowded: each node")
-	expectAt(t, setup.Copy(version)[0], "spec.template.spec", "{"+terms("reviews")+"}")
+	expectAt(t, setup.Copy(version)[0], "spec.template.spec", "{"+terms("reviews", ", "+otherNodes("reviews"))+"}")
 }
 
 func TestCopyNamesFitAndDiffer(t *testing.T) {
