@@ -11,6 +11,8 @@ import (
 	"github.com/gavel-judge/gavel/internal/testserver/browsertest"
 )
 
+func TestMain(m *testing.M) { browsertest.Main(m) }
+
 func TestBrowserFollowsARollback(t *testing.T) {
 	tab := browsertest.Start(t, "http://127.0.0.1:")
 	ctx, interrupt := context.WithCancel(t.Context())
@@ -80,5 +82,5 @@ func TestBrowserFollowsARollback(t *testing.T) {
 	if status := <-exited; status != int(cli.Rejected) {
 		t.Errorf("exit status %d after a rollback", status)
 	}
-	tab.Await(`document.querySelector("#live").innerText.startsWith("Not updated since")`)
+	tab.Await(`document.querySelector("#live").innerText == "Not live"`)
 }

@@ -23,6 +23,7 @@ import (
 	"github.com/gavel-judge/gavel/experiments/controller"
 	"github.com/gavel-judge/gavel/experiments/policy/watch"
 	"github.com/gavel-judge/gavel/experiments/wire"
+	"github.com/gavel-judge/gavel/internal/dashboard"
 )
 
 // gcPercent trades some CPU, of which the controller needs little, for a heap near its live size.
@@ -87,7 +88,8 @@ func runController(cmd *cobra.Command, g *globals, flags *controllerFlags) error
 	options.Lease = mgr.Lease()
 	options.Notify.Lost = controller.CountLost(options.Metrics, options.Shard)
 	options.Notify.Link = cmp.Or(options.Notify.Link, flags.dashboard.link())
-	if err := flags.dashboard.addTo(mgr, &flags.store); err != nil {
+	shown := dashboard.Scope{Cluster: options.Notify.Cluster, Namespaces: flags.service.Namespaces}
+	if err := flags.dashboard.addTo(mgr, &flags.store, shown); err != nil {
 		return err
 	}
 	options.Policies, err = watch.Start(cmd.Context(), mgr.GetConfig(), logger, hooks.home, flags.service.Namespaces)

@@ -42,7 +42,7 @@ func (f *dashboardFlags) link() string {
 	return strings.TrimRight(f.url, "/") + "/experiments/{namespace}/{name}"
 }
 
-func (f *dashboardFlags) addTo(mgr manager.Manager, store *storeFlags) error {
+func (f *dashboardFlags) addTo(mgr manager.Manager, store *storeFlags, scope dashboard.Scope) error {
 	if f.address == "" {
 		return nil
 	}
@@ -51,7 +51,10 @@ func (f *dashboardFlags) addTo(mgr manager.Manager, store *storeFlags) error {
 	if err != nil {
 		return err
 	}
-	source := dashboard.Cluster{Reader: mgr.GetCache(), Histories: evidence.NewCache(provider)}
+	source := dashboard.Cluster{
+		Live: mgr.GetAPIReader(), Cache: mgr.GetCache(), Covers: scope,
+		Histories: evidence.NewCache(provider),
+	}
 	return mgr.Add(onEveryReplica(func(ctx context.Context) {
 		server, err := dashboard.Listen(f.address, source)
 		if err == nil {

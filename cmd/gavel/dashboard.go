@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -27,7 +26,7 @@ until it is stopped. With a metrics store it also draws how the evidence grew.`,
 		Args:              cli.Args(0),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			source, err := clusterSource(cmd.Context(), g, &store, everywhere)
+			source, err := clusterSource(cmd, g, &store, everywhere)
 			if err != nil {
 				return err
 			}
@@ -40,12 +39,25 @@ until it is stopped. With a metrics store it also draws how the evidence grew.`,
 	return cmd
 }
 
-func clusterSource(ctx context.Context, g *globals, store *storeFlags, everywhere bool) (source dashboard.Cluster, err error) {
-	if source.Reader, source.Namespace, err = g.connect(); err != nil {
+// clusterFlags are those by which the user chose a cluster, for the commands that are shown to reach the same one.
+func clusterFlags(cmd *cobra.Command) (flags []string) {
+	for _, name := range []string{"kubeconfig", "context"} {
+		if flag := cmd.Flag(name); flag.Changed {
+			flags = append(flags, "--"+name+"="+flag.Value.String())
+		}
+	}
+	return flags
+}
+
+func clusterSource(cmd *cobra.Command, g *globals, store *storeFlags, everywhere bool) (source dashboard.Cluster, err error) {
+	var namespace string
+	if source.Live, namespace, err = g.connect(); err != nil {
 		return source, err
 	}
-	if everywhere {
-		source.Namespace = ""
+	if source.Covers.Cluster, source.Covers.Flags = g.kube.Context(), clusterFlags(cmd); everywhere {
+		namespace = ""
+	} else {
+		source.Covers.Namespaces = []string{namespace}
 	}
 	if store.given() {
 		provider, err := store.openForCharts()
@@ -55,7 +67,7 @@ func clusterSource(ctx context.Context, g *globals, store *storeFlags, everywher
 		source.Histories = evidence.NewCache(provider)
 	}
 	// A cluster that cannot be read is better told here than on a page.
-	_, err = steering.List(ctx, source.Reader, source.Namespace)
+	_, err = steering.List(cmd.Context(), source.Live, namespace)
 	return source, err
 }
 

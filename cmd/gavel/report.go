@@ -36,7 +36,7 @@ func newReport(g *globals) *cobra.Command {
 		Long: `Report writes the dashboard's page as one file that needs nothing else: for an Experiment
 in the cluster, or for the replay of a recording. Markdown holds the tables without the charts.
 
-It exits 0 whatever the verdict.`,
+It exits 0 whatever the verdict, and also when the metrics store fails, which costs only the charts.`,
 		Example: `  gavel report reviews --prometheus-url http://localhost:9090 > reviews.html
   gavel report reviews --format markdown
   gavel report experiment.yaml reviews.jsonl --file reviews.html`,
@@ -124,8 +124,14 @@ func liveReport(cmd *cobra.Command, g *globals, store *storeFlags, name string, 
 	if err != nil {
 		return dashboard.Report{}, err
 	}
-	origin := "Report of " + time.Now().UTC().Format("2006-01-02 15:04 UTC")
-	report := dashboard.Report{Experiment: follower.Latest, History: evidence.NoStore, Origin: origin}
+	now := time.Now()
+	report := dashboard.Report{
+		Experiment: follower.Latest, History: evidence.NoStore,
+		Origin: "Report of " + now.UTC().Format("2006-01-02 15:04 UTC"), ReadAt: now, Flags: clusterFlags(cmd),
+	}
+	if context := g.kube.Context(); context != "" {
+		report.Origin += ", from context " + context
+	}
 	if withHistory && store.given() {
 		if report.History, err = readHistory(cmd, store, report); err != nil {
 			return report, fmt.Errorf("%s: %w", name, err)
@@ -148,7 +154,9 @@ func readHistory(cmd *cobra.Command, store *storeFlags, report dashboard.Report)
 		defer progress.Done()
 		reader.Step = progress.Step
 	}
-	return reader.Read(cmd.Context(), report.Experiment, math.MaxInt)
+	// The status holds the verdict, so a store that fails costs only the charts. The history says what it lacks.
+	h, _ := reader.Read(cmd.Context(), report.Experiment, math.MaxInt)
+	return h, cmd.Context().Err()
 }
 
 func replayReport(cmd *cobra.Command, g *globals, flags *reportFlags, paths []string) (report dashboard.Report, err error) {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/gavel-judge/gavel/cmd/internal/cli"
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
@@ -103,7 +104,7 @@ func showStatus(cmd *cobra.Command, g *globals, name string) error {
 }
 
 func showExperiment(cmd *cobra.Command, e *v1alpha1.Experiment) error {
-	err := statusview.Print(cmd.OutOrStdout(), e)
+	err := statusview.Print(cmd.OutOrStdout(), e, time.Now(), clusterFlags(cmd)...)
 	remark(cmd, steering.Caveats(e)...)
 	return err
 }
@@ -121,9 +122,17 @@ func showAuto(cmd *cobra.Command, g *globals, follower *steering.AutoFollower) e
 	case g.output.JSON:
 		return cli.WriteJSON(cmd.OutOrStdout(), autoStatusOf(auto, run))
 	}
-	if err = statusview.PrintAuto(cmd.OutOrStdout(), auto); err == nil && run != nil {
-		fmt.Fprintln(cmd.OutOrStdout())
-		err = showExperiment(cmd, run.Latest)
+	var latest *v1alpha1.Experiment
+	if run != nil {
+		latest = run.Latest
+	}
+	var runs v1alpha1.ExperimentList
+	own := client.MatchingLabels{v1alpha1.AutoPromotionLabel: auto.Name}
+	_ = follower.Client.List(cmd.Context(), &runs, client.InNamespace(auto.Namespace), own) // they add only images
+	images := statusview.ImagesOf(auto, statusview.LatestRuns(runs.Items)[client.ObjectKeyFromObject(auto)]...)
+	err = statusview.PrintAuto(cmd.OutOrStdout(), auto, latest, images, time.Now(), clusterFlags(cmd)...)
+	if latest != nil {
+		remark(cmd, steering.Caveats(latest)...)
 	}
 	remark(cmd, steering.AutoCaveats(auto)...)
 	return err
@@ -146,7 +155,7 @@ func listExperiments(cmd *cobra.Command, g *globals, everywhere bool) error {
 	case g.output.JSON:
 		return cli.WriteJSON(out, listOf(all))
 	case len(all.AutoPromotions) > 0:
-		if err := statusview.ListAutos(out, all.AutoPromotions, everywhere, time.Now()); err != nil ||
+		if err := statusview.ListAutos(out, all.AutoPromotions, all.Experiments, everywhere, time.Now()); err != nil ||
 			len(all.Experiments) == 0 {
 			return err
 		}

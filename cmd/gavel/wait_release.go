@@ -108,7 +108,7 @@ func (p *releaseProgress) show(s steering.Standing) error {
 	judging := p.run != nil && !p.run.Latest.Status.Phase.Ended()
 	if s.Outcome == "" && s.Message != "" && seen && !judging &&
 		(before.Release == nil || before.Release.Message != s.Message) {
-		if err := p.view.Say(time.Now(), s.Message); err != nil {
+		if err := p.view.Say(time.Now(), p.explained(s.Message)); err != nil {
 			return err
 		}
 	}
@@ -116,6 +116,11 @@ func (p *releaseProgress) show(s steering.Standing) error {
 		return nil
 	}
 	return p.view.Show(p.run.Latest)
+}
+
+// explained names the images behind a sentence's versions.
+func (p *releaseProgress) explained(sentence string) string {
+	return statusview.ImagesOf(p.auto.Latest, cmp.Or(p.run, &steering.Follower{}).Latest).Explain(sentence)
 }
 
 func (p *releaseProgress) conclude(s steering.Standing) error {
@@ -127,19 +132,19 @@ func (p *releaseProgress) conclude(s steering.Standing) error {
 		} else {
 			s.Message = s.Version + " was promoted, and serves."
 		}
-		_, err := fmt.Fprintln(p.cmd.OutOrStdout(), printable.Line(s.Message))
+		_, err := fmt.Fprintln(p.cmd.OutOrStdout(), printable.Line(p.explained(s.Message)))
 		return err
 	}
 	switch s.Outcome {
 	case steering.Stalled:
 		return fmt.Errorf("AutoPromotion %s is stalled: %s", p.shown.Name, printable.Line(s.Message))
 	case steering.Superseded:
-		remark(p.cmd, s.Message)
+		remark(p.cmd, p.explained(s.Message))
 		return cli.Undecided
 	}
 	if p.shown.Workload == nil && p.run != nil {
 		s.Message += " " + p.run.Latest.Status.Message
 	}
-	remark(p.cmd, fmt.Sprintf("%s is %s: %s", s.Version, s.Outcome, s.Message))
+	remark(p.cmd, p.explained(fmt.Sprintf("%s is %s: %s", s.Version, s.Outcome, s.Message)))
 	return cli.Rejected
 }

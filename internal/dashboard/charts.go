@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
@@ -61,14 +62,35 @@ func trafficChart(p period, shifts []v1alpha1.Shift, points []evidence.Point) *c
 	}
 	c.YTicks = ticks
 	c.Shapes = []shape{{"area", wanted.String() + "V100H0Z"}, {"wanted", wanted.String()}, {"observed", observed.String()}}
+	// Copies and matched requests have no weight, which must not read as no traffic.
+	var unweighted strings.Builder
+	for i, shift := range shifts {
+		if until := 100.0; shift.Mirror > 0 || shift.Matched {
+			if i+1 < len(shifts) {
+				until = p.at(shifts[i+1].Time.Time)
+			}
+			fmt.Fprintf(&unweighted, "M%.2f 0V100H%.2fV0Z", p.at(shift.Time.Time), until)
+		}
+	}
+	if unweighted.Len() > 0 {
+		c.Legend, c.Shapes = append(c.Legend, key{"band", "mirror or match"}), append(c.Shapes, shape{"band", unweighted.String()})
+	}
 	return c
 }
 
 // valuesChart is nil for a metric with no values of its own.
 func valuesChart(p period, m v1alpha1.MetricStatus, points []evidence.Point) *chart {
+	// The chart shows the quantity that the sentence does.
+	values := func(point evidence.Point) evidence.Pair {
+		r := point.Metrics[m.Name]
+		if m.ByMean {
+			return r.Mean
+		}
+		return evidence.Pair{Baseline: r.Baseline, Canary: r.Canary}
+	}
 	low, high := math.Inf(1), math.Inf(-1)
 	for _, point := range points {
-		for _, a := range []evidence.Average{point.Metrics[m.Name].Baseline, point.Metrics[m.Name].Canary} {
+		for _, a := range []evidence.Average{values(point).Baseline, values(point).Canary} {
 			if a.Samples > 0 {
 				low, high = min(low, a.Value), max(high, a.Value)
 			}
@@ -82,10 +104,10 @@ func valuesChart(p period, m v1alpha1.MetricStatus, points []evidence.Point) *ch
 	}
 	c := p.chart("Each interval", key{"baseline", "baseline"}, key{"canary", "canary"})
 	y, ticks := vertical(low, high, func(x float64) string { return statusview.Value(m, x) })
-	line := func(pick func(evidence.Reading) evidence.Average) string {
+	line := func(pick func(evidence.Pair) evidence.Average) string {
 		var path pen
 		for _, point := range points {
-			if a := pick(point.Metrics[m.Name]); a.Samples > 0 {
+			if a := pick(values(point)); a.Samples > 0 {
 				path.to(p.at(middle(point)), y.at(a.Value))
 			} else {
 				path.lift()
@@ -94,8 +116,8 @@ func valuesChart(p period, m v1alpha1.MetricStatus, points []evidence.Point) *ch
 		return path.String()
 	}
 	c.YTicks, c.Shapes = ticks, []shape{
-		{"baseline", line(func(r evidence.Reading) evidence.Average { return r.Baseline })},
-		{"canary", line(func(r evidence.Reading) evidence.Average { return r.Canary })},
+		{"baseline", line(func(r evidence.Pair) evidence.Average { return r.Baseline })},
+		{"canary", line(func(r evidence.Pair) evidence.Average { return r.Canary })},
 	}
 	return c
 }

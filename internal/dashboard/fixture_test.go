@@ -3,14 +3,18 @@ package dashboard
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
 	"github.com/gavel-judge/gavel/experiments/rollout"
@@ -45,7 +49,7 @@ spec:
     - {name: memory, type: Gauge, advisory: true, query: 'memory{v="{{ .Version }}"}', tolerance: {relative: 20%}}
 `
 
-var began = time.Date(2026, 1, 5, 1, 40, 0, 0, time.UTC)
+var began = time.Now().Add(-10 * time.Minute).Truncate(time.Minute).UTC()
 
 func noError(t *testing.T, err error) {
 	t.Helper()
@@ -138,47 +142,134 @@ func simulated(t *testing.T, intervals int, slowness float64, classes ...string)
 	return report
 }
 
-// fleet is a Source with AutoPromotions too.
+// simulations spares the tests from making the same one twice.
+var simulations sync.Map
+
+// variant returns a copy of a simulation under a name.
+func variant(t *testing.T, name string, intervals int, slowness float64) Report {
+	t.Helper()
+	key := fmt.Sprint(intervals, slowness)
+	kept, found := simulations.Load(key)
+	if !found {
+		kept, _ = simulations.LoadOrStore(key, simulated(t, intervals, slowness))
+	}
+	r := kept.(Report)
+	r.Experiment = r.Experiment.DeepCopy()
+	r.Experiment.Name, r.Experiment.CreationTimestamp = name, metav1.NewTime(began)
+	return r
+}
+
+// fleet is a Source that stands for a cluster.
 type fleet struct {
 	Memory
+	scope      Scope
 	promotions []v1alpha1.AutoPromotion
-	fault      error
+	// unlisted fails the list of AutoPromotions, and down that of Experiments.
+	unlisted error
+	down     atomic.Bool
+}
+
+func (f *fleet) put(r Report) { f.Put(r.Experiment, r.History) }
+
+func (f *fleet) Scope() Scope { return f.scope }
+
+func (f *fleet) Experiments(ctx context.Context) ([]v1alpha1.Experiment, error) {
+	if f.down.Load() {
+		return nil, errors.New("connection refused")
+	}
+	return f.Memory.Experiments(ctx)
 }
 
 func (f *fleet) AutoPromotions(context.Context) ([]v1alpha1.AutoPromotion, error) {
-	return f.promotions, f.fault
+	return f.promotions, f.unlisted
+}
+
+func (f *fleet) Releases(ctx context.Context, key types.NamespacedName) (*v1alpha1.AutoPromotion, []v1alpha1.Experiment, error) {
+	for _, auto := range f.promotions {
+		if auto.Name == key.Name {
+			all, err := f.Experiments(ctx)
+			return &auto, all, err
+		}
+	}
+	return nil, nil, notFound(key)
 }
 
 func newFleet(t *testing.T) *fleet {
-	f := &fleet{}
-	put := func(name string, r Report) {
-		r.Experiment.Name = name
-		f.Put(r.Experiment, r.History)
+	f := &fleet{scope: Scope{Cluster: "prod-eu"}}
+	for _, c := range states {
+		f.put(c.report(t))
 	}
-	put("classifier-1", simulated(t, 200, 1))
-	put("classifier-2", simulated(t, 200, 1.6))
-	put("classifier-3", simulated(t, 13, 1))
-	paused := simulated(t, 12, 1)
-	paused.History = evidence.NoStore
-	paused.Experiment.Status.Phase = v1alpha1.Paused
-	paused.Experiment.Status.Message = "Holding at 30%: the step to 70% needs `gavel approve ranker -n shop`."
-	paused.Experiment.Status.Findings = []v1alpha1.Finding{{Code: "MeshNotCovered", Severity: "Warning", Message: "Callers inside the mesh bypass the route."}}
-	put("ranker", paused)
 	f.Put(&v1alpha1.Experiment{ObjectMeta: metav1.ObjectMeta{Namespace: "search", Name: "unseen"}}, evidence.History{})
+	f.addNightly(t)
+	f.addWorkloads(t)
+	return f
+}
 
-	nightly := v1alpha1.AutoPromotion{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "classifier"}}
-	nightly.Spec.Schedule, nightly.Spec.TimeZone, nightly.Spec.Template.Spec = "0 2 * * *", "Europe/Berlin", paused.Experiment.Spec.RolloutSpec
-	nightly.Status = v1alpha1.AutoPromotionStatus{
-		Serving: "v2", Message: "Judging v4 against v2.", NextScheduleTime: new(metav1.NewTime(began.Add(24 * time.Hour))),
-		Active: &v1alpha1.ActiveRun{Experiment: "classifier-3", Canary: "v4"},
+// runOf makes a report one of an AutoPromotion's, from some days ago.
+func runOf(r Report, auto, baseline, canary string, days int) Report {
+	e := r.Experiment
+	e.Labels, e.CreationTimestamp = map[string]string{v1alpha1.AutoPromotionLabel: auto}, metav1.NewTime(began.AddDate(0, 0, -days))
+	e.Spec.Baseline.Version, e.Status.Run.Baseline.Version.Version = baseline, baseline
+	e.Spec.Canary.Version, e.Status.Run.Canary.Version.Version = canary, canary
+	return r
+}
+
+// addNightly has the status that the controller leaves: v2 stands after v3, under the Experiment that superseded it.
+func (f *fleet) addNightly(t *testing.T) {
+	f.put(runOf(variant(t, "nightly-8", 200, 1), "nightly", "v1", "v2", 3))
+	f.put(runOf(variant(t, "nightly-9", 200, 1.6), "nightly", "v2", "v3", 2))
+	f.put(runOf(variant(t, "nightly-10", 200, 1), "nightly", "v2", "v4", 1))
+	running := runOf(variant(t, "nightly-11", 12, 1), "nightly", "v4", "v5", 0)
+	f.put(running)
+	auto := v1alpha1.AutoPromotion{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "nightly"}}
+	auto.Spec.Schedule, auto.Spec.TimeZone, auto.Spec.Template.Spec = "0 2 * * *", "Europe/Berlin", running.Experiment.Spec.RolloutSpec
+	auto.Status = v1alpha1.AutoPromotionStatus{
+		ObservedGeneration: 1, Serving: "v4", Reason: "Running", Message: "Experiment nightly-11 is judging v5 against v4.",
+		NextScheduleTime: new(metav1.NewTime(began.Add(24 * time.Hour))),
+		Active:           &v1alpha1.ActiveRun{Experiment: "nightly-11", Canary: "v5"},
 		Tried: []v1alpha1.TriedVersion{
-			{Version: "v1", Outcome: "Superseded", Experiment: "classifier-0"},
-			{Version: "v2", Outcome: "Promoted", Experiment: "classifier-1"},
-			{Version: "v3", Outcome: "RolledBack", Experiment: "classifier-2"},
+			{Version: "v1", Outcome: "Superseded", Experiment: "nightly-8"},
+			{Version: "v3", Outcome: "RolledBack", Experiment: "nightly-9"},
+			{Version: "v2", Outcome: "Superseded", Experiment: "nightly-10"},
+			{Version: "v4", Outcome: "Promoted", Experiment: "nightly-10"},
 		},
 	}
-	f.promotions = append(f.promotions, nightly)
-	return f
+	auto.Generation = 1
+	f.promotions = append(f.promotions, auto)
+}
+
+// addWorkloads has a rejected template, one whose rollout needs a person, and one at rest.
+func (f *fleet) addWorkloads(t *testing.T) {
+	const old, fresh, image = "t972121322d", "t321c9b38cb", "registry.example/shop/reviews:"
+	changes := []v1alpha1.TemplateChange{
+		{Field: "spec.containers[web].image", Change: "Changed", From: image + "1.4.0", To: image + "1.5.0"},
+		{Field: "spec.containers[web].env[API_KEY].value", Change: "Changed"},
+	}
+	add := func(name, reason, message string, state v1alpha1.TemplateState, r Report) *v1alpha1.AutoPromotionStatus {
+		e := runOf(r, name, old, fresh, 0).Experiment
+		e.Name, e.Spec.Release = name+"-1", &v1alpha1.Release{Changes: changes}
+		e.Status.About = &v1alpha1.About{
+			Images: []string{image + "1.5.0"}, Commit: "4f2a9c1", Owner: "team-shop", Runbook: "https://wiki.example/reviews",
+		}
+		e.Status.Pods = &v1alpha1.PodCounts{Wanted: 3, Ready: 2, Baseline: 10}
+		f.put(r)
+		auto := v1alpha1.AutoPromotion{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: name, Generation: 1}}
+		auto.Spec.Workload = &v1alpha1.Workload{Deployment: v1alpha1.Name(name)}
+		auto.Status = v1alpha1.AutoPromotionStatus{
+			ObservedGeneration: 1, Serving: old, Reason: reason, Message: message,
+			Workload: &v1alpha1.WorkloadStatus{
+				Version: fresh, Images: []string{image + "1.5.0"}, State: state, Changes: changes, Service: v1alpha1.Name(name),
+			},
+		}
+		f.promotions = append(f.promotions, auto)
+		return &f.promotions[len(f.promotions)-1].Status
+	}
+	add("reviews", "Rejected", old+" serves, and "+fresh+" is held. Revert the template, push a fix, or run `gavel retry reviews -n shop`.",
+		v1alpha1.TemplateRejected, variant(t, "", 200, 1.6))
+	add("ratings", "Running", "Experiment ratings-1 is judging "+fresh+" against "+old+".",
+		v1alpha1.TemplateJudging, stateNamed("blind").report(t)).Active = &v1alpha1.ActiveRun{Experiment: "ratings-1", Canary: fresh}
+	s := add("details", "Serving", fresh+" serves. Experiment details-1 promoted it.", v1alpha1.TemplateServing, variant(t, "", 200, 1))
+	s.Serving, s.Workload.Changes, s.Workload.Judged, s.Workload.Previous = fresh, nil, true, old
 }
 
 func start(t *testing.T, source Source) *Server {

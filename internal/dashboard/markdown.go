@@ -9,7 +9,7 @@ import (
 )
 
 var markdown = template.Must(template.New("report.md").
-	Funcs(template.FuncMap{"text": markdownText, "when": when}).ParseFS(files, "templates/report.md"))
+	Funcs(template.FuncMap{"text": markdownText, "when": when, "code": markdownCode}).ParseFS(files, "templates/report.md"))
 
 // markdownEscapes keeps text from becoming markup. A word joiner breaks what GitHub and GitLab
 // would turn into a mention, a reference or a link even when it is escaped.
@@ -26,5 +26,11 @@ func (r Report) WriteMarkdown(w io.Writer) error {
 	return markdown.Execute(w, struct {
 		*experimentView
 		Origin string
-	}{viewOf(r.Experiment, r.History), r.Origin})
+	}{r.view(), r.Origin})
+}
+
+// markdownCode keeps a command fit to be copied, which escapes would not.
+func markdownCode(text string) string {
+	fence := strings.Repeat("`", strings.Count(text, "`")+1)
+	return fence + " " + printable.Line(text) + " " + fence
 }

@@ -4,8 +4,6 @@ import (
 	"context"
 	"sync"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
@@ -58,7 +56,15 @@ func (m *Memory) Evidence(_ context.Context, key types.NamespacedName) (*v1alpha
 	m.viewed = true
 	r, found := m.rollouts[key]
 	if !found {
-		return nil, r.History, apierrors.NewNotFound(schema.GroupResource{}, key.Name)
+		return nil, r.History, notFound(key)
 	}
 	return r.Experiment, r.History, nil
 }
+
+// Releases implements Source.
+func (m *Memory) Releases(_ context.Context, key types.NamespacedName) (*v1alpha1.AutoPromotion, []v1alpha1.Experiment, error) {
+	return nil, nil, notFound(key)
+}
+
+// Scope implements Source.
+func (m *Memory) Scope() Scope { return Scope{Simulated: true} }

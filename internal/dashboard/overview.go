@@ -5,170 +5,184 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
-	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-
-	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/internal/formats/amount"
+	"github.com/gavel-judge/gavel/internal/steering"
 	"github.com/gavel-judge/gavel/internal/steering/statusview"
 )
 
 const (
-	// maxRows keeps the page quick in a cluster with thousands of ended Experiments.
-	maxRows = 200
-	// maxOutcomes is a week of nightly runs.
-	maxOutcomes = 7
+	// pageRows keeps a page quick to send again every second.
+	pageRows = 50
+	// maxSearch bounds the work of a search, and is above the longest image's name in use.
+	maxSearch = 512
 )
 
+var groupBadges = map[statusview.Group]badge{
+	statusview.Attention: {"Needs a person", "warn"}, statusview.Held: {"Held", "held"},
+	statusview.Running: {"Running", "busy"}, statusview.Rejected: {"Did not pass", "bad"},
+	statusview.AtRest: {"At rest", "good"},
+}
+
+// filter is the part of the list that a page shows. It lives in the page's address.
+type filter struct {
+	Namespace, Search string
+	Group             statusview.Group
+	// Kind is experiment or autopromotion.
+	Kind string
+	Page int
+}
+
+func parseFilter(query url.Values) (f filter, err error) {
+	f = filter{
+		Namespace: query.Get("namespace"), Search: strings.TrimSpace(query.Get("q")),
+		Group: statusview.Group(query.Get("state")), Kind: query.Get("kind"),
+	}
+	switch f.Page, err = strconv.Atoi(cmp.Or(query.Get("page"), "1")); {
+	case err != nil || f.Page < 1:
+		return f, fmt.Errorf("page: %.40q is not a whole number from 1 up", query.Get("page"))
+	case f.Group != "" && !slices.Contains(statusview.Groups, f.Group):
+		return f, fmt.Errorf("state: %.40q is not one of %s", f.Group, statusview.Groups)
+	case f.Kind != "" && f.Kind != "experiment" && f.Kind != "autopromotion":
+		return f, fmt.Errorf("kind: %.40q is not experiment or autopromotion", f.Kind)
+	case len(f.Search) > maxSearch:
+		return f, fmt.Errorf("q: a search may have at most %d bytes", maxSearch)
+	}
+	return f, nil
+}
+
+// link leads to the first page of the list after a change to the filter.
+func (f filter) link(change func(*filter)) string {
+	f.Page = 1
+	change(&f)
+	query := url.Values{}
+	for name, value := range map[string]string{"namespace": f.Namespace, "q": f.Search, "state": string(f.Group), "kind": f.Kind} {
+		if value != "" {
+			query.Set(name, value)
+		}
+	}
+	if f.Page > 1 {
+		query.Set("page", strconv.Itoa(f.Page))
+	}
+	return strings.TrimSuffix("./?"+query.Encode(), "?")
+}
+
+// InNamespace is the link that narrows the list to a namespace, or with none widens it.
+func (f filter) InNamespace(namespace string) string {
+	return f.link(func(f *filter) { f.Namespace = namespace })
+}
+
+// finds leaves out the group, by which the rows that it finds are counted.
+func (f filter) finds(r *row, words []string) bool {
+	lacks := func(word string) bool { return !strings.Contains(r.words, word) }
+	return (f.Namespace == "" || r.Namespace == f.Namespace) &&
+		(f.Kind == "" || strings.EqualFold(f.Kind, string(r.Kind))) && !slices.ContainsFunc(words, lacks)
+}
+
 type overview struct {
-	// Namespace is the one that the page is narrowed to, if any.
-	Namespace      string
-	Counts         []count
-	Experiments    []experimentRow
-	AutoPromotions []autoPromotionRow
-	// Omitted counts the rows beyond maxRows.
-	Omitted int
-	Notices []notice
+	filter
+	// Where names the namespaces in view, and Widest all that the dashboard has, if those are more.
+	Where, Widest string
+	Notices       []notice
+	Groups, Kinds []choice
+	Rows          []row
+	// Range is such as "51 to 100 of 10,000". Previous and Next are links, where there are such pages.
+	Range, Previous, Next string
+	// Hidden leads to the rows that need a person, if the filter leaves any out.
+	Hidden *choice
+	// Needy counts those that need a person, and Unattended those that no controller judges, whatever the filter.
+	Needy, Unattended int
+	// Quiet says that nothing is under way from which a controller's absence could be told.
+	Quiet, Filtered bool
 }
 
-type count struct {
+// choice is a link that sets one part of the filter.
+type choice struct {
 	badge
-	Number int
+	Link, Number string
+	Chosen       bool
 }
 
-type experimentRow struct {
-	Namespace, Name, Link string
-	Baseline, Canary      string
-	Phase                 badge
-	Weight                float64
-	Sentence              string
-	Changed               time.Time
-	urgency               int
-}
-
-type autoPromotionRow struct {
-	Namespace, Name string
-	State           badge
-	Serving         string
-	// Template is where a workload's pod template stands, with its images.
-	Template       string
-	Schedule, Zone string
-	Next           time.Time
-	Sentence       string
-	// Runs has the latest first, which may be running.
-	Runs []runLink
-}
-
-type runLink struct {
-	badge
-	Outcome string
-	// Link is empty once the Experiment has been deleted.
-	Link string
-}
-
-func linkTo(namespace, name string) string {
-	return "experiments/" + url.PathEscape(namespace) + "/" + url.PathEscape(name)
-}
-
-func overviewOf(namespace string, experiments []v1alpha1.Experiment, promotions []v1alpha1.AutoPromotion) *overview {
-	o := &overview{Namespace: namespace}
-	numbers, links := map[badge]int{}, map[string]bool{}
-	for i := range experiments {
-		if e := &experiments[i]; namespace == "" || e.Namespace == namespace {
-			row := rowOf(e)
-			o.Experiments, links[row.Link] = append(o.Experiments, row), true
-			numbers[row.Phase]++
+func overviewOf(l *listing, f filter, scope Scope) *overview {
+	o := &overview{filter: f, Where: scope.String(), Quiet: !scope.Simulated}
+	if f.Namespace != "" && !slices.Equal(scope.Namespaces, []string{f.Namespace}) {
+		o.Where, o.Widest = "namespace "+f.Namespace, scope.String()
+	}
+	o.Filtered = f.Search != "" || f.Group != "" || f.Kind != ""
+	var found []*row
+	numbers, words := map[statusview.Group]int{}, strings.Fields(strings.ToLower(f.Search))
+	for i := range l.rows {
+		r := &l.rows[i]
+		o.tally(r)
+		if f.finds(r, words) {
+			if numbers[r.State.Group]++; f.Group == "" || f.Group == r.State.Group {
+				found = append(found, r)
+			}
 		}
 	}
-	for _, phase := range []v1alpha1.Phase{v1alpha1.Paused, v1alpha1.Progressing, v1alpha1.Pending, v1alpha1.Promoted, v1alpha1.RolledBack, v1alpha1.Failed} {
-		if b := badgeOf(string(phase)); numbers[b] > 0 {
-			o.Counts = append(o.Counts, count{b, numbers[b]})
-		}
+	o.turnTo(found)
+	o.offer(numbers)
+	if o.Unattended > 0 {
+		o.Notices = append(o.Notices, notice{badge{noController, "bad"}, fmt.Sprintf(
+			"This concerns %s of the rollouts here. Until one runs, their traffic stays where it is, even if the canary is harmful.", count(o.Unattended))})
 	}
-	slices.SortFunc(o.Experiments, func(a, b experimentRow) int {
-		return cmp.Or(cmp.Compare(a.urgency, b.urgency), b.Changed.Compare(a.Changed), cmp.Compare(a.Link, b.Link))
-	})
-	for i := range promotions {
-		if a := &promotions[i]; namespace == "" || a.Namespace == namespace {
-			o.AutoPromotions = append(o.AutoPromotions, autoPromotionOf(a, links))
-		}
+	if f.Namespace != "" && !scope.covers(f.Namespace) {
+		o.Notices = append(o.Notices, notice{badge{"Out of view", "warn"}, "This dashboard reads only " + scope.String() + "."})
 	}
-	slices.SortFunc(o.AutoPromotions, func(a, b autoPromotionRow) int {
-		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
-	})
-	o.Omitted = max(0, len(o.Experiments)-maxRows) + max(0, len(o.AutoPromotions)-maxRows)
-	o.Experiments, o.AutoPromotions = o.Experiments[:min(len(o.Experiments), maxRows)], o.AutoPromotions[:min(len(o.AutoPromotions), maxRows)]
+	if l.leftOut != nil {
+		o.Notices = append(o.Notices, notice{badge{"AutoPromotions are left out", "warn"}, l.leftOut.Error()})
+	}
 	return o
 }
 
-func rowOf(e *v1alpha1.Experiment) experimentRow {
-	s := e.Status
-	row := experimentRow{
-		Namespace: e.Namespace, Name: e.Name, Link: linkTo(e.Namespace, e.Name), Phase: badgeOf(string(s.Phase)),
-		Weight: s.Weight, Sentence: cmp.Or(s.Message, unseen), Changed: e.CreationTimestamp.Time,
-		// Those that wait for a person come first, and those that have ended last.
-		urgency: rank(s.Phase == v1alpha1.Paused) + rank(!s.Phase.Ended()),
+func count(n int) string { return amount.Count(float64(n)) }
+
+func (o *overview) tally(r *row) {
+	if r.State.Group == statusview.Attention {
+		o.Needy++
 	}
-	row.Baseline, row.Canary = e.Versions()
-	if n := len(s.Timeline); n > 0 {
-		row.Changed = s.Timeline[n-1].Time.Time
+	if r.unattended {
+		o.Unattended++
 	}
-	return row
+	o.Quiet = o.Quiet && !r.underWay && !r.unattended
 }
 
-func autoPromotionOf(a *v1alpha1.AutoPromotion, links map[string]bool) autoPromotionRow {
-	s := a.Status
-	row := autoPromotionRow{
-		Namespace: a.Namespace, Name: a.Name, State: stateOf(a), Serving: s.Serving,
-		Schedule: a.Spec.Schedule, Zone: cmp.Or(a.Spec.TimeZone, "UTC"), Sentence: cmp.Or(s.Message, unseen),
+// turnTo shows the last page in place of one beyond it, since the list shrinks while a page is open.
+func (o *overview) turnTo(found []*row) {
+	pages := max(1, (len(found)+pageRows-1)/pageRows)
+	page := min(o.Page, pages)
+	from, to := (page-1)*pageRows, min(page*pageRows, len(found))
+	for _, r := range found[from:to] {
+		o.Rows = append(o.Rows, *r)
 	}
-	if s.NextScheduleTime != nil && !a.Spec.Suspend {
-		row.Next = s.NextScheduleTime.Time
+	o.Range = fmt.Sprintf("%s to %s of %s", count(from+1), count(to), count(len(found)))
+	if page > 1 {
+		o.Previous = o.link(func(f *filter) { f.Page = page - 1 })
 	}
-	add := func(version, outcome, experiment string) {
-		b := badgeOf(outcome)
-		run := runLink{badge: badge{version, b.Tone}, Outcome: b.Text}
-		if link := linkTo(a.Namespace, experiment); links[link] {
-			run.Link = link
+	if page < pages {
+		o.Next = o.link(func(f *filter) { f.Page = page + 1 })
+	}
+}
+
+func (o *overview) offer(numbers map[statusview.Group]int) {
+	all := 0
+	for _, group := range statusview.Groups {
+		all += numbers[group]
+		b := groupBadges[group]
+		if numbers[group] == 0 {
+			b.Tone = "idle"
 		}
-		row.Runs = append(row.Runs, run)
+		o.Groups = append(o.Groups, choice{b, o.link(func(f *filter) { f.Group = group }), count(numbers[group]), o.Group == group})
 	}
-	// A release stays active after its outcome, until its copy is cleared away.
-	ended := func(t v1alpha1.TriedVersion) bool { return s.Workload != nil && t.Experiment == s.Active.Experiment }
-	if s.Active != nil && !slices.ContainsFunc(s.Tried, ended) {
-		add(s.Active.Canary, string(v1alpha1.Progressing), s.Active.Experiment)
+	everything := choice{badge{"All", "idle"}, o.link(func(f *filter) { f.Group = "" }), count(all), o.Group == ""}
+	o.Groups = append([]choice{everything}, o.Groups...)
+	for _, kind := range []steering.Kind{"", steering.Experiment, steering.AutoPromotion} {
+		value, text := strings.ToLower(string(kind)), cmp.Or(string(kind), "Both kind")+"s"
+		o.Kinds = append(o.Kinds, choice{badge{text, "idle"}, o.link(func(f *filter) { f.Kind = value }), "", o.Kind == value})
 	}
-	if w := s.Workload; w != nil && w.Version != "" {
-		row.Template = fmt.Sprintf("Template %s (%s): %s", w.Version, strings.Join(w.Images, ", "),
-			statusview.TemplateState(w))
+	if hidden := o.Needy - numbers[statusview.Attention]; hidden > 0 {
+		o.Hidden = &choice{Link: "./?state=" + string(statusview.Attention), Number: count(hidden)}
 	}
-	for _, tried := range slices.Backward(s.Tried[max(0, len(s.Tried)-maxOutcomes):]) {
-		add(tried.Version, tried.Outcome, tried.Experiment)
-	}
-	return row
-}
-
-var templateTones = map[v1alpha1.TemplateState]string{
-	v1alpha1.TemplateServing: "good", v1alpha1.TemplateRejected: "bad", v1alpha1.TemplateFailed: "bad",
-	v1alpha1.TemplateJudging: "busy", v1alpha1.TemplateRolling: "busy", v1alpha1.TemplateReverting: "busy",
-}
-
-func stateOf(a *v1alpha1.AutoPromotion) badge {
-	s := a.Status
-	state := cmp.Or(s.Workload, &v1alpha1.WorkloadStatus{}).State
-	tone := templateTones[state]
-	switch {
-	case s.Active != nil && s.Workload == nil:
-		return badge{"Running", "busy"}
-	case tone != "bad" && meta.IsStatusConditionTrue(s.Conditions, "Stalled"):
-		return badge{"Stalled", "bad"}
-	case s.Reverting != nil:
-		return badge{"Reverting", "busy"}
-	case a.Spec.Suspend && (tone == "" || tone == "good"):
-		return badge{"Suspended", "held"}
-	case tone != "":
-		return badge{string(state), tone}
-	}
-	return badge{"Waiting", "idle"}
 }

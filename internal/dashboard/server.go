@@ -12,12 +12,6 @@ import (
 	"net/url"
 	"strings"
 	"time"
-
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/types"
-
-	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
-	"github.com/gavel-judge/gavel/internal/replay/evidence"
 )
 
 const (
@@ -25,18 +19,10 @@ const (
 	DefaultAddress = "127.0.0.1:8686"
 
 	policy = "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; img-src 'self'; " +
-		"base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+		"base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
 	// readTimeout lets a slow cluster answer, and keeps a stalled browser from holding a connection. Chosen.
 	readTimeout = 20 * time.Second
 )
-
-// Source is what the dashboard shows. It only reads what it is given.
-type Source interface {
-	Experiments(ctx context.Context) ([]v1alpha1.Experiment, error)
-	AutoPromotions(ctx context.Context) ([]v1alpha1.AutoPromotion, error)
-	// Evidence returns Kubernetes's NotFound error for an Experiment that does not exist.
-	Evidence(ctx context.Context, key types.NamespacedName) (*v1alpha1.Experiment, evidence.History, error)
-}
 
 // Server is a dashboard that has its port.
 type Server struct {
@@ -45,6 +31,7 @@ type Server struct {
 
 	listener net.Listener
 	source   Source
+	index    index
 }
 
 // Listen takes an address such as 127.0.0.1:8686. Port 0 stands for any that is free.
@@ -53,7 +40,7 @@ func Listen(address string, source Source) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Server{listener: listener, source: source}, nil
+	return &Server{listener: listener, source: source, index: index{source: source}}, nil
 }
 
 // URL is where a browser on this machine finds the dashboard.
@@ -73,6 +60,8 @@ func (s *Server) Serve(ctx context.Context) error {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /{$}", s.showOverview)
 	mux.HandleFunc("GET /experiments/{namespace}/{name}", s.showExperiment)
+	mux.HandleFunc("GET /autopromotions/{namespace}/{name}", s.showAuto)
+	mux.HandleFunc("GET /", showElse)
 	mux.HandleFunc("GET /assets/{file}", func(w http.ResponseWriter, r *http.Request) {
 		http.ServeFileFS(w, r, files, "assets/"+r.PathValue("file"))
 	})
@@ -114,34 +103,6 @@ func (s *Server) expects(hostAndPort string) bool {
 	return err == nil && host != "" && strings.EqualFold(host, public.Hostname())
 }
 
-func (s *Server) showOverview(w http.ResponseWriter, r *http.Request) {
-	experiments, err := s.source.Experiments(r.Context())
-	if err != nil {
-		respond(w, r, http.StatusBadGateway, page{Title: "Cannot read the cluster", Root: "./", Problem: err.Error()})
-		return
-	}
-	promotions, err := s.source.AutoPromotions(r.Context())
-	o := overviewOf(r.URL.Query().Get("namespace"), experiments, promotions)
-	if err != nil {
-		o.Notices = append(o.Notices, notice{badge{"AutoPromotions are left out", "warn"}, err.Error()})
-	}
-	respond(w, r, http.StatusOK, page{Title: "Rollouts", Root: "./", Overview: o})
-}
-
-func (s *Server) showExperiment(w http.ResponseWriter, r *http.Request) {
-	key := types.NamespacedName{Namespace: r.PathValue("namespace"), Name: r.PathValue("name")}
-	switch e, history, err := s.source.Evidence(r.Context(), key); {
-	case apierrors.IsNotFound(err):
-		problem := fmt.Sprintf("There is no Experiment %q in namespace %q. "+
-			"It may have been deleted, or cleared away by its AutoPromotion.", key.Name, key.Namespace)
-		respond(w, r, http.StatusNotFound, page{Title: "No such Experiment", Root: "../../", Problem: problem})
-	case err != nil:
-		respond(w, r, http.StatusBadGateway, page{Title: "Cannot read the cluster", Root: "../../", Problem: err.Error()})
-	default:
-		respond(w, r, http.StatusOK, experimentPage(e, history))
-	}
-}
-
 // respond sends a page that has not changed as 304, since an open page asks again and again.
 func respond(w http.ResponseWriter, r *http.Request, status int, p page) {
 	var body bytes.Buffer
@@ -150,6 +111,10 @@ func respond(w http.ResponseWriter, r *http.Request, status int, p page) {
 		return
 	}
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	if !p.readAt.IsZero() {
+		// In the page, the age would change it each time.
+		w.Header().Set("Gavel-Data-Age", fmt.Sprint(time.Since(p.readAt).Milliseconds()))
+	}
 	if status != http.StatusOK {
 		w.WriteHeader(status)
 		_, _ = body.WriteTo(w) // The reader may have left.

@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -36,15 +38,21 @@ func TestPages(t *testing.T) {
 		status int
 		words  string
 	}{
-		"":                              {200, "Europe/Berlin"},
-		"?namespace=search":             {200, "There are no AutoPromotions."},
-		"experiments/shop/classifier-1": {200, "The canary keeps all the traffic."},
-		"experiments/shop/classifier-2": {200, "Rolled back at 70%: p99 latency"},
-		"experiments/shop/classifier-3": {200, "needs window, gates"},
-		"experiments/shop/ranker":       {200, "<code>gavel approve ranker -n shop</code>"},
+		"":                              {200, "in all namespaces"},
+		"?namespace=other":              {200, "There are no Experiments or AutoPromotions in namespace other."},
+		"?state=broken":                 {400, "is not one of [attention held running rejected rest]"},
+		"?page=0":                       {400, "from 1 up"},
+		"?kind=pod":                     {400, "not experiment or autopromotion"},
+		"experiments/shop/approval":     {200, "<code>gavel approve approval -n shop</code>"},
+		"experiments/shop/rolled-back/": {200, "Rolled back at 70%: p99 latency"},
+		"experiments/search/":           {200, "in namespace search"},
+		"autopromotions":                {200, "Template t321c9b38cb (registry.example/shop/reviews:1.5.0): Rejected"},
+		"autopromotions/shop/nightly":   {200, "Europe/Berlin"},
 		"experiments/search/unseen":     {200, "No controller has seen this Experiment yet."},
 		"experiments/shop/gone":         {404, "It may have been deleted"},
-		"assets/live.js":                {200, "use strict"},
+		"autopromotions/shop/a%2Cb":     {404, "There is no AutoPromotion"},
+		"experiments/shop/a/b":          {404, `href="./../../../assets/style.css"`},
+		"assets/live.js":                {200, "import"},
 		"assets/page.html":              {404, ""},
 	} {
 		status, header, body := ask(t, http.MethodGet, root+path, nil)
@@ -61,19 +69,103 @@ func TestPages(t *testing.T) {
 	}
 }
 
-func TestOverviewLeadsWithWhatNeedsAPerson(t *testing.T) {
-	f := newFleet(t)
-	f.fault = errors.New("autopromotions is forbidden")
-	_, _, body := ask(t, http.MethodGet, start(t, f).URL()+"?namespace=shop", nil)
-	var names []string
-	for _, match := range regexp.MustCompile(`class="name"><a href="experiments/\w+/([^"]+)"`).FindAllStringSubmatch(body, -1) {
+func namesIn(page string) (names []string) {
+	for _, match := range regexp.MustCompile(`class="name"><a href="\w+/\w+/([^"]+)"`).FindAllStringSubmatch(page, -1) {
 		names = append(names, match[1])
 	}
-	if want := []string{"ranker", "classifier-3", "classifier-1", "classifier-2"}; !slices.Equal(names, want) {
-		t.Errorf("the rows are %v, want %v", names, want)
+	return names
+}
+
+func TestOverviewLeadsWithWhatNeedsAPerson(t *testing.T) {
+	f := newFleet(t)
+	root := start(t, f).URL()
+	for query, want := range map[string]string{
+		"state=attention": "alarm harmed unattended ratings blind ratings-1 " +
+			"unguarded approval failed paused-early reviews rolling-back stalled withdrawn",
+		"state=held":                   "frozen held",
+		"q=REVIEWS:1.5+harm+4f2a":      "reviews-1",
+		"kind=autopromotion&page=9999": "ratings reviews nightly details",
+	} {
+		_, _, body := ask(t, http.MethodGet, root+"?"+query, nil)
+		got, want := namesIn(body), strings.Fields(want)
+		if query == "state=attention" && len(got) > 7 { // those that are equally urgent go by their times
+			slices.Sort(got[3:6])
+			slices.Sort(want[3:6])
+			slices.Sort(got[7:])
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("?%s has the rows %v, want %v", query, got, want)
+		}
 	}
-	if strings.Contains(body, "classifier-0") || !strings.Contains(body, f.fault.Error()) {
-		t.Errorf("a link to a deleted Experiment, or no word of the fault:\n%s", body)
+
+	f = &fleet{unlisted: errors.New("autopromotions is forbidden"), scope: Scope{Namespaces: []string{"shop"}}}
+	_, _, body := ask(t, http.MethodGet, start(t, f).URL()+"?namespace=search", nil)
+	checkWords(t, "the page", body, []string{f.unlisted.Error(), "reads only namespace shop", "cannot tell whether a controller runs"}, nil)
+}
+
+// largeFleet has so many AutoPromotions, each with an Experiment, of which one in a hundred waits for an approval.
+func largeFleet(n int) (experiments []v1alpha1.Experiment, autos []v1alpha1.AutoPromotion) {
+	for i := range n {
+		name := metav1.ObjectMeta{Namespace: fmt.Sprint("team", i%100), Name: fmt.Sprint("service", i), CreationTimestamp: in(0)}
+		auto, e := v1alpha1.AutoPromotion{ObjectMeta: name}, v1alpha1.Experiment{ObjectMeta: name}
+		auto.Status = v1alpha1.AutoPromotionStatus{ObservedGeneration: 1, Serving: "v1", Message: "v1 serves."}
+		e.Name, e.Labels = name.Name+"-1", map[string]string{v1alpha1.AutoPromotionLabel: name.Name}
+		e.Status = status{Phase: v1alpha1.Promoted, Step: 4, Weight: 100, Message: "Promoted: " + strings.Repeat("evidence ", 20)}
+		if i%100 == 99 {
+			tell(&e.Status, v1alpha1.Paused, "AwaitingApproval", "Paused", "Warning", "The step needs `gavel approve`.")
+		}
+		experiments, autos = append(experiments, e), append(autos, auto)
+	}
+	return experiments, autos
+}
+
+func TestPagesLeadThroughTenThousandRollouts(t *testing.T) {
+	experiments, autos := largeFleet(5000)
+	l, seen := &listing{rows: rowsOf(experiments, autos, viewpoint{now: time.Now()})}, map[string]bool{}
+	for link := "./"; link != ""; {
+		address, err := url.Parse(link)
+		noError(t, err)
+		f, err := parseFilter(address.Query())
+		noError(t, err)
+		o := overviewOf(l, f, Scope{})
+		for _, r := range o.Rows {
+			if needy := r.State.Group == "attention"; needy != (len(seen) < 100) || seen[r.Link] {
+				t.Fatalf("row %d is %+v", len(seen)+1, r)
+			}
+			seen[r.Link] = true
+		}
+		link = o.Next
+	}
+	if len(seen) != 10_000 {
+		t.Errorf("the pages have %d rows", len(seen))
+	}
+	o := overviewOf(l, filter{Search: "service4", Group: "rest", Kind: "experiment", Page: 2}, Scope{})
+	if o.Range != "51 to 100 of 1,100" || o.Next != "./?kind=experiment&page=3&q=service4&state=rest" {
+		t.Errorf("a filtered page has rows %s, and leads on to %s", o.Range, o.Next)
+	}
+}
+
+// A listing is made once for all open pages, and a page for each request.
+func BenchmarkOverview(b *testing.B) {
+	for _, n := range []int{100, 10_000} {
+		experiments, autos := largeFleet(n)
+		l := &listing{rows: rowsOf(experiments, autos, viewpoint{now: time.Now()})}
+		b.Run(fmt.Sprint("listing/", n), func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				rowsOf(experiments, autos, viewpoint{now: time.Now()})
+			}
+		})
+		for name, f := range map[string]filter{"page": {Page: 2}, "search": {Search: "promoted service", Page: 1}} {
+			b.Run(fmt.Sprint(name, "/", n), func(b *testing.B) {
+				b.ReportAllocs()
+				for b.Loop() {
+					if err := pages.ExecuteTemplate(io.Discard, "page", overviewPage(l, f, Scope{})); err != nil {
+						b.Fatal(err)
+					}
+				}
+			})
+		}
 	}
 }
 
@@ -108,29 +200,5 @@ func TestUnchangedPageIsNotSentAgain(t *testing.T) {
 	source.Put(report.Experiment, report.History)
 	if changed := again(); unchanged != http.StatusNotModified || changed != http.StatusOK {
 		t.Errorf("status %d before a change, and %d after it", unchanged, changed)
-	}
-}
-
-func TestAWorkloadShowsWhereItsTemplateStands(t *testing.T) {
-	auto := v1alpha1.AutoPromotion{Status: v1alpha1.AutoPromotionStatus{
-		Workload: &v1alpha1.WorkloadStatus{Version: "t1", Images: []string{"web:2"}},
-	}}
-	for _, c := range []struct {
-		state   v1alpha1.TemplateState
-		stalled bool
-		want    string
-	}{
-		{v1alpha1.TemplateServing, false, "{Serving good} Template t1 (web:2): Serving, not judged"},
-		{v1alpha1.TemplateRejected, true, "{Rejected bad} Template t1 (web:2): Rejected"},
-		{v1alpha1.TemplateRolling, true, "{Stalled bad} Template t1 (web:2): Rolling, not judged"},
-		{v1alpha1.TemplateWaiting, false, "{Waiting idle} Template t1 (web:2): Waiting"},
-	} {
-		auto.Status.Workload.State, auto.Status.Conditions = c.state, nil
-		if c.stalled {
-			auto.Status.Conditions = []metav1.Condition{{Type: "Stalled", Status: metav1.ConditionTrue}}
-		}
-		if row := autoPromotionOf(&auto, nil); fmt.Sprint(row.State, " ", row.Template) != c.want {
-			t.Errorf("got %v %s, want %s", row.State, row.Template, c.want)
-		}
 	}
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/spf13/cobra"
@@ -44,6 +45,12 @@ func (k *Kube) Config() (*rest.Config, error) {
 	}
 	config.QPS = -1 // the API server's own fairness does this better
 	return config, nil
+}
+
+// Context names the kubeconfig's context in use. It is empty where there is none.
+func (k *Kube) Context() string {
+	config, _ := k.loader().RawConfig() // Config reports a file that cannot be read
+	return cmp.Or(k.context, config.CurrentContext)
 }
 
 // NamespaceOr returns the namespace that a file names, else the flag's, else the context's.

@@ -4,16 +4,22 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"log"
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"k8s.io/client-go/rest"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
 	"github.com/gavel-judge/gavel/internal/replay/evidence"
@@ -65,7 +71,8 @@ func TestDashboardAndReportFromAKubeconfig(t *testing.T) {
 	awaitPage(t, full, `href="`+path+`"`, "Rolled back at")
 	awaitPage(t, full+path, drawn...)
 	awaitPage(t, bare+path, "Rolled back at", `class="gauge bad"`, "Only the latest evidence is shown")
-	awaitPage(t, bare+"experiments/default/"+app, "There is no Experiment")
+	awaitPage(t, bare+"experiments/default/"+app, "reads only namespace "+w.namespace)
+	awaitPage(t, bare+path+"-2/", "There is no Experiment")
 
 	output, _ := w.gavel("", "report", app, store, "-o", "json")
 	var report struct{ History evidence.History }
@@ -86,6 +93,94 @@ func TestDashboardAndReportFromAKubeconfig(t *testing.T) {
 	}
 	w.says(0, "| **Fail** |", "report", app, "--format=markdown")
 	w.says(0, "Only the latest evidence is shown", "report", app)
+
+	down := w.newFrontage()
+	down.fail(func(reply http.ResponseWriter, _ *http.Request) { reply.WriteHeader(http.StatusServiceUnavailable) })
+	for _, words := range []string{"Rolled back at", "The history is incomplete"} {
+		w.says(0, words, "report", app, "--prometheus-url="+down.url)
+	}
+}
+
+// apiFront stands before the API server, and answers in its place the requests that refuses picks.
+type apiFront struct {
+	flag    string
+	refuses atomic.Pointer[func(*http.Request) bool]
+}
+
+func (w *world) newAPIFront() *apiFront {
+	target, err := url.Parse(w.kube.Config.Host)
+	noError(w.t, err)
+	f, proxy := &apiFront{}, httputil.NewSingleHostReverseProxy(target)
+	proxy.ErrorLog = log.New(io.Discard, "", 0)
+	proxy.Transport, err = rest.TransportFor(w.kube.Config)
+	noError(w.t, err)
+	server := httptest.NewServer(http.HandlerFunc(func(reply http.ResponseWriter, r *http.Request) {
+		if refuses := f.refuses.Load(); refuses != nil && (*refuses)(r) {
+			http.Error(reply, "restarting", http.StatusServiceUnavailable)
+		} else {
+			proxy.ServeHTTP(reply, r)
+		}
+	}))
+	w.t.Cleanup(server.Close)
+	f.flag = w.kubeconfigFlag(func(c *clientcmdapi.Cluster, _ *clientcmdapi.AuthInfo) { *c = clientcmdapi.Cluster{Server: server.URL} })
+	return f
+}
+
+func TestDashboardTellsWhatHasStopped(t *testing.T) {
+	const unattended = "No controller is judging"
+	w := shared.newWorld(t)
+	w.istioService(healthy)
+	front, path := w.newAPIFront(), "experiments/"+w.namespace+"/"+app
+	controller := w.controllerApart(front.flag, "--dashboard-address=127.0.0.1:0")
+	own := dashboardOf(t, controller)
+	laptop := dashboardOf(t, startProcess(t, w.command(gavelPath, "dashboard", "-A", "--address=127.0.0.1:0", front.flag)))
+	list := "?namespace=" + w.namespace
+	pages := []string{own + list, own + path, laptop + list, laptop + path}
+	awaitAll := func(words ...string) {
+		t.Helper()
+		for _, page := range pages {
+			awaitPage(t, page, words...)
+		}
+	}
+	w.start(w.keptApart(lingering()))
+	awaitAll("% observed", "50% wanted")
+
+	// The controller's cache goes on answering.
+	front.refuses.Store(new(func(*http.Request) bool { return true }))
+	awaitAll("Cannot read the cluster", "no controller is judging")
+
+	front.refuses.Store(new(func(r *http.Request) bool {
+		return r.Method == http.MethodPatch && strings.Contains(r.URL.Path, "virtualservices")
+	}))
+	w.mergeIntoExperiment(`{"metadata": {"annotations": {"gavel.dev/abort": "now"}}}`)
+	awaitAll("Alarm", "% last observed", ">0% wanted")
+	w.routeGives(50)
+	w.says(0, "% last observed, 0% wanted", "status", app)
+
+	controller.kill()
+	pages = pages[2:]
+	awaitAll(unattended)
+	w.says(0, unattended, "status", app)
+	w.says(0, unattended, "report", app, "--format=markdown")
+
+	// The first had no Lease, and this one has.
+	next := w.controllerApart("--leader-elect", "--lease-namespace", w.namespace, "--dashboard-address=127.0.0.1:0")
+	for _, page := range append(pages, dashboardOf(t, next)+path) {
+		if text := awaitPage(t, page, ">0% at the end"); strings.Contains(text, unattended) {
+			t.Errorf("with a controller back, %s says:\n%s", page, text)
+		}
+	}
+}
+
+// checkReleasesAreShown follows a rejected release and a promoted one.
+func (tm *team) checkReleasesAreShown() {
+	root := dashboardOf(tm.t, startProcess(tm.t, tm.command(gavelPath, "dashboard", "-n", tm.namespace, "--address=127.0.0.1:0")))
+	page := awaitPage(tm.t, root+"autopromotions/"+tm.namespace+"/"+reviews, "No version is held")
+	releases := regexp.MustCompile(`(?s)id="releases".*reviews-2.*Promoted.*` + goodTag + `.*reviews-1.*Rolled back.*` + badTag + `.*Harm`)
+	if !releases.MatchString(page) {
+		tm.t.Errorf("the releases are not in order, with their images and outcomes:\n%s", page)
+	}
+	awaitPage(tm.t, root+"experiments/"+tm.namespace+"/reviews-2", "spec.containers[web].image", firstTag+" → "+repository+goodTag)
 }
 
 func TestControllerServesTheDashboard(t *testing.T) {
@@ -120,7 +215,7 @@ func TestControllerServesTheDashboard(t *testing.T) {
 
 	// A controller that never saw the rollout draws all of it.
 	root := dashboardOf(t, w.controllerApart("--dashboard-address=127.0.0.1:0"))
-	if pages := awaitPage(t, root+path, drawn...) + awaitPage(t, root, path, "There are no AutoPromotions."); strings.Contains(pages, "s3cret") {
+	if pages := awaitPage(t, root+path, drawn...) + awaitPage(t, root, path, "in namespace "+w.namespace); strings.Contains(pages, "s3cret") {
 		t.Error("a page shows the webhook's address")
 	}
 }

@@ -55,6 +55,7 @@ func TestReleaseWithNoRouteAndNoPolicy(t *testing.T) {
 	url, err := tm.mesh.StartProxy(t.Context(), mesh.Caller{Service: reviews, Objects: tm.objects})
 	noError(t, err)
 	tm.setsImages(pods, tm.steadyLoad(url), true)
+	tm.checkReleasesAreShown()
 }
 
 // plainDeployment takes a further label of the selectors, one of the pods, and the replicas.

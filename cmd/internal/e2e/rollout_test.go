@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -117,7 +118,7 @@ func (w *world) start(e *v1alpha1.Experiment) rollout {
 			}
 		}
 		if w.t.Failed() {
-			_ = statusview.Print(w.t.Output(), r.latest())
+			_ = statusview.Print(w.t.Output(), r.latest(), time.Now())
 		}
 		// A rollout that is left running would keep the shared controller and Prometheus busy.
 		if w.stack == shared {

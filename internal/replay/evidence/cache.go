@@ -22,6 +22,9 @@ const (
 	// batchTimeout frees the turn from a store that hangs, and retryAfter spares one that fails.
 	batchTimeout = 2 * time.Minute
 	retryAfter   = 5 * time.Second
+	// A store that is starting or being filled has gaps for a while, so a history with gaps is read again.
+	// The pause doubles up to this, since a quiet service's gaps stay.
+	longestReread = 5 * time.Minute
 )
 
 // Cache keeps the histories that people are looking at. It is safe for concurrent use.
@@ -40,6 +43,10 @@ type entry struct {
 	reading  chan struct{}
 	history  History
 	failedAt time.Time
+	// rereadAt is set while the history has gaps. While rereading, the old history is shown.
+	rereadAt  time.Time
+	pause     time.Duration
+	rereading bool
 }
 
 // NewCache returns an empty cache.
@@ -76,6 +83,9 @@ func (c *Cache) readOn(ctx context.Context, e *v1alpha1.Experiment) (*entry, <-c
 		c.runs.Add(key, en)
 	}
 	if en.reading == nil && time.Since(en.failedAt) > retryAfter {
+		if !en.rereadAt.IsZero() && time.Now().After(en.rereadAt) {
+			en.reader, en.rereadAt, en.rereading = Reader{Provider: c.provider}, time.Time{}, true
+		}
 		en.reading = make(chan struct{})
 		go c.readBatch(ctx, en, e.DeepCopy())
 	}
@@ -94,8 +104,18 @@ func (c *Cache) readBatch(ctx context.Context, en *entry, e *v1alpha1.Experiment
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if en.history = history; err != nil {
+	en.rereading = en.rereading && !en.reader.caughtUp
+	if !en.rereading {
+		en.history = history
+	} else if err != nil {
+		en.history.Missing = history.Missing
+	}
+	if err != nil {
 		en.failedAt = time.Now()
+	}
+	if en.reader.caughtUp && en.reader.sawGap && en.rereadAt.IsZero() {
+		en.pause = min(max(2*en.pause, retryAfter), longestReread)
+		en.rereadAt = time.Now().Add(en.pause)
 	}
 	close(en.reading)
 	en.reading = nil

@@ -165,6 +165,28 @@ func TestCacheReadsOnlyWhileViewedAndForgets(t *testing.T) {
 	}
 }
 
+func TestCacheReadsAnEmptyHistoryAgain(t *testing.T) {
+	s := &store{empty: true}
+	c := NewCache(s)
+	view := func() *entry {
+		en, reading := c.readOn(t.Context(), judged(batch+5))
+		<-reading
+		return en
+	}
+	view()
+	en := view()
+	if view(); !strings.Contains(en.history.Missing, "no data") || s.reads.Load() != batch+5 || en.pause != retryAfter {
+		t.Fatalf("after %d reads and a pause of %s, the history lacks %q", s.reads.Load(), en.pause, en.history.Missing)
+	}
+	s.empty, en.rereadAt = false, time.Now().Add(-time.Second)
+	if view(); !strings.Contains(en.history.Missing, "no data") {
+		t.Errorf("a history that is half read again is shown, and lacks %q", en.history.Missing)
+	}
+	if view(); en.history.Missing != "" || en.history.Points[0].Share.Samples == 0 || !en.rereadAt.IsZero() {
+		t.Errorf("with the data back, the history lacks %q, and is read again at %s", en.history.Missing, en.rereadAt)
+	}
+}
+
 func TestCacheOutlivesAPanic(t *testing.T) {
 	c := NewCache(nil)
 	en, reading := c.readOn(t.Context(), judged(1))
@@ -194,7 +216,7 @@ func TestLongRolloutsKeepEveryRequestInFewPoints(t *testing.T) {
 		}
 		requests := 100 * float64(n)
 		want := Point{Start: began, End: began.Add(time.Duration(n) * interval), Share: Average{0.1, 10 * requests}, Metrics: map[string]Reading{
-			"errors": {Average{0.01, 9 * requests}, Average{failed / requests, requests}, &judge.Effect{Estimate: float64(n - 1)}},
+			"errors": {Baseline: Average{0.01, 9 * requests}, Canary: Average{failed / requests, requests}, Effect: &judge.Effect{Estimate: float64(n - 1)}},
 		}}
 		if diff := cmp.Diff(want, whole, nearly); diff != "" || len(points) > maxPoints || len(points) < min(n, maxPoints/2) {
 			t.Errorf("%d intervals in %d points:\n%s", n, len(points), diff)
@@ -210,7 +232,7 @@ func TestMeasure(t *testing.T) {
 		samples []judge.Sample
 		want    Average
 	}{
-		{judge.Metric{Kind: judge.Latency, Quantile: 0.5}, histogram, Average{0.15, 100}},
+		{judge.Metric{Kind: judge.Latency, Quantile: 0.5}, histogram, Average{0.1 * math.Sqrt2, 100}},
 		{judge.Metric{Kind: judge.Latency, Quantile: 0.99}, histogram, Average{0.2, 100}},
 		{judge.Metric{Kind: judge.Mean}, histogram, Average{0.25, 100}},
 		{judge.Metric{Kind: judge.Drift}, histogram, Average{}},

@@ -16,7 +16,7 @@ func measure(m judge.Metric, bounds []float64, samples []judge.Sample) Average {
 		if len(bounds) == 0 {
 			return Average{}
 		}
-		return Average{quantile(m.Quantile, bounds, counts(samples)), n}
+		return Average{judge.Quantile(m.Quantile, bounds, samples), n}
 	}
 	sum := 0.0
 	for _, s := range samples {
@@ -46,8 +46,24 @@ func counts(samples []judge.Sample) []float64 {
 	return sums
 }
 
-// quantile interpolates within a bucket as Prometheus's histogram_quantile does, so that the chart matches the user's own.
-func quantile(q float64, bounds, counts []float64) float64 {
+// latencyAlso gives a latency's other figures: its means, and its quantile as Prometheus's histogram_quantile has it.
+func latencyAlso(m judge.Metric, s judge.Samples) (mean, linear Pair) {
+	of := func(samples []judge.Sample) (mean, linear Average) {
+		n, sum := m.Kind.Size(samples...), 0.0
+		if n <= 0 || len(s.Bounds) == 0 {
+			return Average{}, Average{}
+		}
+		for _, sample := range samples {
+			sum += sample.Sum
+		}
+		return Average{sum / n, n}, Average{linearQuantile(m.Quantile, s.Bounds, counts(samples)), n}
+	}
+	mean.Baseline, linear.Baseline = of(s.Baseline)
+	mean.Canary, linear.Canary = of(s.Canary)
+	return mean, linear
+}
+
+func linearQuantile(q float64, bounds, counts []float64) float64 {
 	rank, lower := q*floats.Sum(counts), min(0, bounds[0])
 	for i, upper := range bounds {
 		if rank <= counts[i] && counts[i] > 0 {

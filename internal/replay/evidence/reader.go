@@ -29,6 +29,8 @@ type Reader struct {
 	selections map[string]providers.Selection
 	readUpTo   time.Time
 	sawData    bool
+	// sawGap says that an interval had no data, and caughtUp that the last Read left none unread.
+	sawGap, caughtUp bool
 }
 
 // Read takes up to a limit of the intervals that the controller has judged since the last call.
@@ -50,6 +52,7 @@ func (r *Reader) Read(ctx context.Context, e *v1alpha1.Experiment, limit int) (H
 		run.Span.To = r.readUpTo.Add(time.Duration(limit) * whole.Interval)
 	}
 	err = r.play(ctx, run)
+	r.caughtUp = err == nil && !more
 
 	h := r.trace.history()
 	h.Selections = r.selections
@@ -100,7 +103,8 @@ func (r *Reader) play(ctx context.Context, run *history.Rollout) error {
 		if r.Step != nil {
 			r.Step()
 		}
-		r.readUpTo, r.sawData = interval.End, r.sawData || !history.Empty(interval.Observation)
+		empty := history.Empty(interval.Observation)
+		r.readUpTo, r.sawData, r.sawGap = interval.End, r.sawData || !empty, r.sawGap || empty
 	}
 	// Intervals that the judge refuses are left out, and must not be asked for again.
 	if run.Span.To.After(r.readUpTo) {

@@ -41,6 +41,19 @@ type Reading struct {
 	Canary   Average `json:"canary,omitzero"`
 	// Effect is the judge's at the end of the point, from all the data until then.
 	Effect *judge.Effect `json:"effect,omitempty"`
+	// Mean and Linear are set for a latency. Linear is the quantile as Prometheus's histogram_quantile gives it.
+	Mean   Pair `json:"mean,omitzero"`
+	Linear Pair `json:"linear,omitzero"`
+}
+
+// Pair is a value of each version.
+type Pair struct {
+	Baseline Average `json:"baseline,omitzero"`
+	Canary   Average `json:"canary,omitzero"`
+}
+
+func (p Pair) with(next Pair) Pair {
+	return Pair{p.Baseline.with(next.Baseline), p.Canary.with(next.Canary)}
 }
 
 // Average is a value with the number of samples behind it. With none, there is no value.
@@ -65,7 +78,10 @@ func (p Point) with(next Point) Point {
 		if later.Effect == nil {
 			later.Effect = earlier.Effect
 		}
-		joined.Metrics[name] = Reading{earlier.Baseline.with(later.Baseline), earlier.Canary.with(later.Canary), later.Effect}
+		joined.Metrics[name] = Reading{
+			earlier.Baseline.with(later.Baseline), earlier.Canary.with(later.Canary), later.Effect,
+			earlier.Mean.with(later.Mean), earlier.Linear.with(later.Linear),
+		}
 	}
 	return joined
 }
@@ -95,6 +111,9 @@ func (t *trace) add(o judge.Observation, verdict []judge.Evidence) {
 	for _, m := range t.metrics {
 		samples := o.Metrics[m.Name]
 		reading := Reading{Baseline: measure(m, samples.Bounds, samples.Baseline), Canary: measure(m, samples.Bounds, samples.Canary)}
+		if m.Kind == judge.Latency {
+			reading.Mean, reading.Linear = latencyAlso(m, samples)
+		}
 		for _, e := range verdict {
 			if e.Name == m.Name && e.Effect != nil {
 				reading.Effect = new(*e.Effect)

@@ -4,18 +4,24 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
 	"github.com/gavel-judge/gavel/internal/formats/printable"
 )
 
-// PrintAuto writes where an AutoPromotion stands.
-func PrintAuto(out io.Writer, auto *v1alpha1.AutoPromotion) error {
-	v, status := New(out), auto.Status
-	width, reason := min(v.width(), widest), printable.Line(cmp.Or(status.Reason, string(v1alpha1.Pending)))
+// PrintAuto writes where an AutoPromotion stands, and then its latest Experiment, which may be nil.
+func PrintAuto(
+	out io.Writer, auto *v1alpha1.AutoPromotion, latest *v1alpha1.Experiment, images Images, now time.Time, flags ...string,
+) error {
+	v, status, state := New(out), auto.Status, AutoStateOf(auto, latest, now)
+	width, reason := min(v.width(), widest), cmp.Or(status.Reason, string(v1alpha1.Pending))
 	rows := []line{{
-		{printable.Line(auto.Name), bold}, {"  ", normal}, {reason, styleOf(reason)}, {"  AutoPromotion", faint},
+		{printable.Line(auto.Name), bold}, {"  ", normal}, standingOf(reason, state), {"  AutoPromotion", faint},
 	}}
 	row := func(label, value string) {
 		for _, text := range wrap(printable.Line(value), width-labelWidth) {
@@ -27,20 +33,31 @@ func PrintAuto(out io.Writer, auto *v1alpha1.AutoPromotion) error {
 		row("workload", "Deployment "+string(auto.Spec.Workload.Deployment))
 		row("template", w.Version+"  "+TemplateState(w))
 		row("images", strings.Join(w.Images, ", "))
-		row("previous", w.Previous)
+		for i, c := range w.Changes {
+			row([]string{"changes", ""}[min(i, 1)], c.Field+": "+ChangeOf(c))
+		}
+		row("previous", images.Explain(w.Previous))
 		findings = w.Findings
 	}
-	row("serving", status.Serving)
+	row("serving", images.Explain(status.Serving))
 	if next := status.NextScheduleTime; next != nil {
 		row("next run", next.Format("2006-01-02 15:04 MST"))
 	}
 	var tried []string
 	for _, t := range status.Tried[max(0, len(status.Tried)-shownTried):] {
-		tried = append(tried, t.Version+" "+t.Outcome)
+		tried = append(tried, images.Explain(t.Version)+" "+t.Outcome)
 	}
 	row("tried", strings.Join(tried, ", "))
 	var b strings.Builder
-	v.writeLines(&b, append(rows, sentences(status.Message, findings, width)...))
+	message := Target{Namespace: auto.Namespace, Name: auto.Name}.Complete(images.Explain(status.Message))
+	v.writeLines(&b, append(rows, sentences(message, findings, width)...))
+	unattended := AutoUnattendedSince(auto, now)
+	if latest != nil {
+		b.WriteString("\n")
+		v.writeWhole(&b, latest, now)
+		unattended = cmp.Or(unattended, UnattendedSince(latest, now))
+	}
+	v.writeLines(&b, advice(state, unattended, AutoActions(auto, latest, state, flags...), width))
 	_, err := io.WriteString(out, b.String())
 	return err
 }
@@ -63,4 +80,45 @@ func Pods(status v1alpha1.ExperimentStatus) string {
 		return ""
 	}
 	return fmt.Sprintf("canary %d ready, %d wanted; baseline %d ready", p.Ready, p.Wanted, p.Baseline)
+}
+
+// ChangeOf words what became of a template's field.
+func ChangeOf(c v1alpha1.TemplateChange) string {
+	if c.From+c.To == "" {
+		return strings.ToLower(c.Change)
+	}
+	return cmp.Or(c.From, "none") + " → " + cmp.Or(c.To, "none")
+}
+
+// LatestRuns finds each AutoPromotion's Experiments, with the latest first.
+func LatestRuns(experiments []v1alpha1.Experiment) map[types.NamespacedName][]*v1alpha1.Experiment {
+	runs := map[types.NamespacedName][]*v1alpha1.Experiment{}
+	for i := range experiments {
+		if e := &experiments[i]; e.Labels[v1alpha1.AutoPromotionLabel] != "" {
+			owner := types.NamespacedName{Namespace: e.Namespace, Name: e.Labels[v1alpha1.AutoPromotionLabel]}
+			runs[owner] = append(runs[owner], e)
+		}
+	}
+	for _, own := range runs {
+		// The names end in the run's number, which orders them even after a restore has given all one creation time.
+		// One that has been retried is the latest, whatever its number.
+		slices.SortFunc(own, func(a, b *v1alpha1.Experiment) int {
+			switch ended := a.Status.Phase.Ended(); {
+			case ended == b.Status.Phase.Ended():
+				return cmp.Or(cmp.Compare(len(b.Name), len(a.Name)), cmp.Compare(b.Name, a.Name))
+			case ended:
+				return 1
+			}
+			return -1
+		})
+	}
+	return runs
+}
+
+// Latest is the first of such runs, or nil.
+func Latest(runs []*v1alpha1.Experiment) *v1alpha1.Experiment {
+	if len(runs) == 0 {
+		return nil
+	}
+	return runs[0]
 }

@@ -65,3 +65,12 @@ func verdict(m v1alpha1.MetricStatus) string {
 	}
 	return printable.Line(m.Verdict)
 }
+
+// QuantileNote stands wherever a latency's quantile does, since people will hold that against their own charts.
+const QuantileNote = "Gavel estimates a latency within its histogram bucket on a curve. " +
+	"Grafana's histogram_quantile draws a straight line, and often shows more."
+
+// ShowsQuantile reports whether a metric's values are such estimates.
+func ShowsQuantile(m v1alpha1.MetricStatus) bool {
+	return judge.Kind(m.Type) == judge.Latency && m.Effect != nil && !m.ByMean
+}

@@ -4,11 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
 	"github.com/gavel-judge/gavel/experiments/spec"
-	"github.com/gavel-judge/gavel/internal/formats/amount"
 	"github.com/gavel-judge/gavel/internal/formats/printable"
 	"github.com/gavel-judge/gavel/judge"
 )
@@ -22,23 +23,61 @@ const (
 	barWidth     = 20
 )
 
-// panel draws the present state. No row is wider than width.
-func panel(exp *v1alpha1.Experiment, width int) []line {
+// panel draws the present state. No row is wider than width. With no time, it takes a controller for granted.
+func panel(exp *v1alpha1.Experiment, width int, now time.Time) []line {
 	width = min(width, widest)
-	status := exp.Status
-	rows := []line{title(exp)}
-	rows = append(rows, steps(exp, width)...)
-	rows = append(rows, traffic(status))
+	status, state := exp.Status, StateOf(exp, now)
+	rows := []line{title(exp, state)}
+	baseline, canary := exp.Versions()
+	if images := ImagesOf(nil, exp); len(images[canary]) > 0 {
+		text := strings.TrimSuffix(images.Short(canary)+", in place of "+images.Short(baseline), ", in place of ")
+		rows = append(rows, line{{fit("images", labelWidth), faint}, {printable.Line(text), normal}})
+	}
+	rows = append(rows, stepRows(exp, width)...)
+	rows = append(rows, trafficRow(TrafficOf(&status, state)))
 	if pods := Pods(status); pods != "" {
 		rows = append(rows, line{{fit("pods", labelWidth), faint}, {pods, normal}})
 	}
+	for _, label := range Identity(status.About) {
+		rows = append(rows, line{{fit(strings.ToLower(strings.TrimPrefix(label.Name, "App ")), labelWidth), faint}, {printable.Line(label.Value), normal}})
+	}
 	if len(status.Metrics) > 0 {
 		rows = append(rows, nil)
-		rows = append(rows, metrics(status.Metrics, PassNote(exp), width)...)
+		rows = append(rows, metrics(status.Metrics, PassNote(exp, state), width)...)
 	}
-	rows = append(rows, sentences(status.Message, status.Findings, width)...)
+	rows = append(rows, sentences(TargetOf(exp).Complete(status.Message), status.Findings, width)...)
+	rows = append(rows, paragraph(Unjudged(&status).Message, red, width)...)
+	if at, present := SincePause(&status); present != "" {
+		rows = append(rows, paragraph("That was at "+at.Format(time.TimeOnly)+". "+present, normal, width)...)
+	}
+	if d := DeadlineOf(exp, state); d != nil {
+		rows = append(rows, paragraph("At "+d.Time.Format(time.TimeOnly)+": "+d.Message, faint, width)...)
+	}
 	for i := range rows {
 		rows[i] = rows[i].clip(width)
+	}
+	return rows
+}
+
+func paragraph(text string, s style, width int) (rows []line) {
+	for _, row := range wrap(printable.Line(text), width) {
+		rows = append(rows, line{{row, s}})
+	}
+	return rows
+}
+
+// advice is for a rollout that needs a person. A command is never wrapped, so that it can be copied.
+func advice(state State, unattended time.Time, actions []Action, width int) (rows []line) {
+	if !unattended.IsZero() {
+		text := "No controller is judging: one was due to act by " + unattended.Format(time.DateTime) + "."
+		rows = append(rows, paragraph(text, red, width)...)
+	}
+	if state.Group != Attention || len(actions) == 0 {
+		return rows
+	}
+	rows = append(rows, nil)
+	for _, a := range actions {
+		rows = append(rows, line{{"# " + printable.Line(a.Purpose), faint}}, line{{printable.Line(a.Command), bold}})
 	}
 	return rows
 }
@@ -48,39 +87,46 @@ func sentences(message string, findings []v1alpha1.Finding, width int) (rows []l
 	if message != "" || len(findings) > 0 {
 		rows = append(rows, nil)
 	}
-	for _, text := range wrap(printable.Line(message), width) {
-		rows = append(rows, line{{text, normal}})
-	}
+	rows = append(rows, paragraph(message, normal, width)...)
 	for _, f := range findings {
-		for _, text := range wrap(printable.Line(f.Severity+" "+f.Code+": "+f.Message), width) {
-			rows = append(rows, line{{text, yellow}})
-		}
+		rows = append(rows, paragraph(f.Severity+" "+f.Code+": "+f.Message, yellow, width)...)
 	}
 	return rows
 }
 
-func title(exp *v1alpha1.Experiment) line {
+var toneStyles = map[string]style{"good": green, "bad": red, "warn": yellow, "held": yellow}
+
+// standingOf is a phase or a reason, and the state if that says more.
+func standingOf(word string, state State) span {
+	same := strings.EqualFold(word, strings.ReplaceAll(state.Name, " ", ""))
+	if !same && state.Group != Running && state.Group != AtRest {
+		word += " (" + strings.ToLower(state.Name) + ")"
+	}
+	return span{printable.Line(word), toneStyles[state.Tone]}
+}
+
+func title(exp *v1alpha1.Experiment, state State) line {
 	phase := string(cmp.Or(exp.Status.Phase, v1alpha1.Pending))
-	l := line{{printable.Line(exp.Name), bold}, {"  ", normal}, {printable.Line(phase), styleOf(phase)}}
+	l := line{{printable.Line(exp.Name), bold}, {"  ", normal}, standingOf(phase, state)}
 	if baseline, canary := exp.Versions(); canary != "" {
 		l = append(l, span{printable.Line(fmt.Sprintf("  canary %s against baseline %s", canary, baseline)), faint})
 	}
 	return l
 }
 
-func styleOf(word string) style {
-	switch word {
-	case string(v1alpha1.Promoted), string(judge.Pass), string(v1alpha1.TemplateServing):
+func styleOf(verdict string) style {
+	switch judge.Outcome(verdict) {
+	case judge.Pass:
 		return green
-	case string(v1alpha1.RolledBack), string(v1alpha1.Failed), string(judge.Fail), string(v1alpha1.TemplateRejected):
+	case judge.Fail:
 		return red
-	case string(v1alpha1.Paused), string(judge.Suspect):
+	case judge.Suspect:
 		return yellow
 	}
 	return normal
 }
 
-func steps(exp *v1alpha1.Experiment, width int) []line {
+func stepRows(exp *v1alpha1.Experiment, width int) []line {
 	rows := []line{{{fit("steps", labelWidth), faint}}}
 	for i, step := range spec.Steps(exp.AsJudged().Spec.RolloutSpec) {
 		s := stepMark(int32(i+1), exp.Status)
@@ -116,23 +162,22 @@ func StepName(step v1alpha1.Step) string {
 	return fmt.Sprintf("%g%%", step.Weight)
 }
 
-func traffic(status v1alpha1.ExperimentStatus) line {
-	filled := min(max(int(math.Ceil(status.Weight*barWidth/100)), 0), barWidth)
-	l := line{
+func trafficRow(t Traffic) line {
+	filled := min(max(int(math.Ceil(t.Percent*barWidth/100)), 0), barWidth)
+	return line{
 		{fit("traffic", labelWidth), faint},
 		{strings.Repeat("█", filled), normal},
 		{strings.Repeat("░", barWidth-filled), faint},
-		{fmt.Sprintf("  %g%% to the canary", status.Weight), normal},
+		{"  " + t.String(), normal},
 	}
-	if status.ObservedWeight != nil && !status.Phase.Ended() {
-		l = append(l, span{", " + amount.Observed(*status.ObservedWeight, status.Weight) + " last seen", faint})
-	}
-	return l
 }
 
 // PassNote says what a Pass is good for. The less traffic the next step gives,
 // the further an interval may reach beyond the tolerance and still pass.
-func PassNote(exp *v1alpha1.Experiment) string {
+func PassNote(exp *v1alpha1.Experiment, state State) string {
+	if state.Outdated() {
+		return "earlier"
+	}
 	plan, step := spec.Steps(exp.AsJudged().Spec.RolloutSpec), int(exp.Status.Step)
 	if run := exp.Status.Run; run != nil && run.ReadUpTo != nil {
 		// The evidence lags behind the traffic, so it may still be that of an earlier step.
@@ -142,7 +187,12 @@ func PassNote(exp *v1alpha1.Experiment) string {
 			}
 		}
 	}
-	if step < 1 || step >= len(plan) || plan[step].Weight == 0 {
+	switch {
+	case step < 1 || step >= len(plan):
+		return ""
+	case exp.Status.Phase.Ended(): // there is no next step any more
+		return "at " + StepName(plan[step-1])
+	case plan[step].Weight == 0:
 		return ""
 	}
 	return "for " + StepName(plan[step])
@@ -187,7 +237,13 @@ func metrics(all []v1alpha1.MetricStatus, passNote string, width int) []line {
 		rows = append(rows,
 			line{{named, normal}, {drawn, styleOf(m.Verdict)}},
 			line{{fit("", names) + fit(detail, figures) + legend, faint}})
+		if m.ByMean {
+			rows = append(rows, line{{fit("", names) + "these figures are means", faint}})
+		}
 		rows = append(rows, segments(m, width)...)
+	}
+	if slices.ContainsFunc(all, ShowsQuantile) {
+		rows = append(rows, paragraph(QuantileNote, faint, width)...)
 	}
 	return rows
 }

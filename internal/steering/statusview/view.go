@@ -79,19 +79,26 @@ func (v *View) erasePanel(b *strings.Builder) {
 	v.panelRows = 0
 }
 
-// Print writes the whole status once: the timeline, what policies have set, and then the panel.
-func Print(out io.Writer, exp *v1alpha1.Experiment) error {
-	v := New(out)
-	width := v.width()
+// Print writes the whole status once, and what a person can do.
+// It takes the time at which the Experiment was read, and the flags that chose its cluster.
+func Print(out io.Writer, exp *v1alpha1.Experiment, now time.Time, flags ...string) error {
+	v, state := New(out), StateOf(exp, now)
 	var b strings.Builder
-	v.writeLines(&b, history(exp.Status.Timeline, width))
-	if b.Len() > 0 {
-		b.WriteString("\n")
-	}
-	b.WriteString(PolicyTable(exp.Status.Policy))
-	v.writeLines(&b, panel(exp, width))
+	v.writeWhole(&b, exp, now)
+	v.writeLines(&b, advice(state, UnattendedSince(exp, now), Actions(exp, state, flags...), v.width()))
 	_, err := io.WriteString(out, b.String())
 	return err
+}
+
+// writeWhole writes the timeline, the panel, and what policies have set.
+func (v *View) writeWhole(b *strings.Builder, exp *v1alpha1.Experiment, now time.Time) {
+	if events := history(exp, exp.Status.Timeline, v.width()); len(events) > 0 {
+		v.writeLines(b, append(events, nil))
+	}
+	v.writeLines(b, panel(exp, v.width(), now))
+	if table := PolicyTable(exp.Status.Policy); table != "" {
+		b.WriteString("\n" + strings.TrimSuffix(table, "\n"))
+	}
 }
 
 // Show brings the output up to date with the Experiment.
@@ -119,8 +126,8 @@ func (v *View) newEvents(exp *v1alpha1.Experiment) []v1alpha1.Event {
 func (v *View) redraw(b *strings.Builder, exp *v1alpha1.Experiment) {
 	width, height := v.size()
 	v.erasePanel(b)
-	v.writeLines(b, history(v.newEvents(exp), width))
-	rows := append([]line{nil}, panel(exp, width)...)
+	v.writeLines(b, history(exp, v.newEvents(exp), width))
+	rows := append([]line{nil}, panel(exp, width, time.Time{})...)
 	// The cursor cannot go back to a row that has scrolled away. The last panel need not.
 	if room := max(height-1, 2); len(rows) > room && !exp.Status.Phase.Ended() {
 		rows = append(rows[:room-1], line{{"… more than the window holds", faint}}.clip(width))
@@ -137,11 +144,11 @@ func (v *View) writeChanges(b *strings.Builder, exp *v1alpha1.Experiment) {
 
 	said := false
 	for _, e := range v.newEvents(exp) {
-		fmt.Fprintf(b, "%s  %s\n", clock(e), printable.Line(e.Message))
+		fmt.Fprintf(b, "%s  %s\n", clock(e), printable.Line(TargetOf(exp).Complete(e.Message)))
 		said = said || e.Message == status.Message
 	}
 	if now != before && !said && status.Message != "" {
-		fmt.Fprintf(b, "%s%s\n", eventIndent, printable.Line(status.Message))
+		fmt.Fprintf(b, "%s%s\n", eventIndent, printable.Line(TargetOf(exp).Complete(status.Message)))
 	}
 	if now.phase == before.phase && now.step == before.step {
 		return
@@ -167,11 +174,11 @@ const eventIndent = "          "
 
 func clock(e v1alpha1.Event) string { return e.Time.Format(time.TimeOnly) }
 
-func history(events []v1alpha1.Event, width int) []line {
+func history(exp *v1alpha1.Experiment, events []v1alpha1.Event, width int) []line {
 	var lines []line
 	for _, e := range events {
 		lead := clock(e) + "  "
-		for _, text := range wrap(printable.Line(e.Message), width-len(eventIndent)) {
+		for _, text := range wrap(printable.Line(TargetOf(exp).Complete(e.Message)), width-len(eventIndent)) {
 			lines = append(lines, line{{lead, faint}, {text, normal}})
 			lead = eventIndent
 		}

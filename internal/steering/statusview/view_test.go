@@ -41,7 +41,7 @@ func running() *v1alpha1.Experiment {
 func printed(t *testing.T, exp *v1alpha1.Experiment) string {
 	t.Helper()
 	var out strings.Builder
-	if err := Print(&out, exp); err != nil {
+	if err := Print(&out, exp, time.Time{}); err != nil {
 		t.Fatal(err)
 	}
 	return out.String()
@@ -60,7 +60,7 @@ func TestPrint(t *testing.T) {
 
 reviews  Progressing  canary v2 against baseline v1
 steps     ✓ 10%   ▸ 30%   · 70%   · 100%
-traffic   ██████░░░░░░░░░░░░░░  30% to the canary, 29.6% last seen
+traffic   ██████░░░░░░░░░░░░░░  29.6% observed, 30% wanted
 
 metric    baseline → canary         better      0     tolerance      verdict
 p99       305 ms → 412 ms                       ┊ [───╂─●─────────>  Undecided
@@ -69,6 +69,8 @@ accuracy  91% → 92%                    [─────●──┼──]  �
           +1 pt (-1 to +3)                      ┊     ┃ -2 pt        for 70%
 memory    no comparison yet                     ┊     ┃              Undecided
           3 and 0 samples                       ┊     ┃              advisory
+Gavel estimates a latency within its histogram bucket on a curve. Grafana's
+histogram_quantile draws a straight line, and often shows more.
 
 Waiting for evidence.
 `
@@ -83,9 +85,12 @@ func TestAPassIsForTheStepAfterTheOneJudged(t *testing.T) {
 	exp.Status.Run = &v1alpha1.Run{Shifts: []v1alpha1.Shift{{Time: at(10), Step: 1, Weight: 10}, {Time: at(20), Step: 2, Weight: 30}}}
 	for readUpTo, want := range map[int64]string{19: "for 30%", 21: "for 70%"} {
 		exp.Status.Run.ReadUpTo = new(at(readUpTo))
-		if got := PassNote(exp); got != want {
+		if got := PassNote(exp, State{}); got != want {
 			t.Errorf("read up to %d: got %q, want %q", readUpTo, got, want)
 		}
+	}
+	if exp.Status.Phase = v1alpha1.RolledBack; PassNote(exp, State{}) != "at 30%" {
+		t.Errorf("after a rollback, a metric passes %q", PassNote(exp, State{}))
 	}
 }
 
@@ -174,7 +179,7 @@ func TestNoRowIsWiderThanTheWindow(t *testing.T) {
 		exp.Spec.Steps = append(exp.Spec.Steps, v1alpha1.Step{Weight: float64(i + 1)})
 	}
 	for width := 1; width < 140; width++ {
-		for _, row := range panel(exp, width) {
+		for _, row := range panel(exp, width, time.Time{}) {
 			if row.columns() > width {
 				t.Fatalf("width %d: %q", width, row.joined())
 			}

@@ -5,6 +5,7 @@ package browsertest
 import (
 	"cmp"
 	"context"
+	_ "embed"
 	"errors"
 	"fmt"
 	"os"
@@ -26,7 +27,7 @@ import (
 // patience is generous because tests share their machine.
 const patience = 3 * time.Minute
 
-// Tab is the one tab of a browser that ends with the test.
+// Tab ends with its test.
 type Tab struct {
 	t   *testing.T
 	ctx context.Context
@@ -46,12 +47,25 @@ func program() (string, error) {
 	return "", errors.New("no Chromium is on PATH; install it, or set GAVEL_TEST_CHROMIUM")
 }
 
-// Start opens a browser whose pages may load only what starts with origin.
-func Start(t *testing.T, origin string) *Tab {
-	t.Helper()
+// browser is the one that all tests of a package share. The first Start launches it.
+var browser struct {
+	once sync.Once
+	ctx  context.Context
+	err  error
+	stop func()
+}
+
+// Main runs a package's tests, and then ends their browser. Call it from TestMain.
+func Main(m *testing.M) {
+	if m.Run(); browser.stop != nil {
+		browser.stop()
+	}
+}
+
+func launch() {
 	path, err := program()
-	if err != nil {
-		t.Fatal(err)
+	if browser.err = err; err != nil {
+		return
 	}
 	options := slices.Concat(chromedp.DefaultExecAllocatorOptions[:], []chromedp.ExecAllocatorOption{
 		chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.WSURLReadTimeout(patience),
@@ -62,12 +76,24 @@ func Start(t *testing.T, origin string) *Tab {
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0),
 	})
 	allocator, stopBrowser := chromedp.NewExecAllocator(context.Background(), options...)
-	ctx, closeTab := chromedp.NewContext(allocator)
-	tab := &Tab{t: t, ctx: ctx}
-	t.Cleanup(func() {
-		closeTab()
+	ctx, closeFirstTab := chromedp.NewContext(allocator)
+	browser.ctx, browser.stop = ctx, func() {
+		closeFirstTab()
 		stopBrowser()
-	})
+	}
+	_, browser.err = chromedp.Run(ctx, chromedp.Title())
+}
+
+// Start opens a tab whose pages may load only what starts with origin.
+func Start(t *testing.T, origin string) *Tab {
+	t.Helper()
+	if browser.once.Do(launch); browser.err != nil {
+		t.Fatal(browser.err)
+	}
+	// A tab behind another would be hidden, and a hidden page is not kept current.
+	ctx, closeTab := chromedp.NewContext(browser.ctx, chromedp.WithNewWindow(true))
+	tab := &Tab{t: t, ctx: ctx}
+	t.Cleanup(closeTab)
 	tab.check(chromedp.Listen(ctx, func(event any) {
 		if fault := faultIn(event, origin); fault != "" {
 			tab.mu.Lock()
@@ -143,30 +169,43 @@ func (tab *Tab) Await(expression string) {
 	}
 }
 
-// CheckLayouts requires the page to fit a desk and a phone, and to follow the colour scheme.
+// Type presses keys, as on the element that has the focus.
+func (tab *Tab) Type(keys string) {
+	tab.t.Helper()
+	_, err := run(tab, chromedp.KeyEvent(keys))
+	tab.check(err)
+}
+
+//go:embed flaws.js
+var findFlaws string
+
+// CheckLayouts requires the page to fit a phone, a narrow window and a desk with no word broken,
+// to follow the colour scheme, and to have the contrast that WCAG asks of text.
 // If GAVEL_TEST_SCREENSHOTS names a folder, it saves a picture of each layout there.
 func (tab *Tab) CheckLayouts(name string) {
 	tab.t.Helper()
-	for _, width := range []int64{375, 1200} {
-		backgrounds := map[string]bool{}
-		for _, scheme := range []string{"dark", "light"} {
-			_, err := run(tab, chromedp.EmulateViewport(width, 800))
-			tab.check(err)
-			_, err = chromedp.Call(tab.ctx, emulation.SetEmulatedMedia,
-				emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}})
-			tab.check(err)
-			if got := tab.Text("document.documentElement.scrollWidth"); got != fmt.Sprint(width) {
-				tab.t.Errorf("%s is %s pixels wide in a window of %d", name, got, width)
-			}
-			backgrounds[tab.Text("getComputedStyle(document.body).backgroundColor")] = true
-			if folder := os.Getenv("GAVEL_TEST_SCREENSHOTS"); folder != "" {
-				picture, err := run(tab, chromedp.FullScreenshot(100))
-				tab.check(err)
-				tab.check(os.WriteFile(filepath.Join(folder, fmt.Sprintf("%s-%d-%s.png", name, width, scheme)), picture, 0o666))
-			}
+	backgrounds := map[string]bool{}
+	for _, layout := range []struct {
+		width  int64
+		scheme string
+	}{{375, "dark"}, {830, "light"}, {1024, "dark"}, {1200, "light"}} {
+		_, err := run(tab, chromedp.EmulateViewport(layout.width, 600))
+		tab.check(err)
+		_, err = chromedp.Call(tab.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
+			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: layout.scheme}},
+		})
+		tab.check(err)
+		if flaws := tab.Text(fmt.Sprintf("(%s)(%d)", findFlaws, layout.width)); flaws != "" {
+			tab.t.Errorf("%s, %s in a window of %d:\n%s", name, layout.scheme, layout.width, flaws)
 		}
-		if len(backgrounds) != 2 {
-			tab.t.Errorf("%s has the same background in light and dark: %v", name, backgrounds)
+		backgrounds[tab.Text("getComputedStyle(document.body).backgroundColor")] = true
+		if folder := os.Getenv("GAVEL_TEST_SCREENSHOTS"); folder != "" {
+			picture, err := run(tab, chromedp.FullScreenshot(100))
+			tab.check(err)
+			tab.check(os.WriteFile(filepath.Join(folder, fmt.Sprintf("%s-%d.png", name, layout.width)), picture, 0o666))
 		}
+	}
+	if len(backgrounds) != 2 {
+		tab.t.Errorf("%s has the same background in light and dark: %v", name, backgrounds)
 	}
 }
