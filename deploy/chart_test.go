@@ -67,15 +67,17 @@ func TestManifestsFollowTheChart(t *testing.T) {
 
 func TestBadValuesAreNamed(t *testing.T) {
 	for value, named := range map[string]string{
-		"image.repository=":          "image.repository",
-		"prometheus.url=":            "prometheus.url",
-		"prometheus.url=prom:9090":   "url",
-		"namespace=shop":             "namespace", // would otherwise give the rights of the whole cluster
-		"namespaces=shop":            "namespaces",
-		"namespaces={}":              "namespaces",
-		"shards={Blue}":              "shards",
-		"rbac.routers={linkerd}":     "routers",
-		"webhooks.alow={ci.example}": "alow",
+		"image.repository=":                         "image.repository",
+		"prometheus.url=":                           "prometheus.url",
+		"prometheus.url=prom:9090":                  "url",
+		"datadog.site=datadoghq.eu":                 "not both",
+		"prometheus.url=,datadog.site=datadoghq.eu": "datadog.secretName",
+		"namespace=shop":                            "namespace", // would otherwise give the rights of the whole cluster
+		"namespaces=shop":                           "namespaces",
+		"namespaces={}":                             "namespaces",
+		"shards={Blue}":                             "shards",
+		"rbac.routers={linkerd}":                    "routers",
+		"webhooks.alow={ci.example}":                "alow",
 	} {
 		if _, err := render(append(slices.Clone(placeholders), "--set", value)...); err == nil || !strings.Contains(err.Error(), named) {
 			t.Errorf("%s: got %v, want an error that names %s", value, err, named)

@@ -8,12 +8,21 @@ image:
   pullSecrets: []
 
 prometheus:
-  # Base URL of the Prometheus API. Required, here or in config.
+  # Base URL of the Prometheus API. Required, here or in config, unless datadog is set.
   url: ""
   # The file of --prometheus-config: the kind of store, a tenant, authentication, TLS.
   config: {}
   # A Secret whose keys config can name as the files /etc/gavel/prometheus/KEY.
   secretName: ""
+
+# Datadog, in place of Prometheus.
+datadog:
+  # Your organization's site, such as datadoghq.eu.
+  site: ""
+  # A Secret with the keys api-key and app-key. Required with site.
+  secretName: ""
+  # The rest of the file of --datadog-config, such as tags: [kube_cluster_name:eu-1].
+  config: {}
 
 # The name of this cluster in messages and pages.
 clusterName: ""

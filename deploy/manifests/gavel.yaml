@@ -40,7 +40,7 @@ rules:
   - {apiGroups: [gavel.dev], resources: [experiments/status, autopromotions/status], verbs: [update]}
   - {apiGroups: [gavel.dev], resources: [rolloutpolicies], verbs: [get, list, watch]}
   - {apiGroups: [gavel.dev], resources: [rolloutpolicies/status], verbs: [patch]}
-  # A RolloutPolicy selects namespaces by their labels.
+  # A RolloutPolicy selects namespaces by their labels. A Role can grant only a get, of its own namespace.
   - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
   - {apiGroups: [""], resources: [pods, services], verbs: [get, list, watch]}

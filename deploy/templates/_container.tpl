@@ -18,6 +18,9 @@
 {{- if $values.prometheus.config }}
 - --prometheus-config=/etc/gavel/config/prometheus.yaml
 {{- end }}
+{{- if $values.datadog.site }}
+- --datadog-config=/etc/gavel/config/datadog.yaml
+{{- end }}
 {{- if ne $values.dashboard.address "127.0.0.1:8686" }}
 - {{ printf "--dashboard-address=%s" $values.dashboard.address | quote }}
 {{- end }}
@@ -60,6 +63,9 @@
 {{- end }}
 {{- with .Values.prometheus.secretName }}
 - {name: prometheus, path: /etc/gavel/prometheus, secret: {secretName: {{ quote . }}}}
+{{- end }}
+{{- if .Values.datadog.site }}
+- {name: datadog, path: /etc/gavel/datadog, secret: {secretName: {{ required "set datadog.secretName to a Secret with the keys api-key and app-key" .Values.datadog.secretName | quote }}}}
 {{- end }}
 {{- /* Optional, because a missing chat Secret must not keep the judge from starting. */}}
 {{- range $i, $name := include "gavel.sharedSecrets" . | fromYamlArray }}

@@ -39,6 +39,10 @@ labels:
 {{- with .Values.prometheus.config }}
 prometheus.yaml: {{ toYaml . | quote }}
 {{- end }}
+{{- with .Values.datadog.site }}
+{{- $fixed := dict "site" . "api_key_file" "/etc/gavel/datadog/api-key" "app_key_file" "/etc/gavel/datadog/app-key" }}
+datadog.yaml: {{ toYaml (merge $fixed $.Values.datadog.config) | quote }}
+{{- end }}
 {{- with .Values.notifications.shared }}
 notifications.yaml: {{ toYaml (dict "notifications" .) | quote }}
 {{- end }}

@@ -1,5 +1,7 @@
-{{- if not (or .Values.prometheus.url .Values.prometheus.config.url) }}
-{{- fail "set prometheus.url to the base URL of your Prometheus" }}
+{{- if and .Values.datadog.site (or .Values.prometheus.url .Values.prometheus.config) }}
+{{- fail "set prometheus or datadog, and not both" }}
+{{- else if not (or .Values.prometheus.url .Values.prometheus.config.url .Values.datadog.site) }}
+{{- fail "set prometheus.url to the base URL of your Prometheus, or datadog.site" }}
 {{- end }}
 {{- $values := .Values }}
 {{- $mounts := list }}
