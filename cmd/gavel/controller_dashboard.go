@@ -47,7 +47,7 @@ func (f *dashboardFlags) addTo(mgr manager.Manager, store *storeFlags, scope das
 		return nil
 	}
 	// With a provider of its own, reading a history never takes the turn of a rollout's query.
-	provider, err := store.open()
+	provider, err := store.openForCharts()
 	if err != nil {
 		return err
 	}
