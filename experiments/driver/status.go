@@ -40,7 +40,7 @@ func (p *Projection) Add(ready rollout.Ready, now time.Time) {
 		s.Timeline = append(s.Timeline[max(0, len(s.Timeline)+1-maxTimeline):], v1alpha1.Event{
 			Sequence: lastSequence(s.Timeline) + 1, Time: metav1.NewTime(now), Name: string(event.Name),
 			Severity: v1alpha1.Severity(event.Severity), Phase: v1alpha1.Phase(event.Phase), Weight: event.Weight,
-			Message: clip(event.Message), Next: event.Next,
+			Reason: event.Cause.Reason, Message: clip(event.Message), Next: event.Next,
 		})
 	}
 }
