@@ -93,7 +93,7 @@ func (d *direct) dispersion() float64 { return max(1, (d.Scatter+doubtScatter)/m
 
 // leave ends a step.
 func (d *direct) leave(s *split) {
-	if _, high := band(s.Weight); s.Settled.Rate() > high {
+	if _, high := s.band(); s.Settled.Rate() > high {
 		d.Earlier = s.Settled
 	} else if s.Settled.Total > 0 {
 		d.Earlier = stats.Count{}
@@ -104,7 +104,7 @@ func (d *direct) leave(s *split) {
 // explains takes an interval at a partial weight, and says whether the canary's surplus in it is direct.
 func (d *direct) explains(now stats.Count, s *split) bool {
 	baseline, due := now.Total-now.Events, d.due(s.Weight)
-	_, high := band(s.Weight)
+	_, high := s.band()
 	surplus, isDirect := now.Rate() > high, false
 	d.scatter(now)
 	if d.found() {
@@ -144,7 +144,7 @@ func (d *direct) keepsBaseline(share, weight float64) bool {
 // hasRisen reports whether the canary's share is above the earlier one, by more than the noise in both.
 // The latest interval must agree, so that a single one does not count twice.
 func (d *direct) hasRisen(now stats.Count, s *split) bool {
-	_, bound := band(s.Weight)
+	_, bound := s.band()
 	if _, high := d.Earlier.Wilson(riseZ); d.Earlier.Total == 0 || high < bound {
 		return true
 	}

@@ -126,6 +126,9 @@ func (j *Judge) Observe(o Observation, s Stage) error {
 	for _, m := range j.metrics {
 		requests.Include(m.Kind, o.Metrics[m.Name])
 	}
+	if j.state.Split.Sticky && !s.Sticky && s.Mode == Compare {
+		j.state.Traffic.Callers = bias.Callers{} // it was the route that kept them on their version, and it has stopped
+	}
 	j.state.Split.observe(requests, &j.state.Direct, &j.look)
 	j.state.Idle.observe(requests, &j.state.Direct, &j.look)
 	j.observeTraffic(o.Metrics, requests.Unattributed)

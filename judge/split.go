@@ -15,6 +15,11 @@ const (
 	// stickiness is the factor by which the canary's odds of getting a request may differ from its weight's,
 	// as they do when a few busy users stick to one version.
 	stickiness = 2
+	// fewestUsers is the number of equally busy users that a route with affinity is taken to have at least.
+	// With fewer, the versions' users differ by more than a usual tolerance in any case.
+	fewestUsers = 120
+	// usersZ is the standard errors by which the canary's share of those users may miss its weight.
+	usersZ = 3
 	// minShareAtFull is the least share at 100%. The baseline may be scaled down after a promotion,
 	// so few may still use it.
 	minShareAtFull = 0.9
@@ -35,6 +40,7 @@ type split struct {
 	Step    stats.Count `cbor:"step,omitzero"`
 	Settled stats.Count `cbor:"settled,omitzero"`
 	Weight  float64     `cbor:"weight,omitzero"`
+	Sticky  bool        `cbor:"sticky,omitzero"`
 	// Busiest is the most requests in one interval while the weight was settling.
 	Busiest float64 `cbor:"busiest,omitzero"`
 	// TooFew and TooMany are CUSUMs of the log e-values for a share outside its band.
@@ -45,7 +51,17 @@ type split struct {
 	BothSeen bool    `cbor:"bothSeen,omitzero"`
 }
 
-// band is the range of shares that a weight may give.
+// band is the range of shares that the weight may give.
+func (s *split) band() (low, high float64) {
+	low, high = band(s.Weight)
+	if s.Sticky && s.Weight < 1 {
+		// At a small weight the canary may draw no user at all, or one who is as busy as several.
+		chance := usersZ * math.Sqrt(arith.Bernoulli(s.Weight)/fewestUsers)
+		return max(0, min(low, s.Weight-chance)), min(1, max(high, s.Weight+chance+usersZ/float64(fewestUsers)))
+	}
+	return low, high
+}
+
 func band(weight float64) (low, high float64) {
 	if weight == 1 {
 		return minShareAtFull, 1
@@ -56,7 +72,7 @@ func band(weight float64) (low, high float64) {
 func (s *split) observe(r Requests, d *direct, l *look) {
 	if l.Fresh || l.weight != s.Weight {
 		d.leave(s)
-		*s = split{Weight: l.weight}
+		*s = split{Weight: l.weight, Sticky: l.Sticky}
 	}
 	now := stats.Count{Events: r.Canary, Total: r.Canary + r.Baseline}
 	switch settling := l.shifted || l.Settling; {
@@ -89,7 +105,7 @@ func (s *split) test(now stats.Count, d *direct) {
 		now = d.routedOf(now)
 	}
 	s.Settled = arith.Plus(arith.Shrink(s.Settled, 1/variance.LevelMemory), now)
-	low, high := band(s.Weight)
+	low, high := s.band()
 	s.TooFew = accumulate(s.TooFew, now, low, low/2)
 	if !unseen && s.Weight < 1 && d.explains(now, s) {
 		s.TooMany = max(0, s.TooMany-sequential.IntervalCap)
@@ -100,6 +116,9 @@ func (s *split) test(now stats.Count, d *direct) {
 
 // accumulate adds the capped evidence for a share of alternative against one of edge.
 func accumulate(evidence float64, now stats.Count, edge, alternative float64) float64 {
+	if edge == alternative {
+		return 0 // the band is open on this side
+	}
 	var gained [1]float64
 	bet := stats.Proportions{X: now, Centre: edge}
 	bet.LogEvidence(gained[:], 0, []float64{alternative - edge}, 4*sequential.IntervalCap)
@@ -108,7 +127,7 @@ func accumulate(evidence float64, now stats.Count, edge, alternative float64) fl
 
 // doubtful says that the share has been outside its band, though perhaps not for long enough to say so.
 func (s *split) doubtful() bool {
-	low, high := band(s.Weight)
+	low, high := s.band()
 	share := s.Settled.Rate()
 	return s.TooFew > sequential.Suspicious && share < low || s.TooMany > sequential.Suspicious && share > high
 }
@@ -116,7 +135,7 @@ func (s *split) doubtful() bool {
 // surplus says that the canary may have too many requests. A pass would add to them, so less than a doubt holds it.
 // The share as a whole counts too: one interval adds only so much to TooMany, and a few requests can take that away.
 func (s *split) surplus(d *direct) bool {
-	_, high := band(s.Weight)
+	_, high := s.band()
 	least, _ := s.Settled.Wilson(riseZ)
 	return !d.found() && (s.TooMany > 0 && s.Step.Rate() > high || least > high)
 }
@@ -150,6 +169,9 @@ func (s *split) obstacle() (Obstacle, string) {
 	case arith.Within(share, low, high) && math.Abs(share-(1-s.Weight)) < 0.1:
 		return SplitInverted, fmt.Sprintf("the canary gets %s of the requests at a weight of %s, "+
 			"which is the baseline's share; the destinations or their labels may be swapped", amount.Percent(share), weight)
+	case s.Sticky:
+		return StickyTraffic, fmt.Sprintf("the canary gets %s of the requests at a weight of %s; with affinity, a few busy "+
+			"users do that, as do callers that bypass the route", amount.Percent(share), weight)
 	default:
 		return SplitOff, fmt.Sprintf("the canary gets %s of the requests at a weight of %s; "+
 			"some callers may bypass the route", amount.Percent(share), weight)

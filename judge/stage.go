@@ -24,6 +24,8 @@ type Stage struct {
 	Fresh bool
 	// Next is the weight that a Pass clears the canary for.
 	Next float64
+	// Sticky says that the route keeps each user on one version, so that the weight divides users and not requests.
+	Sticky bool
 	// Warming is set while the canary warms up. Its latency is left out, and its errors are not.
 	Warming bool
 	// Settling is set while the last shift may not have reached every proxy or every scrape.

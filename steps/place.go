@@ -25,6 +25,7 @@ func (p Plan) place(s State, o judge.Observation) (State, judge.Stage) {
 	seen := p.locate(s, traffic)
 	retaken := p.beginRetake(&s, o, seen)
 	stage := judge.Stage{Mode: modeOf(traffic), Fresh: retaken || seen != s.Seen, Next: p.weightAfter(seen)}
+	stage.Sticky = p.step(seen).Sticky
 	if o.Planned > 0 {
 		stage.Mode = judge.Compare // the baseline's pods serve at every step
 	}

@@ -35,6 +35,8 @@ func (t Traffic) String() string {
 // Step is one stage of a plan.
 type Step struct {
 	Traffic
+	// Sticky says that a cookie keeps each user on one version, so that the weight divides users and not requests.
+	Sticky bool
 	// MinDuration is the least time at the step, warm-up and settling included.
 	MinDuration time.Duration
 	// MaxDuration is how long the step may wait for evidence.

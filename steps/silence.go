@@ -19,6 +19,9 @@ const (
 	leastSilentLooks = 3
 	// Log odds against a silence being chance: 1 in 160,000 takes the traffic away, and 1 in 150 holds the step.
 	silenceEvidence, silenceDoubt = 12, 5
+	// leastMissed is the least weight whose requests can be missed from the baseline's, which rise and fall
+	// by a few percent in that time. Below it, affinity may also give the canary none of a hundred users.
+	leastMissed = 5
 	// flowMemory is the weight of the past in the rate of requests, which thus follows about four intervals.
 	flowMemory = 0.75
 )
@@ -105,7 +108,7 @@ func (s State) blank(least time.Duration) bool {
 
 // missing reports whether the canary's share has left the baseline, so that those requests are counted nowhere.
 func (s State) missing(weight float64) bool {
-	if s.Flow.Requests == 0 {
+	if s.Flow.Requests == 0 || weight < leastMissed {
 		return false
 	}
 	usual := s.Flow.Requests / s.Flow.Seconds * s.Silence.For.Seconds()
@@ -136,6 +139,9 @@ func (p Plan) unseen(s State, o judge.Observation, v judge.Verdict) (State, []Ev
 	case alone && s.missing(weight):
 		s, events = p.Reject(p.withdrawn(s, Withdrawal{Until: UntilResumed}), Cause{"CanarySilent",
 			silent + ", while the baseline has lost that share; the canary is down, or its metrics are not collected"})
+	case alone && p.step(s.Step).Sticky && weight < leastMissed:
+		s, events = p.setAside(s, Cause{string(judge.StickyTraffic),
+			silent + "; affinity may have given it no user at so small a weight, or else it is down"})
 	case alone:
 		if v.Obstacle != "" {
 			silent += "; " + v.Reason

@@ -40,6 +40,7 @@ func (c *compiler) plan(s v1alpha1.RolloutSpec, rules *Rules) {
 	for i, step := range Steps(s) {
 		path := fmt.Sprintf("steps[%d]", i)
 		planned := steps.Step{Traffic: steps.Traffic{Weight: step.Weight, Mirror: int(step.Mirror), Matched: len(step.Match) > 0}}
+		planned.Sticky = step.Affinity.Cookie != ""
 		planned.MinDuration, planned.MaxDuration = c.span(path+".minDuration", step.MinDuration, path+".maxDuration", step.MaxDuration, shortest, longest)
 		c.refuseIf(step.Mirror > 0 && s.Telemetry.Reporter == "source", path+".mirror", "mirrored requests show only at the destination, but telemetry.reporter is source")
 		rules.Plan.Steps = append(rules.Plan.Steps, planned)
