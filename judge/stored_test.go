@@ -66,3 +66,14 @@ func TestEveryFieldOfFormat1HasAPlace(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestANextWeightThatWasStoredAsAnIntegerIsRead(t *testing.T) {
+	data, err := cbor.Marshal(map[string]map[string]int{"rollout": {"next": 30}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var read stored
+	if err := decoding.Unmarshal(data, &read); err != nil || read.Rollout.Next != 30 {
+		t.Errorf("read %g, %v", read.Rollout.Next, err)
+	}
+}
