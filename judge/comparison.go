@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"github.com/gavel-judge/gavel/judge/internal/arith"
 	"github.com/gavel-judge/gavel/judge/internal/sequential"
 	"github.com/gavel-judge/gavel/judge/internal/variance"
 )
@@ -17,11 +18,15 @@ type comparison struct {
 	Instances variance.Instances    `cbor:"instances,omitzero"`
 	// Exposure counts the intervals that Overall has had, each by how evenly it split the traffic.
 	Exposure float64 `cbor:"exposure,omitzero"`
+	// Sampled sums, with the weights of Harm's average, the variance of a single request over that of the split.
+	Sampled float64 `cbor:"sampled,omitzero"`
 
 	// The rest is about this step. Excused is the doubt that has kept harm from failing the canary.
 	Lean      lean      `cbor:"lean,omitzero"`
 	Excused   Obstacle  `cbor:"excused,omitzero"`
 	ByCallers byCallers `cbor:"byCallers,omitzero"`
+	// Unseen says that only callers which the split has yet to rule out excuse the harm, so that a wait may settle it.
+	Unseen bool `cbor:"unseen,omitzero"`
 	// AtLikeLoad says that Overall has started again, since load was found to matter.
 	AtLikeLoad bool `cbor:"atLikeLoad,omitzero"`
 }
@@ -34,10 +39,10 @@ func (c *comparison) beginStep(l *look) {
 	if c.Overall.Looks == 0 {
 		c.Overall.Restart(1)
 	}
-	if c.Excused != "" || c.ByCallers == totalClears {
-		c.Harm.Acquit()
+	if c.Excused != "" && !c.Unseen || c.ByCallers == totalClears {
+		c.acquit()
 	}
-	c.Lean, c.Excused, c.ByCallers, c.AtLikeLoad = lean{}, "", callersAlike, false
+	c.Lean, c.Excused, c.ByCallers, c.Unseen, c.AtLikeLoad = lean{}, "", callersAlike, false, false
 	c.Harm.InStep, c.Watch = false, sequential.HarmTest{}
 	if l.Next == 100 {
 		c.Step.Restart(1)
@@ -48,9 +53,17 @@ func (c *comparison) beginStep(l *look) {
 	}
 }
 
-func (m *metric) testHarm(c *comparison, r *sequential.Reading, h hypothesis) {
+func (c *comparison) acquit() {
+	c.Harm.Acquit()
+	c.Sampled = 0
+}
+
+func (m *metric) testHarm(c *comparison, r *sequential.Reading, h hypothesis, l *look) {
 	c.Harm.Observe(r, h, m.harmThreshold, &m.scratch)
-	c.Lean.add(r, h.Tolerance)
+	before := c.Lean.Canary
+	if c.Lean.add(r, h.Tolerance); l.partial() {
+		c.Sampled += (c.Lean.Canary - before) / arith.Bernoulli(l.weight)
+	}
 }
 
 func (m *metric) testWatch(c *comparison, r *sequential.Reading, h hypothesis) {
@@ -84,7 +97,8 @@ func (c *comparison) safe(next float64, threshold float64) bool {
 // proven says whether the tests show that, if the versions' callers are alike.
 func (c *comparison) proven(next float64, threshold float64) bool {
 	switch {
-	case c.Harm.Suspicious():
+	case c.Harm.Suspicious() && (c.Excused != StickyTraffic && c.Excused != LoadDiffers || next == 100):
+		// Harm that the callers or the load could explain does not hold a step, since the next weight changes both.
 		return false
 	case next == 100:
 		return c.Overall.Holds(threshold) && c.Step.Holds(threshold)

@@ -22,6 +22,7 @@ func (j *Judge) Verdict() Verdict {
 		j.allowForDirect(m, &f, stage)
 		m.segments.amend(&f, stage)
 		m.awaitLate(&f, stage)
+		m.doubtWatch(&f)
 		v.Metrics[i] = f.Evidence
 		if m.Advisory {
 			continue
@@ -52,7 +53,9 @@ func (j *Judge) Verdict() Verdict {
 	switch {
 	case !j.state.Started || stage.Mode == Before:
 		v.Outcome, v.Reason, v.Unattributed = Undecided, "the canary has had no traffic yet", nil
-	case v.Outcome == Fail || v.Outcome == Suspect:
+	case v.Outcome == Fail:
+	case v.Outcome == Suspect:
+		v.Obstacle = worst.obstacle
 	case !judged && j.state.Mode == Matched:
 		v.Reason = "no metric has a hard limit, and matched requests are no random sample to compare"
 	case !judged:
@@ -73,9 +76,10 @@ func (j *Judge) Verdict() Verdict {
 func (j *Judge) hold(v *Verdict, metric finding) {
 	obstacle, reason := j.state.Split.obstacle()
 	traffic := &j.state.Traffic
-	missing, few := traffic.missing(), traffic.Callers.Few() && j.state.Mode == Compare && !j.state.Direct.found()
+	missing, early := traffic.missing(j.state.Next == 100)
+	few := traffic.Callers.Few() && j.state.Mode == Compare && !j.state.Direct.found()
 	switch {
-	case missing != "" && obstacle != SplitAbsent:
+	case missing != "" && !early && obstacle != SplitAbsent:
 		v.Outcome, v.Obstacle, v.Reason = Undecided, RequestsMissing, missing
 	case few && obstacle == SplitOff && traffic.Callers.Uneven:
 		v.Outcome, v.Obstacle, v.Reason = Undecided, StickyTraffic, traffic.fewCallers()
@@ -92,7 +96,7 @@ func (j *Judge) hold(v *Verdict, metric finding) {
 		v.Outcome, v.Obstacle, v.Reason = Undecided, metric.obstacle, metric.Reason
 	case v.Outcome == Pass && j.state.Split.untested() && !j.state.Idle.alone():
 		v.Outcome, v.Reason = Undecided, "the weight has yet to settle, so the split is not checked"
-	case v.Outcome == Pass && j.splitInDoubt():
+	case v.Outcome == Pass && (early || j.splitInDoubt()):
 		split := &j.state.Split
 		v.Outcome = Undecided
 		v.Reason = fmt.Sprintf("the canary has so far got %s of the requests at a weight of %s",

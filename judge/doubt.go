@@ -1,8 +1,10 @@
 package judge
 
 import (
+	"fmt"
 	"math"
 
+	"github.com/gavel-judge/gavel/internal/formats/amount"
 	"github.com/gavel-judge/gavel/judge/internal/sequential"
 )
 
@@ -25,10 +27,12 @@ func (m *metric) excuse(c *comparison, l *look) {
 		c.Excused = StickyTraffic
 		c.Harm.Rein(m.harmThreshold)
 		return
-	case m.Load.Beyond, isLatency && lat.explainedByStrain():
+	case m.Load.Beyond:
 		by = LoadDiffers
 	case isLatency && lat.explainedByPods():
 		by = PodsDiffer
+	case isLatency && (lat.explainedByStrain() || lat.explainedByLoad()):
+		by = LoadDiffers
 	default:
 		return
 	}
@@ -38,29 +42,37 @@ func (m *metric) excuse(c *comparison, l *look) {
 
 // findDoubt adds the doubt to a finding that it keeps undecided, with what would settle it.
 func (m *metric) findDoubt(f *finding, stage Stage, shown *figures) {
-	by := m.Main.Excused
-	if by == "" && m.TailSeen && !m.Tail.safe(stage.Next, m.safetyThreshold) {
-		by = m.Tail.Excused
+	c := &m.Main
+	if c.Excused == "" && m.TailSeen && !m.Tail.safe(stage.Next, m.safetyThreshold) {
+		c = &m.Tail
 	}
+	by := c.Excused
 	f.harmed = by != ""
 	lat, isLatency := m.measure.(*latency)
 	waited := m.Main.Lean.Looks >= patience
 	switch {
+	case by == StickyTraffic:
+		waited = waited && !c.Unseen && !c.nearsNext(stage.Next)
+	case by == LoadDiffers && !m.Load.Beyond && (c.Lean.Looks < minLoadLooks/2 || c.nearsNext(stage.Next)):
+		return // the effect of the load may yet be measured, here or at the next weight
 	case by != "":
 	case m.Main.ByCallers == callersMayHide && m.Main.proven(stage.Next, m.safetyThreshold):
 		by, waited = StickyTraffic, waited && m.Main.Lean.Precision > settledPrecision
-	case stage.Next == 100 && m.loadHidesVerdict(shown):
+	case m.loadHidesVerdict(shown, stage.Next):
 		by = LoadDiffers
 	case waited && isLatency && lat.explainedByPods():
 		by = PodsDiffer
+	case isLatency && lat.edgeMisleads():
+		f.Reason, f.unproven = f.Reason+edgeClause, false
+		return
 	default:
 		return
 	}
 	switch f.unproven = false; by {
 	case StickyTraffic:
-		f.Reason += "; callers seem to keep their version, and those that the canary has got could make that difference"
+		f.Reason += callersClause
 		if !waited {
-			return // the total may yet tell
+			return // the total or the next weight may yet tell
 		}
 		f.Reason += stickyAdvice
 	case LoadDiffers:
@@ -70,6 +82,17 @@ func (m *metric) findDoubt(f *finding, stage Stage, shown *figures) {
 	default:
 	}
 	f.obstacle = by
+}
+
+// doubtWatch notes when the watch's suspicion may be that of a load which the baseline is not known to bear.
+// Returning to the control cannot settle that, since it lowers the load.
+func (m *metric) doubtWatch(f *finding) {
+	if excess := m.Load.Excess(); f.Outcome == Suspect && excess > 0 {
+		// Any suspicion that the load does not explain ranks above this one.
+		f.obstacle, f.urgency = LoadDiffers, -math.MaxFloat64
+		f.Reason += fmt.Sprintf("; a canary instance has %s times the most requests that a baseline instance has had; "+
+			"give the canary %[1]s times as many instances", amount.Number(excess, 2))
+	}
 }
 
 // leans says that the evidence points to harm, so that more time may well show it.

@@ -119,7 +119,7 @@ func (d *drift) compare(l *look) {
 	centre := (d.leaning(&d.Recent) + 0.5) / (floats.Sum(d.Recent[:]) + 1)
 	read := sequential.CountReading(d.canary.Count(), d.baseline.Count(), centre, tolerance, in.Dispersion())
 	if d.Tallies[compared].Looks > 0 {
-		d.testHarm(&d.Main, &read, hypothesis{Null: tolerance / 2, Beyond: tolerance, Tolerance: tolerance})
+		d.testHarm(&d.Main, &read, hypothesis{Null: tolerance / 2, Beyond: tolerance, Tolerance: tolerance}, l)
 		if d.Limit != nil {
 			d.testLimit(&read, hypothesis{Null: *d.Limit, Beyond: *d.Limit, Tolerance: tolerance / 2})
 		}

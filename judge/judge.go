@@ -49,6 +49,8 @@ type look struct {
 	reweighted bool
 	requests   Requests
 	callers    *bias.Callers
+	// splitDispersion is that of the canary's share, or 0 if the interval's says nothing of the callers.
+	splitDispersion float64
 }
 
 // settled says that the whole interval shows one split.
@@ -135,7 +137,7 @@ func (j *Judge) Observe(o Observation, s Stage) error {
 	// A step that begins again at its weight has other instances, and so other loads.
 	j.look.reweighted = j.look.reweighted || s.Fresh && j.look.shifted
 	for _, m := range j.metrics {
-		m.observe(m.segments.observe(o.Metrics[m.Name], &j.look), &j.look)
+		m.observe(m.segments.observe(m.unlessLate(o.Metrics[m.Name], &j.look), &j.look), &j.look)
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package judge_test
 
 import (
 	"math"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -136,12 +137,36 @@ func TestASharedOutageIsNotTheCanarysFault(t *testing.T) {
 
 func TestHarmOnlyAtFullLoadComesBackAndIsRolledBack(t *testing.T) {
 	for _, s := range simulated.EveryKind {
-		world := simulated.NewService(1, 0, s)
+		world := simulated.NewService(1, 0, s).WithPods(4, 6)
 		world.Harm = func(_ int, weight float64) float64 { return 8 * math.Floor(weight/100) }
 		end := roll(world, gavel(t, s))
 		expect(t, end.Verdict, judge.Fail, "", "only a control")
 		if end.returns != 1 {
 			t.Errorf("%s: returned %d times to a control, want once", s.Name, end.returns)
+		}
+	}
+}
+
+func TestTheWatchNamesALoadThatTheBaselineHasNeverHad(t *testing.T) {
+	for _, c := range []struct {
+		errors float64
+		want   judge.Obstacle
+	}{{0, judge.LoadDiffers}, {100, ""}} {
+		errors := simulated.Errors
+		errors.Draw = func(r *rand.Rand, at simulated.Condition) judge.Sample {
+			at.Harm *= c.errors
+			return simulated.Errors.Draw(r, at)
+		}
+		world, decide := simulated.NewService(1, 0, simulated.P50, errors), gavel(t, simulated.P50, errors)
+		hold(world, decide, 30, judge.Stage{Next: 70}, 8)
+		hold(world, decide, 70, lastPartial, 8)
+		world.Harm = simulated.Steadily(8)
+		var v judge.Verdict
+		for range 6 {
+			v = decide(world.Next(100), watching)
+		}
+		if v.Outcome != judge.Suspect || v.Obstacle != c.want {
+			t.Errorf("%+v: got %s, %q: %s", c, v.Outcome, v.Obstacle, v.Reason)
 		}
 	}
 }

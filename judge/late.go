@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/gavel-judge/gavel/internal/formats/amount"
+	"github.com/gavel-judge/gavel/judge/internal/bias"
+	"github.com/gavel-judge/gavel/judge/internal/sequential"
 )
 
 // A counter tells when a label arrived, and not when it was earned. For a metric's Lag after each change of traffic,
@@ -33,9 +35,45 @@ func (j *Judge) onTime(o *Observation, l *look) map[string]Samples {
 	return metrics
 }
 
+// unlessLate leaves out an interval's labels while they are seen to come late, though the metric has no Lag.
+func (m *metric) unlessLate(s Samples, l *look) Samples {
+	if m.Lag > 0 || m.Kind != Ratio && m.Kind != Mean || l.Mode == Shadow || l.Mode == Matched {
+		return s
+	}
+	a := &m.Arrivals
+	baseline := bias.Earned{Labels: m.Kind.Size(s.Baseline...), Requests: l.requests.Baseline}
+	if !l.begun {
+		a.ObserveBefore(baseline)
+		return s
+	}
+	if l.reweighted {
+		a.Shift()
+	}
+	wasLate := a.Late
+	if a.Observe(baseline, bias.Earned{Labels: m.Kind.Size(s.Canary...), Requests: l.requests.Canary}); !a.Late {
+		return s
+	}
+	if c := &m.Main; !wasLate {
+		// The labels that showed it have misled the tests too.
+		c.Overall.Restart(1)
+		c.Step.Restart(1)
+		c.acquit()
+		c.Watch, c.Exposure, m.Tallies = sequential.HarmTest{}, 0, [views]tally{}
+	}
+	if m.segments != nil {
+		m.segments.raw = Samples{}
+	}
+	return Samples{}
+}
+
 // awaitLate makes the finding on a metric whose data is not due yet a wait, and no obstacle.
 func (m *metric) awaitLate(f *finding, stage Stage) {
 	switch {
+	case m.Arrivals.Late && f.Outcome != Fail && stage.Mode != Before:
+		f.Outcome, f.obstacle, f.excused = Undecided, NoData, false
+		f.Reason = m.Name + " seems to come late, since its samples still follow an earlier split of the requests; " +
+			"they are left out while that lasts; set the metric's lag"
+		return
 	case m.Lag == 0 || f.Outcome == Fail || stage.Mode == Before || stage.Mode == Matched && f.excused:
 		return
 	case m.Early:

@@ -16,6 +16,8 @@ type latency struct {
 	*metric
 	latencyState
 	now sides[histogram.Histogram]
+	// meanRatio is the canary's mean over the baseline's in this interval, or 0.
+	meanRatio float64
 }
 
 type latencyState struct {
@@ -32,7 +34,8 @@ type latencyState struct {
 	// Offsets follows the mean latency of each of the baseline's instances.
 	Offsets variance.Offsets `cbor:"offsets,omitzero"`
 	// Slow counts the baseline's instances that are left out.
-	Slow int32 `cbor:"slow,omitzero"`
+	Slow int32   `cbor:"slow,omitzero"`
+	Gap  edgeGap `cbor:"gap,omitzero"`
 	// CanaryInstances counts those that last had requests.
 	CanaryInstances float64 `cbor:"canaryInstances,omitzero"`
 }
@@ -49,11 +52,6 @@ func (m *latency) curveOf(above *histogram.GridValues, total float64) histogram.
 }
 
 func (m *latency) observe(s Samples, l *look) {
-	for v := range views {
-		if m.Tallies[v].Looks == 0 {
-			m.Pooled[v].Baseline, m.Pooled[v].Canary = histogram.GridValues{}, histogram.GridValues{}
-		}
-	}
 	if l.Warming || l.Mode == Before {
 		s.Canary = nil
 	}
@@ -64,7 +62,13 @@ func (m *latency) observe(s Samples, l *look) {
 	loadHistogram(baseline, s.Bounds, s.Baseline)
 	loadHistogram(canary, s.Bounds, s.Canary)
 	m.leaveOutSlow(s.Bounds)
-	if m.followLoad(l); baseline.Total+canary.Total == 0 {
+	m.followLoad(l)
+	for v := range views {
+		if m.Tallies[v].Looks == 0 {
+			m.Pooled[v].Baseline, m.Pooled[v].Canary = histogram.GridValues{}, histogram.GridValues{}
+		}
+	}
+	if baseline.Total+canary.Total == 0 {
 		return
 	}
 	m.fitGrid()
@@ -81,6 +85,7 @@ func (m *latency) observe(s Samples, l *look) {
 		if canary.Total > 0 && (l.Mode == Matched || l.Mode == Watch) {
 			m.pool(estimate{}, estimate{value: canary.Sum / canary.Total, samples: canary.Total}, l)
 		}
+	case m.loadShifting(l):
 	case baseline.Total > 0 || l.Mode == Watch:
 		m.compareBody(l)
 		if m.hasTail() {

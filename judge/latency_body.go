@@ -170,9 +170,13 @@ func (m *latency) testBody(read *sequential.Reading, scale shift, l *look) {
 		read.Spread, read.Lone = m.Spread*scale.after(tolerance/2).density(), m.canary.Lone(m.baseline.Mean())
 		harm, safety := *read, *read
 		if m.ByMean {
+			// Requests of nearly constant latency may cross the cut for stalls, and so leave the canary's mean.
+			safety.Difference = max(safety.Difference, min(1e9, m.meanRatio-1))
 			harm, safety = m.forHarm().ratio(harm), m.forSafety(l).ratio(safety)
+		} else {
+			m.agreeWithMean(&harm, &safety, scale)
 		}
-		m.testHarm(&m.Main, &harm, hypothesis{Null: scale.by(tolerance / 2), Beyond: margin, Tolerance: margin})
+		m.testHarm(&m.Main, &harm, hypothesis{Null: scale.by(tolerance / 2), Beyond: margin, Tolerance: margin}, l)
 		m.testSafety(&m.Main, &safety, margin, scale.by(2*tolerance), l)
 	}
 	m.poolMeans(read, l)

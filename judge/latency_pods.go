@@ -10,6 +10,7 @@ import (
 	"github.com/gavel-judge/gavel/judge/internal/bias"
 	"github.com/gavel-judge/gavel/judge/internal/histogram"
 	"github.com/gavel-judge/gavel/judge/internal/variance"
+	"github.com/gavel-judge/gavel/stats"
 )
 
 const (
@@ -59,13 +60,25 @@ func (m *latency) wideCeiling() float64 {
 // followLoad needs the baseline's means from leaveOutSlow.
 func (m *latency) followLoad(l *look) {
 	m.now.Canary.MeanUpTo(m.wideCeiling(), &m.canary)
-	side := func(p *variance.Parts, h *histogram.Histogram) bias.Side {
-		return sideOf(p, openVariation, h.Total/max(1, p.Instances()))
+	baseline, canary := m.now.Baseline.Total, m.now.Canary.Total
+	if all := baseline + canary; l.partial() && l.splitDispersion > 0 && m.Slow == 0 && nearWeight(canary, all, l.weight) {
+		// On a steep curve, the noise in a small count would pass for a difference in load.
+		baseline, canary = (1-l.weight)*all, l.weight*all
+	}
+	side := func(p *variance.Parts, requests float64) bias.Side {
+		return sideOf(p, openVariation, requests/max(1, p.Instances()))
 	}
 	if instances := m.canary.Instances(); instances > 0 {
 		m.CanaryInstances = instances
 	}
-	m.observeLoad(side(&m.baseline, &m.now.Baseline), side(&m.canary, &m.now.Canary), bias.Queueing, l)
+	m.meanRatio = arith.Ratio(m.canary.Mean(), m.baseline.Mean())
+	m.observeLoad(side(&m.baseline, baseline), side(&m.canary, canary), bias.Queueing, l)
+}
+
+// nearWeight says that chance explains the canary's share of an interval's requests.
+func nearWeight(canary, all, weight float64) bool {
+	low, high := stats.Count{Events: canary, Total: all}.Wilson(riseZ)
+	return arith.Within(weight, low, high)
 }
 
 // explainedByPods says that the canary is slower, but hardly more so than some of the baseline's own instances.
@@ -80,12 +93,19 @@ func (m *latency) explainedByPods() bool {
 	return math.Pow(float64(slow.Count)/float64(slow.Of), needed) > slowNodeRisk
 }
 
-// explainedByStrain says that a mild slowdown has come with a far higher load, whose effect may be too small
-// to have shown on the baseline.
+// explainedByStrain says that a slowdown has come with a far higher load, whose effect the baseline has not shown.
+// It is mild, or it mirrors how much faster the canary was while it was the less busy one.
 func (m *latency) explainedByStrain() bool {
 	tolerance := math.Log1p(m.relativeTolerance())
 	return !m.loadMatters() && m.Load.Strain() > tolerance/4 &&
-		arith.Within(m.Load.Difference().Value, tolerance/2, mildTolerances*tolerance)
+		arith.Within(m.Load.Difference().Value, tolerance/2, mildTolerances*tolerance+m.Load.Idler())
+}
+
+// explainedByLoad says that the baseline's jumps do not rule out that it would be as slow at the canary's load.
+func (m *latency) explainedByLoad() bool {
+	seen := m.Load.Difference()
+	slower := seen.Value - loadSpreads*math.Sqrt(seen.Variance) - m.Load.Possible
+	return m.Load.Possible > 0 && slower < math.Log1p(m.relativeTolerance()/2)
 }
 
 // allowance is the fraction by which load or a slow node may make the canary slower.

@@ -46,7 +46,7 @@ func (m *latency) compareTail(l *look) {
 		m.testWatch(&m.Tail, &read, hypothesis{Null: margin, Beyond: margin, Tolerance: margin})
 	default:
 		half := max(room(tolerance/2), crossing(far, tolerance/2))
-		m.testHarm(&m.Tail, &read, hypothesis{Null: half, Beyond: margin, Tolerance: margin})
+		m.testHarm(&m.Tail, &read, hypothesis{Null: half, Beyond: margin, Tolerance: margin}, l)
 		byLoad := crossing(near, busier-1)
 		margin = byLoad + max(room(safe), min(allowed+byLoad, crossing(near, (1+safe)*busier-1)-byLoad))
 		if near != far {
@@ -79,7 +79,7 @@ func (m *latency) compareSums(l *look) {
 	read := sequential.NormalReading(min(1e9, canary.Sum/canary.Total/(baseline.Sum/baseline.Total)-1), total)
 	read.Spread, read.PerValue = m.Spread, arith.Square(tailVariation)
 	read = m.forHarm().ratio(read)
-	m.testHarm(&m.Tail, &read, hypothesis{Null: tolerance / 2, Beyond: tolerance, Tolerance: tolerance})
+	m.testHarm(&m.Tail, &read, hypothesis{Null: tolerance / 2, Beyond: tolerance, Tolerance: tolerance}, l)
 	m.testSafety(&m.Tail, &read, tolerance/2, tolerance, l)
 }
 

@@ -33,6 +33,10 @@ func (m *metric) observeLoad(baseline, canary bias.Side, shape *bias.Shape, l *l
 	if !l.settled() || l.Mode == Matched {
 		baseline, canary = bias.Side{}, bias.Side{}
 	}
+	if !l.settled() || l.reweighted {
+		// The versions may move apart with their loads, which is no noise.
+		m.Main.Instances.ForgetPair()
+	}
 	mattered := m.loadMatters()
 	m.Load.Observe(baseline, canary, shape)
 	if !m.loadMatters() || !l.controlled() {
@@ -42,23 +46,29 @@ func (m *metric) observeLoad(baseline, canary bias.Side, shape *bias.Shape, l *l
 		if !mattered && m.Load.Effect.Value > 0 {
 			c.Harm.Rein(math.Sqrt(m.harmThreshold))
 		}
+		if c.Excused == LoadDiffers && !mattered {
+			c.Excused = "" // the tests allow for it from now on
+		}
 	}
 	// Idle instances may have earned the evidence so far, so the last partial step must stand by itself.
-	if c := &m.Main; l.Next == 100 && !c.AtLikeLoad {
+	if c := &m.Main; l.Next == 100 && !c.AtLikeLoad && l.settled() {
 		c.Overall.Restart(1)
-		c.AtLikeLoad, c.Exposure = true, 0
+		c.AtLikeLoad, c.Exposure, m.Tallies[compared] = true, 0, tally{}
 	}
 }
 
 func (m *metric) loadMatters() bool { return m.Load.Effect.Known() }
+
+// loadShifting says that the interval's loads are not those that the effect was estimated for.
+func (m *metric) loadShifting(l *look) bool { return m.loadMatters() && !l.settled() }
 
 // likeLoad is the log of the factor that takes the baseline's value to the canary's load, with its standard error.
 type likeLoad struct{ effect, spread float64 }
 
 // forSafety is in full only for the last partial step. Before it, the canary need only do no harm as it stands.
 func (m *metric) forSafety(l *look) likeLoad {
-	if l.Next < 100 {
-		return m.forHarm()
+	if l.Next < 100 && m.Load.Effect.Value*m.sign() <= 0 {
+		return likeLoad{}
 	}
 	return likeLoad{m.Load.Effect.Value, math.Sqrt(m.Load.Effect.Variance)}
 }
@@ -79,17 +89,23 @@ func (m *metric) loadAllowance() float64 {
 }
 
 // loadHidesVerdict says that the canary could pass only if the effect of load were better known.
-func (m *metric) loadHidesVerdict(shown *figures) bool {
+func (m *metric) loadHidesVerdict(shown *figures, next float64) bool {
 	if !m.loadMatters() || m.Main.Lean.Looks < minLoadLooks || shown.baseline == 0 {
 		return false
 	}
-	tolerance := math.Log1p(m.margin(shown.baseline) / math.Abs(shown.baseline))
+	if next < 100 && m.sign()*m.Load.Effect.Value <= 0 {
+		return false // it need only pass as it stands
+	}
+	tolerance := math.Log1p(leeway(next) * m.margin(shown.baseline) / math.Abs(shown.baseline))
 	worse := m.sign() * (m.Load.Difference().Value - m.Load.Effect.Value)
 	doubt := sequential.SafetySpreads * math.Sqrt(m.Load.Effect.Variance)
+	if m.Load.Difference().Variance > m.Load.Effect.Variance && m.Main.Lean.Looks < 2*patience {
+		return false // much of the doubt is this step's own noise, which time removes
+	}
 	if m.Main.Lean.Looks >= patience {
 		return worse+2*doubt > tolerance
 	}
-	return worse+doubt > tolerance && (doubt > tolerance/2 || m.sign()*m.Load.Effect.Value < -tolerance/2)
+	return next == 100 && worse+doubt > tolerance && (doubt > tolerance/2 || m.sign()*m.Load.Effect.Value < -tolerance/2)
 }
 
 func (m *metric) loadClause() string {

@@ -90,7 +90,7 @@ func (m *mean) observe(s Samples, l *look) {
 	})
 	perValue, known := m.variance()
 	switch {
-	case m.canary.Num == 0:
+	case m.canary.Num == 0, m.loadShifting(l):
 	case l.controlled() && m.baseline.Num > 0:
 		m.compare(batch, l)
 	case l.Mode == Watch && m.Usual.Num > 0:
@@ -167,7 +167,7 @@ func (m *mean) compare(batch float64, l *look) {
 		m.Spread = m.Unit * math.Sqrt(between*m.concentration(l))
 		read.Spread, read.Span, read.Lone = m.Spread, batch, m.canary.Lone(m.baseline.Mean())
 		harm, margin := m.atLikeLoad(read, m.forHarm(), tolerance)
-		m.testHarm(&m.Main, &harm, hypothesis{Null: margin / 2, Beyond: margin, Tolerance: margin})
+		m.testHarm(&m.Main, &harm, hypothesis{Null: margin / 2, Beyond: margin, Tolerance: margin}, l)
 		safety, margin := m.atLikeLoad(read, m.forSafety(l), tolerance)
 		m.testSafety(&m.Main, &safety, margin, 2*margin, l)
 	}

@@ -50,6 +50,9 @@ type metricState struct {
 	// Early says that its last interval was left out.
 	Age   time.Duration `cbor:"age,omitzero"`
 	Early bool          `cbor:"early,omitzero"`
+	// Arrivals serves a metric of labels that has no Lag, and Callers a required segment.
+	Arrivals bias.Arrivals `cbor:"arrivals,omitzero"`
+	Callers  bias.Callers  `cbor:"callers,omitzero"`
 	// TailSeen is set while a high quantile has an edge above it, or a sum. Otherwise Main is all there is to go by.
 	TailSeen bool `cbor:"tailSeen,omitzero"`
 }

@@ -165,9 +165,9 @@ func (r *rate) compare(calm, batch float64, l *look) {
 	tolerance, dispersion := r.tolerance(), r.dispersion()
 	baseline, canary := r.baseline.Count(), r.canary.Count()
 	read := sequential.CountReading(canary, baseline, r.centre(), tolerance, dispersion)
-	read.Span, read.Lone = batch, r.canary.Lone(baseline.Rate())
+	read.Span, read.Lone = batch, r.canary.LoneEvents(baseline.Rate())
 	crash := crashMargin(tolerance)
-	r.testHarm(&r.Main, &read, hypothesis{Null: tolerance / 2, Beyond: tolerance, Tolerance: tolerance, Crash: crash})
+	r.testHarm(&r.Main, &read, hypothesis{Null: tolerance / 2, Beyond: tolerance, Tolerance: tolerance, Crash: crash}, l)
 	if !r.allFailing() {
 		// A burst on the baseline is no evidence that the canary is safe.
 		read.Counts.Y.Events = calm / dispersion

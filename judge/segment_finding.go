@@ -101,11 +101,27 @@ func (s *segments) amend(f *finding, stage Stage) {
 			f.Outcome, f.Reason, f.urgency = Undecided, shown.Reason, shown.Tolerances
 		}
 	}
+	if s.holdInDoubt(f, stage, &s.Main); s.of.hasTail() {
+		s.holdInDoubt(f, stage, &s.Tail)
+	}
 	for i, m := range s.required {
 		s.require(f, i+1, m.find(stage))
 	}
 	if s.Crowded && f.Outcome != Fail {
 		f.Reason += fmt.Sprintf("; segments beyond the busiest %d are judged as one", MaxSegments)
+	}
+}
+
+// holdInDoubt keeps the last partial step from passing while only its callers excuse a segment.
+// An earlier step goes on, since the next weight brings other callers.
+func (s *segments) holdInDoubt(f *finding, stage Stage, bank *segment.Bank) {
+	if !bank.Doubt.Now || f.Outcome != Pass || stage.Mode != Compare || stage.Next < 100 {
+		return
+	}
+	shown := s.evidence(segmentStanding{place: bank.Doubt.Place, bank: bank})
+	f.Outcome, f.Reason, f.urgency = Undecided, shown.Reason+callersClause, shown.Tolerances
+	if bank.Doubt.Looks >= patience {
+		f.Reason, f.obstacle, f.harmed = f.Reason+stickyAdvice, StickyTraffic, true
 	}
 }
 

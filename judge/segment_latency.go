@@ -57,7 +57,7 @@ func (s *segments) testLatency(l *look) {
 			s.readings[place] = s.readBody(want)
 		}
 	}
-	s.Main.Observe(s.readings, segment.Terms{Centre: 1 - s.bodyQuantile(), Threshold: s.threshold()}, &s.batch)
+	s.Main.Observe(s.readings, s.terms(1-s.bodyQuantile(), l), &s.batch)
 	if !s.of.hasTail() {
 		return
 	}
@@ -72,7 +72,7 @@ func (s *segments) testLatency(l *look) {
 		}
 		s.followQuantile(place)
 	}
-	s.Tail.Observe(s.readings, segment.Terms{Threshold: s.threshold()}, &s.batch)
+	s.Tail.Observe(s.readings, s.terms(0, l), &s.batch)
 }
 
 // bodyQuantile is where Main looks for a slowdown of all requests. The median shows that best.

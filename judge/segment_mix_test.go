@@ -1,6 +1,7 @@
 package judge_test
 
 import (
+	"math"
 	"testing"
 
 	"github.com/gavel-judge/gavel/internal/testserver/simulated"
@@ -8,17 +9,24 @@ import (
 )
 
 // One route is far worse on both versions, and the canary gets more or less than its share of it.
+// The other routes make up for that, so the split as a whole shows nothing.
 func TestTheTotalComparesLikeWithLike(t *testing.T) {
 	for _, signal := range []simulated.Signal{simulated.Errors, simulated.P50, simulated.Accuracy} {
 		for _, c := range []struct {
 			lean, harm    float64
 			split, pooled judge.Outcome
-		}{{1, 0, judge.Pass, judge.Fail}, {-1.5, 2.5, judge.Fail, judge.Pass}} {
+		}{{0.6, 0, judge.Pass, judge.Fail}, {-1.5, 2.5, judge.Fail, judge.Pass}} {
 			for want, decide := range map[judge.Outcome]rule{c.split: segmented(t, signal),
 				c.pooled: gavel(t, signal)} {
 				service := routed(1, 4, signal)
 				service.Harm = simulated.Steadily(c.harm)
 				bad := &service.Routes[1]
+				const weight = 0.3
+				odds := weight / (1 - weight) * math.Exp(c.lean)
+				rest := (weight - bad.Share*odds/(1+odds)) / (1 - bad.Share)
+				for i := range service.Routes {
+					service.Routes[i].Lean = math.Log(rest / (1 - rest) * (1 - weight) / weight)
+				}
 				if bad.Lean = c.lean; signal.Metric.Kind == judge.Latency {
 					bad.Slower = 1.5
 				} else {

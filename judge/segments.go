@@ -3,8 +3,11 @@ package judge
 import (
 	"slices"
 
+	"github.com/gavel-judge/gavel/judge/internal/arith"
+	"github.com/gavel-judge/gavel/judge/internal/bias"
 	"github.com/gavel-judge/gavel/judge/internal/segment"
 	"github.com/gavel-judge/gavel/judge/internal/sequential"
+	"github.com/gavel-judge/gavel/stats"
 )
 
 // segments judges one metric in each segment of the traffic. It is nil for a metric without any.
@@ -21,6 +24,7 @@ type segments struct {
 	sums     sides[sums]
 	sizes    sides[[]float64]
 	own      sides[[]Sample]
+	look     look
 	readings []segment.Reading
 	batch    sequential.Batch
 	mix      mix
@@ -99,6 +103,7 @@ func (s *segments) observe(pooled Samples, l *look) Samples {
 	s.observeRequired(l)
 	if l.Fresh {
 		s.Main.Reserve.InStep, s.Tail.Reserve.InStep = false, false
+		s.Main.Doubt, s.Tail.Doubt = segment.Doubt{}, segment.Doubt{}
 	}
 	if len(s.Names) > 1 {
 		s.test(l)
@@ -124,8 +129,25 @@ func (s *segments) observeRequired(l *look) {
 	for i, m := range s.required {
 		s.own.Baseline = pick(s.own.Baseline, s.raw.Baseline, s.at.Baseline, i+1)
 		s.own.Canary = pick(s.own.Canary, s.raw.Canary, s.at.Canary, i+1)
-		m.observe(Samples{Bounds: s.raw.Bounds, Baseline: s.own.Baseline, Canary: s.own.Canary}, l)
+		m.observe(Samples{Bounds: s.raw.Bounds, Baseline: s.own.Baseline, Canary: s.own.Canary}, s.lookFor(m, l))
 	}
+}
+
+// lookFor gives a required segment its own callers, which may be far fewer than the service's.
+func (s *segments) lookFor(m *metric, l *look) *look {
+	if !m.Kind.CountsRequests() {
+		return l
+	}
+	canary := m.Kind.Size(s.own.Canary...)
+	requests := stats.Count{Events: canary, Total: canary + m.Kind.Size(s.own.Baseline...)}
+	if l.splitDispersion > 0 && requests.Total >= arith.MinCount {
+		m.Callers.Observe(l.weight, requests, l.splitDispersion, bias.Unevenness{})
+	}
+	s.look = *l
+	if m.Callers.Scarcity() > l.callers.Scarcity() {
+		s.look.callers = &m.Callers
+	}
+	return &s.look
 }
 
 func (s *segments) test(l *look) {
@@ -133,12 +155,19 @@ func (s *segments) test(l *look) {
 		s.testLatency(l)
 		return
 	}
-	terms := segment.Terms{Means: s.of.Kind == Mean, Centre: s.centre(), Threshold: s.threshold()}
 	s.clearReadings()
 	for place := range s.readings {
 		s.readSums(place, l)
 	}
-	s.Main.Observe(s.readings, terms, &s.batch)
+	s.Main.Observe(s.readings, s.terms(s.centre(), l), &s.batch)
+}
+
+func (s *segments) terms(centre float64, l *look) segment.Terms {
+	t := segment.Terms{Means: s.of.Kind == Mean, Centre: centre, Threshold: s.threshold()}
+	if l.partial() {
+		t.Scarcity = l.callers.Scarcity()
+	}
+	return t
 }
 
 // lasting is the difference that the instances may make for good, as the total has measured it: two standard errors.

@@ -9,11 +9,14 @@ import (
 )
 
 const (
-	stickyAdvice = "; route each request by itself, or send more callers"
+	callersClause = "; callers may keep their version, and those that the canary has got could make that difference"
+	stickyAdvice  = "; route each request by itself, or send more callers"
 	// patience is the intervals for which a doubt may still be settled by more of the same data: 6 minutes at 15 s.
 	patience = 24
 	// settledPrecision is that of a step whose own noise, a quarter of a tolerance, no longer adds much to a doubt.
 	settledPrecision = 16
+	// nextWithin is the part of the next weight's margin that the canary must leave, for a proof to come in time.
+	nextWithin = 0.2
 	// clearingShare is the part of the false promotions that one look at the total may risk, since there are many.
 	clearingShare = 0.2
 	// slowestCallers is the most that they are taken to multiply a version's latency by.
@@ -65,16 +68,34 @@ func (a *lean) contrast(weight float64) bias.Contrast {
 }
 
 // explainedByCallers says whether the harm that a test has found may be that of the callers which the canary has got.
+// It notes whether anything shows that they stick.
 func (m *metric) explainedByCallers(c *comparison, l *look) bool {
+	c.Unseen = false
 	if !l.partial() || c.Lean.Precision == 0 || m.Kind == Latency && m.Load.Difference().Value > math.Log(slowestCallers) {
 		return false
 	}
 	harm := c.Lean.contrast(l.weight)
 	harm.Value, harm.PerRequest = max(harm.Value, c.Harm.Lately()), c.Lean.Canary/c.Lean.Precision
 	if harm.ByTotal = m.byTotal(); m.Kind == Latency {
-		harm.PerRequest *= oddLatency
+		harm.PerRequest, harm.Usual = harm.PerRequest*oddLatency, true
 	}
-	return l.callers.Explain(harm, callersRisk, c.Lean.Looks < patience)
+	shown := m.Kind == Latency && l.callers.Few() || l.callers.Explain(harm, callersRisk, c.Lean.Looks < patience)
+	c.Unseen = !shown && l.callers.ExplainUnseen(c.soFar(harm.ByTotal), callersRisk)
+	return shown || c.Unseen
+}
+
+// soFar is the harm in all the steps that the test for harm has seen.
+func (c *comparison) soFar(byTotal bias.Estimate) bias.Contrast {
+	all := c.Harm.Overall
+	return bias.Contrast{
+		Estimate:   bias.Estimate{Value: max(1+all.Sum/all.Precision, c.Harm.Lately()), Variance: 1 / all.Precision},
+		PerRequest: c.Sampled / all.Precision, ByTotal: byTotal,
+	}
+}
+
+// nearsNext says that the canary, as it fares, is likely to be shown safe for a next weight that is still partial.
+func (c *comparison) nearsNext(next float64) bool {
+	return next < 100 && c.Step.Excess.Sum < -nextWithin*c.Step.Excess.Precision
 }
 
 // weighCallers decides what sticky callers make of the main tests for safety.

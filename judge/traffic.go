@@ -54,7 +54,8 @@ func (j *Judge) observeTraffic(metrics map[string]Samples, unattributed float64)
 	}
 	t.Loads.Observe(&j.loads)
 	if l.weight > 0 && l.Mode == Compare {
-		t.Callers.Observe(l.weight, stats.Count{Events: r.Canary, Total: all}, d.surelyDispersed(), t.uneven())
+		l.splitDispersion = d.surelyDispersed()
+		t.Callers.Observe(l.weight, stats.Count{Events: r.Canary, Total: all}, l.splitDispersion, t.uneven())
 	}
 }
 
@@ -83,14 +84,18 @@ func (d *direct) surelyDispersed() float64 {
 }
 
 // missing words the requests that the canary does not count at a partial weight, if there are any.
-func (t *traffic) missing() string {
+// The last partial step needs less evidence, and early says that more time may still clear the canary.
+func (t *traffic) missing(last bool) (clause string, early bool) {
 	lost := t.Missing.FromShare(t.Weight, t.Callers.Loss)
-	if lost == 0 || t.Weight == 0 || t.Weight == 1 {
-		return ""
+	if lost == 0 && last {
+		lost, early = t.Missing.InDoubt(t.Weight, &t.Callers)
 	}
-	return fmt.Sprintf("the canary counts about %s fewer requests than it is sent, and the baseline does not get them; "+
+	if lost == 0 || t.Weight == 0 || t.Weight == 1 {
+		return "", false
+	}
+	return fmt.Sprintf("the canary counts about %s fewer requests than it is sent, and the baseline does not seem to get them; "+
 		"it drops them before they are counted, or one of its instances is not scraped; "+
-		"the callers' own metrics would tell", amount.Percent(roundShare(lost)))
+		"the callers' own metrics would tell", amount.Percent(roundShare(lost))), early
 }
 
 // watch amends a verdict at 100%, where only the total can show that requests go missing.

@@ -9,6 +9,7 @@ import (
 )
 
 const (
+	cameBack    = "the trouble came back with all the traffic: "
 	stillJudged = "Gavel keeps judging, and rolls back on evidence of harm."
 	awaitPerson = "Gavel keeps judging, and waits for `gavel resume`, `gavel promote` or `gavel abort`."
 )
@@ -31,6 +32,11 @@ func (p Plan) decide(s State, o judge.Observation, r judge.Requests, v judge.Ver
 	case s.Seen != s.Step:
 		return s, nil
 	case v.Outcome == judge.Suspect && s.Step == len(p.Steps):
+		if s.Retreated && v.Obstacle.Lasts() && !p.PauseOnFailure {
+			// The baseline might have fared no better, so this is no verdict on the version.
+			s.moveTo(s.Step - 1)
+			return p.setAside(s, Cause{string(v.Obstacle), cameBack + v.Reason})
+		}
 		return p.retreat(s, v.Reason)
 	}
 	if next, events, silent := p.unseen(s, o, v); silent || s.Suspended || s.Retaking() {
@@ -95,7 +101,7 @@ func (p Plan) judgeStep(s State, o judge.Observation, v judge.Verdict) (State, [
 
 // retreat brings back the control, which tells an outage of both versions from a bad canary.
 func (p Plan) retreat(s State, trouble string) (State, []Event) {
-	again := Cause{"Harm", "the trouble came back with all the traffic: " + trouble}
+	again := Cause{"Harm", cameBack + trouble}
 	if s.Retreated && !p.PauseOnFailure {
 		return p.RollBack(s, again)
 	}

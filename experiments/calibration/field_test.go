@@ -24,9 +24,8 @@ type condition struct {
 	pause judge.Obstacle
 	// clear is the harm, in tolerances, that the condition cannot explain.
 	clear float64
-	// rollbacks is the measured share of good canaries that are rolled back, where that misses the promise.
-	// docs/figures.md says why it does.
-	rollbacks float64
+	// by decides the rollouts, if Gavel does not get the intervals as they are drawn.
+	by rule
 }
 
 func conditions() []condition {
@@ -44,34 +43,49 @@ func conditions() []condition {
 		}
 	}
 	return []condition{
-		{"busy pods, one worker", latency, busy(3, 3, simulated.Queue(1, 0.8)), judge.LoadDiffers, 3, 0},
-		{"busy pods, four workers", latency, busy(3, 3, simulated.Queue(4, 0.5)), judge.LoadDiffers, 3, 0.02},
-		{"idle canary", latency, busy(2, 6, simulated.Queue(1, 1)), judge.LoadDiffers, 6, 0},
-		{"gauge that follows load", []simulated.Signal{simulated.CPU, unharmed}, busy(4, 2, nil), judge.LoadDiffers, 3, 0},
-		{"slow baseline node", latency, slow(0.4, 0), judge.PodsDiffer, 8, 0},
+		{"busy pods, one worker", latency, busy(3, 3, simulated.Queue(1, 0.8)), judge.LoadDiffers, 3, nil},
+		{"busy pods, four workers", latency, busy(3, 3, simulated.Queue(4, 0.5)), judge.LoadDiffers, 3, nil},
+		{"a restless queue, one instance a side", latency, func(s *simulated.Service) {
+			// A queue gets noisier as it gets longer, and the noise does not last.
+			queue := simulated.Queue(1, 1.7)
+			s.WithPods(1, 1).Slowdown = func(load float64) float64 {
+				return 1 + (queue(load)-1)*math.Exp(0.15*load*s.Rand.NormFloat64())
+			}
+			s.Tides = 0
+		}, judge.LoadDiffers, 4, nil},
+		{"a canary that is sized for its weight", latency, func(s *simulated.Service) {
+			s.WithPods(10, 10).Slowdown, s.Sized = simulated.Queue(1, 0.17), true
+		}, judge.LoadDiffers, 8, nil},
+		{"idle canary", latency, busy(2, 6, simulated.Queue(1, 1)), judge.LoadDiffers, 6, nil},
+		{"gauge that follows load", []simulated.Signal{simulated.CPU, unharmed}, busy(4, 2, nil), judge.LoadDiffers, 3, nil},
+		{"slow baseline node", latency, slow(0.4, 0), judge.PodsDiffer, 8, nil},
 		{"sticky users", errors, func(s *simulated.Service) {
 			s.WithCallers(1500, 15, 60).Tides = 0
-		}, judge.StickyTraffic, 8, 0.04},
+		}, judge.StickyTraffic, 8, nil},
 		{"few callers", latency, func(s *simulated.Service) {
 			s.WithCallers(50, 10, 8).KeepPods = true
-		}, judge.StickyTraffic, 60, 0},
-		{"retries", []simulated.Signal{simulated.Retried(4)}, busy(1, 1, nil), "", 6, 0},
-		{"bypass", errors, func(s *simulated.Service) { s.Bypass = 0.07 }, judge.StickyTraffic, 20, 0},
+		}, judge.StickyTraffic, 60, nil},
+		{"retries", []simulated.Signal{simulated.Retried(4)}, busy(1, 1, nil), "", 6, nil},
+		{"slight bypass", errors, func(s *simulated.Service) { s.Bypass = 0.02 }, "", 8, nil},
+		{"bypass", errors, func(s *simulated.Service) { s.Bypass = 0.07 }, judge.StickyTraffic, 20, nil},
 	}
 }
 
 // endings plays rollouts after a full history, and counts them by phase, or by reason if they paused.
-func (c condition) endings(t *testing.T, harm, falseRollbackRate float64, runs int) map[string]int {
+func (c condition) endings(t *testing.T, harm float64, runs int) map[string]int {
 	t.Helper()
 	rules, counts := defaultRules(t, c.signals[0]), map[string]int{}
 	for _, s := range c.signals[1:] {
 		rules.Judge.Metrics = append(rules.Judge.Metrics, s.Metric)
 	}
-	rules.Judge.FalseRollbackRate = falseRollbackRate
+	by := c.by
+	if by == nil {
+		by = gavel
+	}
 	for seed := range uint64(runs) {
 		service := simulated.NewService(seed, harm, c.signals...)
 		c.prepare(service)
-		end := playAfter(t, rollout.HistoryIntervals, rules, service, gavel(rules, c.signals[0]))
+		end := playAfter(t, rollout.HistoryIntervals, rules, service, by(rules, c.signals[0]))
 		if end.phase == steps.Paused {
 			counts[end.reason]++
 		} else {
@@ -93,8 +107,8 @@ func TestClearCasesAreDecidedOnRealTraffic(t *testing.T) {
 	runs := cmp.Or(*rollouts, 20)
 	for _, c := range conditions() {
 		t.Run(c.name, func(t *testing.T) {
-			equal, bad := c.endings(t, 0, 0.01, runs), c.endings(t, c.clear, 0.01, runs)
-			checkAtMost(t, "equal rolled back", equal[rolledBack], runs, max(0.01, c.rollbacks))
+			equal, bad := c.endings(t, 0, runs), c.endings(t, c.clear, runs)
+			checkAtMost(t, "equal rolled back", equal[rolledBack], runs, 0.01)
 			checkAtMost(t, "equal, missed", runs-equal[promoted]-equal[string(c.pause)], runs, 0.1)
 			checkAtMost(t, "clear harm, missed", runs-bad[rolledBack], runs, 0.1)
 		})
@@ -108,8 +122,8 @@ func TestThePromisesHoldOnRealTraffic(t *testing.T) {
 	}
 	for _, c := range conditions() {
 		t.Run(c.name, func(t *testing.T) {
-			checkAtMost(t, half.name, c.endings(t, 0.5, 0.01, *rollouts)[rolledBack], *rollouts, max(0.01, c.rollbacks))
-			checkAtMost(t, atTolerance.name, c.endings(t, 1, 0.01, *rollouts)[promoted], *rollouts, 0.05)
+			checkAtMost(t, half.name, c.endings(t, 0.5, *rollouts)[rolledBack], *rollouts, 0.01)
+			checkAtMost(t, atTolerance.name, c.endings(t, 1, *rollouts)[promoted], *rollouts, 0.05)
 		})
 	}
 }
@@ -120,20 +134,31 @@ func TestACanaryOnASlowNodeIsNotBlamed(t *testing.T) {
 		s.Baseline[0].Lasting, s.Canary[0].Lasting = s.Baseline[0].Lasting+0.35, s.Canary[0].Lasting+0.35
 	}}
 	runs := cmp.Or(*rollouts, 20)
-	checkAtMost(t, "missed", runs-c.endings(t, 0, 0.01, runs)[string(judge.PodsDiffer)], runs, 0.02)
+	checkAtMost(t, "missed", runs-c.endings(t, 0, runs)[string(judge.PodsDiffer)], runs, 0.02)
 }
 
+// The service's own traffic swings by 30% meanwhile. A loss that is a smaller part of the requests cannot be told
+// from that and from sticky callers, so those cases are only measured.
 func TestACanaryThatShedsRequestsIsNotPromoted(t *testing.T) {
 	runs := cmp.Or(*rollouts, 20)
+	endings := func(shed, from float64) map[string]int {
+		t.Logf("shedding %g from %g%%", shed, from)
+		return condition{signals: []simulated.Signal{simulated.Errors}, prepare: func(s *simulated.Service) {
+			s.Shed = func(_ int, weight float64) float64 { return shed * min(1, math.Floor(weight/from)) }
+		}}.endings(t, 0, runs)
+	}
 	for _, c := range []struct {
-		shed float64
-		from float64
-		want string
-	}{{0.25, 1, string(judge.RequestsMissing)}, {0.25, 70, string(judge.RequestsMissing)}, {0.4, 100, rolledBack}} {
-		sheds := condition{signals: []simulated.Signal{simulated.Errors}, prepare: func(s *simulated.Service) {
-			s.Shed = func(_ int, weight float64) float64 { return c.shed * min(1, math.Floor(weight/c.from)) }
-		}}
-		name := fmt.Sprintf("shedding %g from %g%%, missed", c.shed, c.from)
-		checkAtMost(t, name, runs-sheds.endings(t, 0, 0.01, runs)[c.want], runs, 0.1)
+		shed, from float64
+		want       string
+	}{
+		{0.25, 1, string(judge.RequestsMissing)}, {0.15, 1, string(judge.RequestsMissing)},
+		{0.15, 70, string(judge.RequestsMissing)}, {0.25, 100, rolledBack},
+	} {
+		checkAtMost(t, "missed", runs-endings(c.shed, c.from)[c.want], runs, 0.05)
+	}
+	if *rollouts > 0 {
+		endings(0.1, 1)
+		endings(0.05, 1)
+		endings(0.15, 100)
 	}
 }

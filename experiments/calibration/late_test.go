@@ -1,6 +1,7 @@
 package calibration
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"testing"
@@ -19,6 +20,7 @@ type labelDelays struct{ right, wrong time.Duration }
 func (d labelDelays) before(by rule) rule {
 	return func(rules *spec.Rules, s simulated.Signal) decider {
 		decide, name, past := by(rules, s), s.Metric.Name, simulated.NewService(0, 0, s)
+		past.Tides = 0
 		var earned []judge.Samples
 		for range max(d.right, d.wrong) / scrapeInterval {
 			earned = append(earned, past.Next(0).Metrics[name])
@@ -27,9 +29,9 @@ func (d labelDelays) before(by rule) rule {
 			earned = append(earned, o.Metrics[name])
 			ago := func(delay time.Duration) judge.Samples { return earned[len(earned)-1-int(delay/scrapeInterval)] }
 			right, wrong := ago(d.right), ago(d.wrong)
-			o.Metrics = map[string]judge.Samples{name: {
+			o.Metrics[name] = judge.Samples{
 				Baseline: arriving(right.Baseline, wrong.Baseline), Canary: arriving(right.Canary, wrong.Canary),
-			}}
+			}
 			return decide(o)
 		}
 	}
@@ -86,6 +88,27 @@ func TestThePromisesHoldWithLateLabels(t *testing.T) {
 				}
 				checkAtMost(t, c.name, count, runs, c.rate)
 			}
+		})
+	}
+}
+
+// The error rate counts the requests, which shows that the labels trail them.
+func TestLateLabelsGiveNoWrongVerdictWithoutALag(t *testing.T) {
+	const short, long = 3 * time.Minute, 40 * time.Minute
+	runs := cmp.Or(*rollouts, 12)
+	for name, delays := range map[string]labelDelays{
+		"right answers 3m late": {right: short}, "right answers 40m late": {right: long},
+		"mistakes 3m late": {wrong: short}, "mistakes 40m late": {wrong: long},
+	} {
+		t.Run(name, func(t *testing.T) {
+			requests := simulated.Errors
+			requests.Metric.Advisory = true
+			c := condition{
+				signals: []simulated.Signal{simulated.Accuracy, requests}, by: delays.before(gavel),
+				prepare: func(s *simulated.Service) { s.Tides = 0 },
+			}
+			checkAtMost(t, half.name, c.endings(t, 0.5, runs)[rolledBack], runs, 0.01)
+			checkAtMost(t, atTolerance.name, c.endings(t, 1, runs)[promoted], runs, 0.05)
 		})
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gavel-judge/gavel/experiments/spec"
 	"github.com/gavel-judge/gavel/internal/testserver/simulated"
+	"github.com/gavel-judge/gavel/judge"
 	"github.com/gavel-judge/gavel/steps"
 )
 
@@ -19,20 +20,26 @@ type routedCase struct {
 	edit   func(*simulated.Routed)
 }
 
-// run counts the rollouts with an outcome, and gives their median time.
+// run counts the rollouts that end in one of the phases or reasons, and gives their median time.
 func (c routedCase) run(t *testing.T, rules *spec.Rules, runs int, outcome steps.Phase,
-	harm func(*simulated.Routed)) (int, time.Duration) {
+	harm func(*simulated.Routed), orPause ...string) (int, time.Duration) {
 	t.Helper()
 	var times []time.Duration
+	paused := map[string]int{}
 	for seed := range uint64(runs) {
 		service := simulated.NewService(seed, 0, c.signal).WithRoutes(c.routes, 0.05)
 		service.Requests = 15_000
 		c.edit(service)
 		harm(service)
-		if end := play(t, rules, service, gavel(rules, c.signal)); end.phase == outcome {
+		end := play(t, rules, service, gavel(rules, c.signal))
+		if end.phase == steps.Paused {
+			paused[end.reason]++
+		}
+		if end.phase == outcome || slices.Contains(orPause, end.reason) {
 			times = append(times, end.took)
 		}
 	}
+	t.Logf("paused, of %d: %v", runs, paused)
 	if slices.Sort(times); len(times) == 0 {
 		return 0, 0
 	}
@@ -60,6 +67,9 @@ func inEveryOtherRoute(harm float64) func(*simulated.Routed) {
 	}
 }
 
+// oneBucket is nearly constant.
+var oneBucket = simulated.Latency("p50", simulated.IstioBounds, 0.5, 0.1, 0.16, 0.06)
+
 func routedCases() []routedCase {
 	plain := func(*simulated.Routed) {}
 	retries := func(routes int) func(*simulated.Routed) {
@@ -71,12 +81,32 @@ func routedCases() []routedCase {
 		}
 	}
 	unevenPods := func(s *simulated.Routed) { s.Canary[0].Lasting += 0.04 }
-	oneBucket := simulated.Latency("p50", simulated.IstioBounds, 0.5, 0.1, 0.16, 0.06)
+	// Each caller uses one route, and a few on the first fail 15% of their requests.
+	tenants := func(s *simulated.Routed) {
+		for i := range s.Routes {
+			s.Routes[i].Callers = s.DrawCallers(int(6000*s.Routes[i].Share), 0, 0)
+		}
+		s.Routes[0].Callers = s.DrawCallers(300, 6, 60)
+	}
+	// Each caller uses every route, and a few fail half of their requests on the first.
+	users := func(s *simulated.Routed) {
+		odd := s.DrawCallers(1500, 15, 200)
+		plain := slices.Clone(odd)
+		for i := range plain {
+			plain[i].Harm = 0
+		}
+		for i := range s.Routes {
+			s.Routes[i].Callers = plain
+		}
+		s.Routes[0].Callers = odd
+	}
 	return []routedCase{
 		{"errors", simulated.Errors, 6, plain},
 		{"errors, retries on one route", simulated.Errors, 6, retries(1)},
 		{"p50, uneven pods", simulated.P50, 6, unevenPods},
 		// The rest is only for "make calibrate".
+		{"errors, sticky tenants", simulated.Errors, 6, tenants},
+		{"errors, sticky users", simulated.Errors, 6, users},
 		{"errors, 50 routes", simulated.Errors, 50, plain},
 		{"errors, retries on all routes", simulated.Errors, 20, retries(20)},
 		{"p50, 50 routes", simulated.P50, 50, plain},
@@ -103,11 +133,22 @@ func TestSegmentsShareTheFalseRollbackRate(t *testing.T) {
 			checkAtMost(t, "half the tolerance rolled back", count, runs, promised)
 
 			runs = cmp.Or(*rollouts, 20)
-			count, median := c.run(t, defaultRules(t, c.metric()), runs, steps.RolledBack, inFirstRoute(8))
-			t.Logf("eight tolerances in one route: rolled back in a median of %s", median)
+			count, median := c.run(t, defaultRules(t, c.metric()), runs, steps.RolledBack, inFirstRoute(8),
+				string(judge.StickyTraffic))
+			t.Logf("eight tolerances in one route: found in a median of %s", median)
 			checkAtMost(t, "eight tolerances in one route, missed", runs-count, runs, 0.25)
 		})
 	}
+}
+
+// Routes of nearly constant latency cross a bucket's edge all at once or not at all. The judge sees only their total.
+func TestThePromisesHoldOnLumpyLatency(t *testing.T) {
+	c := routedCase{"p50, one bucket", oneBucket, 6, func(*simulated.Routed) {}}
+	rules, runs := defaultRules(t, c.signal), cmp.Or(*rollouts, 50)
+	count, _ := c.run(t, rules, runs, steps.RolledBack, everywhere(0.5))
+	checkAtMost(t, half.name, count, runs, rules.Judge.FalseRollbackRate)
+	count, _ = c.run(t, rules, runs, steps.Promoted, everywhere(1))
+	checkAtMost(t, atTolerance.name, count, runs, rules.Judge.FalsePromotionRate)
 }
 
 func TestARequiredSegmentKeepsTheFalsePromotionRate(t *testing.T) {

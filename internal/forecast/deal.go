@@ -18,10 +18,6 @@ import (
 // It is chosen, and the forecast says so in a note.
 const matchedShare = 0.05
 
-// gentleFall is the least part of an A/A replay's requests that is left at 100%, where only the canary's instances
-// have any. A steeper fall would look like requests that the canary drops.
-const gentleFall = 0.8
-
 // flow is what the canary gets in one interval: a share of the requests, and copies of another.
 type flow struct{ share, copies float64 }
 
@@ -111,7 +107,8 @@ func (d *dealer) byInstance(dealt *judge.Samples, samples []judge.Sample, f flow
 	canary, baseline := (f.share+f.copies)/own, (1-f.share)/(1-own)
 	larger := max(canary, baseline)
 	if canary > baseline {
-		larger = max(larger, gentleFall/own)
+		// At 100% only the canary's instances have requests, and a fall to those would look like requests that it drops.
+		larger = max(larger, 1/own)
 	}
 	for _, s := range samples {
 		side, kept := &dealt.Baseline, baseline/larger

@@ -13,6 +13,8 @@ type Field struct {
 	Slowdown func(load float64) float64
 	// Shed gives the share of the canary's requests that are never counted.
 	Shed func(interval int, weight float64) float64
+	// Sized says that the canary runs only the part of its pods that its weight calls for, as in a release.
+	Sized bool
 	// Bypass is the share of requests that go to the baseline whatever the weight.
 	Bypass float64
 	// Callers send all the requests, if there are any. Each keeps its version, and with KeepPods its pod.
@@ -29,20 +31,26 @@ type Caller struct {
 	seat   int
 }
 
-// WithCallers makes count callers of unequal size send the requests. The first odd of them fare worse by harm.
+// WithCallers makes [Service.DrawCallers] send the requests.
 func (s *Service) WithCallers(count, odd int, harm float64) *Service {
-	s.Callers = make([]Caller, count)
+	s.Callers = s.DrawCallers(count, odd, harm)
+	return s
+}
+
+// DrawCallers gives count callers of unequal size. The first odd of them fare worse by harm.
+func (s *Service) DrawCallers(count, odd int, harm float64) []Caller {
+	callers := make([]Caller, count)
 	var sum float64
-	for i := range s.Callers {
-		s.Callers[i] = Caller{Share: math.Exp(0.4 * s.Rand.NormFloat64()), ticket: s.Rand.Float64(), seat: s.Rand.Int()}
-		sum += s.Callers[i].Share
+	for i := range callers {
+		callers[i] = Caller{Share: math.Exp(0.4 * s.Rand.NormFloat64()), ticket: s.Rand.Float64(), seat: s.Rand.Int()}
+		sum += callers[i].Share
 	}
-	for i := range s.Callers {
-		if s.Callers[i].Share /= sum; i < odd {
-			s.Callers[i].Harm = harm
+	for i := range callers {
+		if callers[i].Share /= sum; i < odd {
+			callers[i].Harm = harm
 		}
 	}
-	return s
+	return callers
 }
 
 // load gives the part of all requests that one of a version's pods gets, and the harm that its callers bring.

@@ -19,6 +19,8 @@ type Route struct {
 	Worse, Slower, Harm float64
 	// Repeats is how many more times each request is sent, with the same outcome.
 	Repeats float64
+	// Callers send the route's requests, if there are any. Each keeps its version.
+	Callers []Caller
 }
 
 // Routed is a service whose samples have segments.
@@ -76,7 +78,15 @@ func (s *Routed) serve(into map[string]judge.Samples, pods []Pod, conditions []C
 			if canary {
 				share, lag, c.Harm = 1-share, 1, c.Harm+route.Harm
 			}
+			if route.Callers != nil {
+				var odd float64
+				share, odd = (&Field{Callers: route.Callers}).load(0, 1, canary, weight)
+				c.Harm += odd
+			}
 			due := s.Requests * route.Share * share / float64(len(pods)) / (1 + route.Repeats)
+			if due == 0 {
+				continue
+			}
 			if c.Requests = (distuv.Poisson{Lambda: due, Src: s.Rand}).Rand(); c.Requests == 0 {
 				continue
 			}

@@ -77,6 +77,9 @@ func (s *Service) conditions(pods []Pod, canary bool, weight, harm float64) (all
 	if canary && weight == 0 || !canary && weight == 100 && s.Bypass == 0 {
 		return nil
 	}
+	if canary && s.Sized {
+		pods = pods[:int(math.Ceil(float64(len(pods))*weight/100))]
+	}
 	tide := s.Tides * math.Sin(s.phase+float64(s.Interval)/25)
 	for i := range pods {
 		p := &pods[i]

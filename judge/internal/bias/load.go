@@ -14,11 +14,14 @@ const (
 	// log odds. The difference between the versions is not enough: it also grows when only the canary suffers from load.
 	leanZ, loadEvidence = 1.5, 3
 	// sureZ is the standard errors by which the baseline's jumps must show it, to excuse what cannot be measured.
-	sureZ = 3.5
+	sureZ = 2.6
 	// agreeZ is how far the versions' difference may take the estimate from what the baseline alone shows.
 	agreeZ = 2.5
 	// overload is the factor on the baseline's highest load beyond which nothing is known.
 	overload = 1.1
+	// Up to nearlyKnown times that load, an effect within possibleZ standard errors of the estimate is possible.
+	// A canary that is sized for its weight stays that near, even while the service grows.
+	nearlyKnown, possibleZ = 1.3, 2.5
 	// busierHour is the most by which the service is taken to grow by itself during a rollout.
 	busierHour = 1.6
 	// farBusier is the factor between two loads from which that may show, though the baseline's jumps were too small to.
@@ -29,6 +32,8 @@ const (
 	maxUnseen = 8
 	// stepNoise is the least doubt about the versions' difference in one phase.
 	stepNoise = 0.005
+	// fineDifference is how well a phase remembers for long enough to know that difference: about as pods differ.
+	fineDifference = 0.015
 )
 
 // Side is one version's instances in one interval.
@@ -51,12 +56,23 @@ type phase struct {
 	Canary     float64  `cbor:"canary,omitzero"`
 }
 
+// scatter is that of the difference between the versions in the present phase.
+type scatter struct {
+	// Count and Precision sum the intervals and their precisions, with the weights that they have in the average.
+	Count     float64 `cbor:"count,omitzero"`
+	Precision float64 `cbor:"precision,omitzero"`
+	// Squares sums what sampling does not explain of their squared distances from it, and Freedom counts those.
+	Squares float64 `cbor:"squares,omitzero"`
+	Freedom float64 `cbor:"freedom,omitzero"`
+}
+
 // Load learns how a metric follows the load of an instance, from what happens when the traffic shifts.
 type Load struct {
 	Level track `cbor:"level,omitzero"`
 	// Phases has the present one first. Looks counts its intervals.
-	Phases [keptPhases]phase `cbor:"phases,omitzero"`
-	Looks  int32             `cbor:"looks,omitzero"`
+	Phases  [keptPhases]phase `cbor:"phases,omitzero"`
+	Looks   int32             `cbor:"looks,omitzero"`
+	Scatter scatter           `cbor:"scatter,omitzero"`
 	// Unseen counts the intervals since the baseline last had settled data.
 	Unseen int32 `cbor:"unseen,omitzero"`
 	// Baseline and Canary are the latest loads.
@@ -64,6 +80,8 @@ type Load struct {
 	Canary   float64 `cbor:"canary,omitzero"`
 	// Effect is the log of what the difference in load adds to the canary's value. It is known if load matters.
 	Effect Estimate `cbor:"effect,omitzero"`
+	// Possible is the most that it may add, if the canary's instances are the busier ones, whether or not it is known.
+	Possible float64 `cbor:"possible,omitzero"`
 	// Beyond says that load surely matters, and that the canary has more than the baseline has ever had.
 	Beyond bool `cbor:"beyond,omitzero"`
 }
@@ -74,7 +92,7 @@ func (l *Load) Shift() {
 		copy(l.Phases[1:], l.Phases[:])
 	}
 	l.Level.shift()
-	l.Phases[0], l.Looks, l.Canary = phase{From: l.Baseline}, 0, 0
+	l.Phases[0], l.Scatter, l.Looks, l.Canary = phase{From: l.Baseline}, scatter{}, 0, 0
 }
 
 // Observe takes an interval. A side is empty if it has no settled data.
@@ -91,8 +109,9 @@ func (l *Load) Observe(baseline, canary Side, shape *Shape) {
 		}
 		l.Level.add(baseline.Estimate)
 		follow(&l.Baseline, baseline.Load, 0.5)
-		if l.Looks <= shape.settling {
-			now.Jump, now.To = l.Level.jump(), l.Baseline
+		// More intervals help as long as they average out more noise than the level has gained since the shift.
+		if jump := l.Level.jump(); l.Looks <= shape.settling || jump.Known() && jump.Variance < now.Jump.Variance {
+			now.Jump, now.To = jump, l.Baseline
 		}
 	}
 	if !canary.Known() {
@@ -100,13 +119,29 @@ func (l *Load) Observe(baseline, canary Side, shape *Shape) {
 	}
 	follow(&l.Canary, canary.Load, 0.5)
 	if baseline.Known() {
-		noise := canary.Variance + baseline.Variance + 2*l.Level.wander()
-		now.Difference.Variance /= variance.LevelMemory
-		now.Difference = now.Difference.with(Estimate{canary.Value - baseline.Value, noise})
-		follow(&now.Baseline, baseline.Load, now.Difference.Variance/noise)
-		follow(&now.Canary, canary.Load, now.Difference.Variance/noise)
+		gain := l.followDifference(Estimate{canary.Value - baseline.Value, canary.Variance + baseline.Variance})
+		follow(&now.Baseline, baseline.Load, gain)
+		follow(&now.Canary, canary.Load, gain)
+		// A few instances' requests are noisy, and their ratio to the baseline's lasts.
+		l.Canary = l.Baseline * now.Canary / now.Baseline
 	}
 	l.estimate(shape, !baseline.Known())
+}
+
+// followDifference gives the interval's part in the average. A queue is far noisier at one load than at another,
+// so each phase measures its own noise, from a start at the baseline's.
+func (l *Load) followDifference(seen Estimate) (gain float64) {
+	now, s := &l.Phases[0].Difference, &l.Scatter
+	if s.Count > 0 {
+		s.Squares += arith.Square(seen.Value-now.Value)/(1+1/s.Count) - seen.Variance
+		s.Freedom++
+	}
+	beyondSampling := (2*l.Level.unrest() + max(0, s.Squares)) / (1 + s.Freedom)
+	memory := max(variance.LevelMemory, 1-arith.Square(fineDifference)/(seen.Variance+beyondSampling))
+	s.Count, s.Precision = s.Count*memory+1, s.Precision*memory+1/seen.Variance
+	gain = 1 / seen.Variance / s.Precision
+	*now = Estimate{now.Value + gain*(seen.Value-now.Value), 1/s.Precision + beyondSampling/s.Count}
+	return gain
 }
 
 func follow(level *float64, value, gain float64) {
@@ -134,9 +169,34 @@ func (l *Load) Strain() float64 {
 	return 0
 }
 
+// Idler is how much better the canary surely was than the baseline while its instances were far less busy.
+// If that was for their load, as much more of it would make them worse.
+func (l *Load) Idler() (better float64) {
+	for _, p := range l.Phases[1:] {
+		if p.Difference.Known() && p.Baseline >= farBusier*p.Canary {
+			better = max(better, -p.Difference.Value-leanZ*math.Sqrt(p.Difference.Variance))
+		}
+	}
+	return better
+}
+
+// Excess is the canary's load over the highest that the baseline is known at, if that is well above 1, or else 0.
+func (l *Load) Excess() float64 {
+	if _, most := l.span(); l.Canary > overload*most {
+		return arith.Ratio(l.Canary, most)
+	}
+	return 0
+}
+
 // span is the range of the loads that the baseline has had.
 func (l *Load) span() (least, most float64) {
-	least, most = l.Baseline, l.Baseline
+	least, most = l.jumped()
+	return min(least, l.Baseline), max(most, l.Baseline)
+}
+
+// jumped is the range of the loads between which it has jumped.
+func (l *Load) jumped() (least, most float64) {
+	least = math.Inf(1)
 	for i := range l.Phases {
 		if p := &l.Phases[i]; p.Jump.Known() {
 			least, most = min(least, p.From, p.To), max(most, p.From, p.To)
@@ -146,7 +206,7 @@ func (l *Load) span() (least, most float64) {
 }
 
 func (l *Load) estimate(shape *Shape, alone bool) {
-	l.Effect, l.Beyond = Estimate{}, false
+	l.Effect, l.Possible, l.Beyond = Estimate{}, 0, false
 	least, most := l.span()
 	if least == most {
 		return
@@ -160,12 +220,16 @@ func (l *Load) estimate(shape *Shape, alone bool) {
 			flat.add(terms{}, p.Jump)
 		}
 	}
-	rise := curve.at(between(least, most))
+	jumped := between(l.jumped())
+	rise := curve.at(jumped)
 	z := rise.Value / math.Sqrt(rise.Variance)
 	if !shape.saturates {
 		z = math.Abs(z)
 	}
-	if !(z > leanZ) {
+	// A canary that was better while it was idler speaks for the load as the baseline's jumps do.
+	leans := z > leanZ || z > -leanZ && shape.saturates && l.Idler() > 0
+	busier := l.Canary > l.Baseline
+	if !leans && !busier {
 		return
 	}
 	now := between(l.Baseline, l.Canary)
@@ -177,15 +241,21 @@ func (l *Load) estimate(shape *Shape, alone bool) {
 			flat.add(terms{}.ofCanary(), seen)
 		}
 	}
-	if curve.logChance-flat.logChance < loadEvidence {
-		return
+	effect := curve.at(now)
+	if effect.Value-own.Value > agreeZ*math.Sqrt(own.Variance) {
+		effect = own // the rest is the canary's own
+	}
+	if busier && l.Canary < nearlyKnown*most {
+		l.Possible = max(0, effect.Value) + possibleZ*math.Sqrt(effect.Variance)
 	}
 	// An outage that begins or ends with a shift makes a jump too, which the versions' difference then belies.
-	borneOut := curve.at(between(least, most)).Value > rise.Value/2
-	l.Effect, l.Beyond = curve.at(now), z > sureZ && borneOut && unknown(l.Canary)
-	if l.Effect.Value-own.Value > agreeZ*math.Sqrt(own.Variance) {
-		l.Effect = own // the rest is the canary's own
+	// And more load never helps, so a curve that says so has been bent by something else.
+	borneOut, bent := curve.at(jumped).Value > rise.Value/2, shape.saturates && busier && effect.Value < 0
+	l.Beyond = z > sureZ && borneOut && unknown(l.Canary)
+	if !leans || bent || curve.logChance-flat.logChance < loadEvidence {
+		return
 	}
+	l.Effect = effect
 	unseen := curve.at(between(min(most, max(least, l.Canary)), l.Canary))
 	l.Effect.Variance += arith.Square(misfit*unseen.Value) + arith.MinCount
 	if alone && shape.saturates && l.Canary > most {

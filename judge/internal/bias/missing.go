@@ -9,10 +9,16 @@ import (
 const (
 	// lossEvidence is the log odds at which requests count as missing: about 1 in 30, since it costs only a pause.
 	lossEvidence = 3.5
+	// lastEvidence applies in the last partial step, after which nothing could tell: a chance of about 1 in 6.
+	lastEvidence = -1.6
+	// doubtLooks is for how long that only holds the step, since more requests tell a loss from a bypass.
+	doubtLooks = 16
+	// mostAgainst bounds what one shift can say against a loss, since the service may have grown just then.
+	mostAgainst = 1.5
 	// leastLoss is the part of all requests from which that is told from probes and rounding.
 	leastLoss = 0.03
 	// leastFall is the same at 100%, where only the total shows it, which may ebb by itself.
-	leastFall = 0.25
+	leastFall = 0.1
 	// Either must have so many standard errors, and show in so many intervals in a row, which outlast lost scrapes.
 	lossZ, lossLooks = 3, 4
 )
@@ -28,6 +34,8 @@ type Missing struct {
 	Earlier float64 `cbor:"earlier,omitzero"`
 	// Looks counts the intervals since the shift.
 	Looks int32 `cbor:"looks,omitzero"`
+	// Since counts them from the last one before the shift, with those that showed no settled split.
+	Since int32 `cbor:"since,omitzero"`
 	// Short counts the intervals in a row in which requests seemed to be missing.
 	Short int32 `cbor:"short,omitzero"`
 }
@@ -37,13 +45,14 @@ func (m *Missing) Shift() {
 	m.Earlier = min(lossEvidence, max(-lossEvidence, m.Earlier+m.Latest))
 	m.Total.shift()
 	m.Gap.shift()
-	m.Latest, m.Looks, m.Short = 0, 0, 0
+	m.Latest, m.Looks, m.Since, m.Short = 0, 0, 0, 0
 }
 
 // Skip lets an interval pass that shows no settled split.
 func (m *Missing) Skip() {
 	m.Total.tick()
 	m.Gap.tick()
+	m.Since++
 }
 
 // Observe takes an interval with requests.
@@ -67,7 +76,7 @@ func (m *Missing) Observe(baseline, canary, weight float64) {
 	}
 	m.Total.addTrending(Estimate{math.Log(total), 1 / total})
 	m.Gap.add(gap)
-	if m.Looks++; m.Looks <= lossLooks {
+	if m.Looks++; m.Looks <= lossLooks/2 {
 		m.Latest = m.evidence()
 	}
 	if m.Short++; gap.Value < leastLoss/2 {
@@ -93,7 +102,8 @@ func (m *Missing) evidence() float64 {
 	if !total.Known() || !gap.Known() {
 		return 0
 	}
-	return (arith.Square(total.Value) - arith.Square(total.Value+gap.Value)) / total.Variance / 2
+	noise := total.Variance + arith.Square(trendDoubt*float64(m.Since))
+	return max(-mostAgainst, (arith.Square(total.Value)-arith.Square(total.Value+gap.Value))/noise/2)
 }
 
 // FromShare gives the part of the canary's requests that is missing at a partial weight, or 0 if none is shown to be.
@@ -105,6 +115,14 @@ func (m *Missing) FromShare(weight, loss float64) float64 {
 		return 0
 	}
 	return min(1, -math.Expm1(-gap.Value)/weight)
+}
+
+// InDoubt gives the part of the canary's requests that may well be missing, or 0, and whether more time may tell.
+func (m *Missing) InDoubt(weight float64, callers *Callers) (lost float64, early bool) {
+	if lost = callers.Lacking(weight); lost < leastLoss || m.Earlier+m.Latest+callers.Loss < lastEvidence {
+		return 0, false
+	}
+	return lost, m.Looks < doubtLooks
 }
 
 // FromTotal gives the part by which requests have fallen at 100%, or 0, and whether that has lasted.

@@ -18,6 +18,12 @@ const (
 	trendGain, maxTrend = 0.1, 0.02
 	// maxStray bounds what one step adds to the wander, in variances, so that an outage does not pass for noise.
 	maxStray = 25
+	// trendDoubt is the standard error of the trend, which lags behind a service that turns.
+	trendDoubt = 0.007
+	// meanLooks is the memory of the mean that tells steps which add up from steps which cancel.
+	meanLooks = 8
+	// leastLasting is the part of the steps that is taken to add up, however well they seem to cancel.
+	leastLasting = 0.05
 )
 
 // Estimate is a value with the variance of its error, which is 0 when there is none yet.
@@ -52,12 +58,26 @@ type track struct {
 	Squares float64 `cbor:"squares,omitzero"`
 	Noise   float64 `cbor:"noise,omitzero"`
 	Steps   float64 `cbor:"steps,omitzero"`
+	// Mean is that of the last Looks intervals at this weight. Strayed sums how much farther the values have been from
+	// it than steps which cancel would take them, and Walked what that would be for a random walk of variance 1.
+	Mean    float64 `cbor:"mean,omitzero"`
+	Looks   float64 `cbor:"looks,omitzero"`
+	Strayed float64 `cbor:"strayed,omitzero"`
+	Walked  float64 `cbor:"walked,omitzero"`
 }
 
-// wander is the variance that the level gains in an interval.
-func (t *track) wander() float64 {
+// unrest is the variance of a step between intervals, beyond what sampling explains.
+func (t *track) unrest() float64 {
 	measured := arith.Ratio(t.Squares-t.Noise*(1+arith.Ratio(1, math.Sqrt(t.Steps))), t.Steps)
 	return max(arith.Square(leastWander), measured) + arith.Square(guessedWander/(1+t.Steps))
+}
+
+// wander is the part of that which the level keeps. The rest passes, as the length of a queue does.
+func (t *track) wander() float64 {
+	unrest := t.unrest()
+	// Until it is measured, one interval's worth of belief says that all of it lasts.
+	lasting := (max(0, t.Strayed) + unrest) / (t.Walked + 1)
+	return min(unrest, max(arith.Square(leastWander), leastLasting*unrest, lasting))
 }
 
 // tick lets an interval pass.
@@ -73,17 +93,25 @@ func (t *track) tick() {
 func (t *track) add(e Estimate) {
 	if t.Last.Known() {
 		noise := e.Variance + t.Last.Variance
-		step := min(arith.Square(e.Value-t.Last.Value), maxStray*(noise+t.wander()))
+		most := maxStray * (noise + t.unrest())
+		step := min(arith.Square(e.Value-t.Last.Value), most)
 		t.Squares, t.Noise = t.Squares*variance.SwingMemory+step, t.Noise*variance.SwingMemory+noise
 		t.Steps = t.Steps*variance.SwingMemory + 1
+		if n := t.Looks; n > 0 {
+			t.Strayed = t.Strayed*variance.SwingMemory + min(arith.Square(e.Value-t.Mean), most) - step*(1+1/n)/2
+			t.Walked = t.Walked*variance.SwingMemory + (n*n-1)/(3*n)
+		}
 	}
-	t.Now, t.Last = t.Now.with(e), e
+	t.Looks = min(meanLooks, t.Looks+1)
+	t.Mean += (e.Value - t.Mean) / t.Looks
+	// What passes is in two steps: the one to it and the one from it.
+	t.Now, t.Last = t.Now.with(Estimate{e.Value, e.Variance + (t.unrest()-t.wander())/2}), e
 }
 
 // addTrending also follows the trend, which a jump then leaves out.
 func (t *track) addTrending(e Estimate) {
 	if t.Last.Known() {
-		bound := math.Sqrt(maxStray * (e.Variance + t.Last.Variance + t.wander()))
+		bound := math.Sqrt(maxStray * (e.Variance + t.Last.Variance + t.unrest()))
 		t.Trend += trendGain * (min(bound, max(-bound, e.Value-t.Last.Value)) - t.Trend)
 		t.Trend = min(maxTrend, max(-maxTrend, t.Trend))
 	}
@@ -95,7 +123,7 @@ func (t *track) shift() {
 	if t.Now.Known() {
 		t.Before = t.Now
 	}
-	t.Now, t.Last = Estimate{}, Estimate{}
+	t.Now, t.Last, t.Looks = Estimate{}, Estimate{}, 0
 }
 
 // jump is how far the level has moved since just before the shift.

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/gavel-judge/gavel/judge/internal/arith"
+	"github.com/gavel-judge/gavel/judge/internal/bias"
 	"github.com/gavel-judge/gavel/judge/internal/sequential"
 	"github.com/gavel-judge/gavel/judge/internal/variance"
 	"github.com/gavel-judge/gavel/stats"
@@ -18,6 +19,12 @@ const (
 	maxEffect = 1e9
 	// maxOdds bounds the ratio of the versions' requests, and with it the stakes. A weight of 1% gives 99.
 	maxOdds = 100
+	// callerSpreads is how many standard errors of the callers' difference a segment's harm must exceed.
+	// The worst of many segments is picked, and odd callers make a heavy tail.
+	callerSpreads = 3
+	// A segment is in doubt when that is at least so many tolerances, and its estimate is doubtZ standard errors
+	// beyond the tolerance.
+	leastByCallers, doubtZ = 0.5, 3
 )
 
 // Reading is one interval of one segment. The zero value is none.
@@ -31,6 +38,8 @@ type Reading struct {
 
 	// effect is the difference in tolerances. weight is Mantel and Haenszel's, and 0 for no reading.
 	effect, weight float64
+	// byCallers is the variance that sticky callers add to the difference, in variances of a single value.
+	byCallers float64
 	// Elsewhere is how many tolerances of the effect the canary's other segments explain. Observe sets it.
 	Elsewhere float64
 }
@@ -41,6 +50,8 @@ type Terms struct {
 	Means bool
 	// Centre is a guess at the share of bad events.
 	Centre float64
+	// Scarcity is 1 over the number of callers that keep their version, as the whole service's split shows it.
+	Scarcity float64
 	// Threshold is the wealth at which a segment is found harmed, when the whole bank has a capital of 1.
 	Threshold float64
 }
@@ -59,6 +70,16 @@ type Bank struct {
 	// Samples counts the canary's.
 	Samples Column `cbor:"samples"`
 	Swings  Swings `cbor:"swings"`
+	Tilts   Tilts  `cbor:"tilts,omitzero"`
+	Doubt   Doubt  `cbor:"doubt,omitzero"`
+}
+
+// Doubt is a segment that looks harmed, but whose test allows for sticky callers that could make it look so.
+type Doubt struct {
+	// Now says that there is one at Place, and Looks for how many intervals there has been one.
+	Now   bool `cbor:"now,omitzero"`
+	Place int  `cbor:"place,omitzero"`
+	Looks int  `cbor:"looks,omitzero"`
 }
 
 func (b *Bank) columns() [13]*Column {
@@ -81,7 +102,8 @@ func (b *Bank) Open(place int) {
 // Fits reports whether a stored bank has so many places.
 func (b *Bank) Fits(places int) bool {
 	columns := b.columns()
-	return Fit(places, columns[:]...) && b.Reserve.Looks >= 0 && b.Reserve.Steps >= 0
+	return Fit(places, columns[:]...) && b.Reserve.Looks >= 0 && b.Reserve.Steps >= 0 &&
+		b.Doubt.Place >= 0 && b.Doubt.Place < places
 }
 
 // Observe takes a reading for each place.
@@ -103,7 +125,11 @@ func (b *Bank) Observe(readings []Reading, t Terms, batch *sequential.Batch) {
 	} else {
 		batch.BeginCounts(len(readings), t.Centre, min(maxOdds, max(1.0/maxOdds, canary/baseline)))
 	}
-	least := b.Swings.pooled()
+	all := canary + baseline
+	b.Doubt.Now = false
+	b.Tilts.observe(readings, all, canary/all)
+	least, tied := b.Swings.pooled(), b.Tilts.scarcity()
+	perCaller := bias.CallerShare / max(arith.MinCount, arith.Bernoulli(canary/all))
 	for place := range readings {
 		r := &readings[place]
 		if r.weight == 0 {
@@ -114,11 +140,15 @@ func (b *Bank) Observe(readings []Reading, t Terms, batch *sequential.Batch) {
 			others = (sum - r.weight*r.effect) / rest
 		}
 		r.Elsewhere = explained(others)
+		r.byCallers = perCaller * max(t.Scarcity, tied*all/(r.Canary.Total+r.Baseline.Total))
 		if t.Means {
 			b.takeMean(place, r, others, batch)
 		} else {
 			b.takeCounts(place, r, others, least, batch)
 		}
+	}
+	if b.Doubt.Looks++; !b.Doubt.Now {
+		b.Doubt = Doubt{}
 	}
 	deposit := b.Reserve.Next() / float64(len(readings)*len(b.Wealth))
 	for bet, wealth := range b.Wealth {
@@ -133,23 +163,27 @@ func explained(others float64) float64 { return max(0, others) + max(0, others-1
 
 func (b *Bank) takeCounts(place int, r *Reading, others, leastDispersion float64, batch *sequential.Batch) {
 	dispersion := max(leastDispersion, b.Swings.dispersion(place))
-	batch.SetCounts(place, r.Canary, r.Baseline, r.Null+r.Elsewhere*r.Tolerance, dispersion)
 	perRequest := max(arith.Bernoulli(r.Baseline.Rate()), min(0.25, r.Tolerance))
-	b.record(place, r, dispersion*perRequest/arith.Square(r.Tolerance))
+	callers := callerSpreads * math.Sqrt(r.byCallers*perRequest)
+	batch.SetCounts(place, r.Canary, r.Baseline, r.Null+r.Elsewhere*r.Tolerance+callers, dispersion)
+	b.record(place, r, dispersion*perRequest/arith.Square(r.Tolerance), callers/r.Tolerance)
 	b.Swings.addCounts(place, r, others, dispersion)
 }
 
 func (b *Bank) takeMean(place int, r *Reading, others float64, batch *sequential.Batch) {
 	perValue, known := b.Swings.variance(place)
+	var callers float64
 	if known {
-		batch.SetNormal(place, r.effect-r.Null/r.Tolerance-r.Elsewhere, perValue/r.weight)
+		callers = callerSpreads * math.Sqrt(r.byCallers*perValue)
+		batch.SetNormal(place, r.effect-r.Null/r.Tolerance-r.Elsewhere-callers, perValue/r.weight)
 	}
-	b.record(place, r, perValue)
+	b.record(place, r, perValue, callers)
 	b.Swings.add(place, r.effect-others, 1/r.weight, math.Inf(1))
 }
 
-// record adds a reading whose single values have the given variance, in tolerances.
-func (b *Bank) record(place int, r *Reading, perValue float64) {
+// record adds a reading whose single values have the given variance, and whose test has allowed so much for the
+// callers. Both are in tolerances.
+func (b *Bank) record(place int, r *Reading, perValue, callers float64) {
 	memory := max(variance.LevelMemory, 1-r.weight/(perValue*settledPrecision))
 	weight := memory*max(0, b.Weight.At(place)) + r.weight
 	b.Weight.Set(place, weight)
@@ -158,6 +192,9 @@ func (b *Bank) record(place int, r *Reading, perValue float64) {
 	b.Canary.Move(place, r.CanaryValue, part)
 	b.Baseline.Move(place, r.BaselineValue, part)
 	b.Samples.Set(place, b.Samples.At(place)+r.Canary.Total)
+	if callers > leastByCallers && b.Effect.At(place)-r.Elsewhere > 1+doubtZ*math.Sqrt(perValue/weight) {
+		b.Doubt.Place, b.Doubt.Now = place, true
+	}
 }
 
 // Evidence is the logarithm of the largest wealth against a segment, if its estimate is beyond the tolerance.

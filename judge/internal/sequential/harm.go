@@ -16,7 +16,7 @@ const (
 	// hedge is the share of each bet kept back. It costs 3% of a win, and bounds a loss at about what the cap can win.
 	hedge = 0.03
 	// The capital of 1 is deposited partly as each step starts, where most harm shows, and partly in every interval.
-	stepReserve, intervalReserve = 0.8, 0.2
+	stepReserve, intervalReserve = 0.86, 0.14
 	// reserveHalfLife, in intervals, trades speed on early harm against speed on late harm. It is 5 minutes at 15 s.
 	reserveHalfLife = 20
 	// crashShare is the crash bet's part of the error rate. A crash gives ample evidence, so it needs little.
@@ -41,7 +41,7 @@ const (
 // a factor of 2 of its effect. Most capital goes to harm just beyond the tolerance, and the largest suits rare spikes.
 var (
 	harmEffects = [...]float64{0.75, 1.7, 4, 10, 30}
-	harmShares  = [...]float64{0.14, 0.4, 0.28, 0.11, 0.07}
+	harmShares  = [...]float64{0.08, 0.5, 0.23, 0.11, 0.08}
 )
 
 // Hypothesis is a null hypothesis of no harm, on the scale of a reading.

@@ -50,6 +50,14 @@ func NormalReading(difference, variance float64) Reading {
 	return Reading{normal: normal{Difference: difference, Variance: variance}, Span: 1}
 }
 
+// Move changes the canary's share of bad events by so much, as far as it stays a share.
+func (r *Reading) Move(by float64) {
+	x := &r.Counts.X
+	was := x.Rate()
+	x.Events = min(x.Total, max(0, x.Events+by*x.Total))
+	r.Difference += x.Rate() - was
+}
+
 func (r *Reading) logEValues(dst []float64, null float64, effects []float64, gain float64) {
 	if r.counted {
 		r.Counts.LogEvidence(dst, null, effects, gain)

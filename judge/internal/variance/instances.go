@@ -217,3 +217,6 @@ func (in *Instances) Spread(assumed, scale, swings float64) float64 {
 
 // ForgetBaseline drops what is known of how the baseline's instances differ for good.
 func (in *Instances) ForgetBaseline() { in.Baseline = fleet{} }
+
+// ForgetPair drops what is known of how two single instances differ for good.
+func (in *Instances) ForgetPair() { in.Pair = instance{} }

@@ -73,6 +73,9 @@ func (p *Parts) Lone(base float64) bool {
 	return found && others-base < (p.Mean()-base)/3
 }
 
+// LoneEvents is Lone for counts of events. One or two are on a single instance as often as not, and are no burst.
+func (p *Parts) LoneEvents(base float64) bool { return p.Sum > 2 && p.Lone(base) }
+
 // Calm is the number of events without the burst of a single instance, if there was one.
 // A burst is four standard errors above the other instances, which chance all but never gives.
 func (p *Parts) Calm(dispersion float64) float64 {
