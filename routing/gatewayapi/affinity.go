@@ -20,24 +20,27 @@ const responseModifier = "responseHeaderModifier"
 
 // stick gives a shifted rule's two backends their cookies, and returns the rules that follow those.
 func (v *view) stick(rule object.Fields, s shift, want routing.Traffic) (rules []added, err error) {
-	plain := object.Copy(rule)
-	for _, side := range []struct {
+	sides := []struct {
 		version    routing.Version
 		own, other backend
-	}{{v.target.Baseline, s.baseline, s.canary}, {v.target.Canary, s.canary, s.baseline}} {
+	}{{v.target.Baseline, s.baseline, s.canary}, {v.target.Canary, s.canary, s.baseline}}
+	// The copies set the cookies too, since Traefik before 3.7.6 gives a Service the filters of its last mention.
+	for _, side := range sides {
+		if !addCookie(v.find(rule, side.own), header.SetCookie(v.target, side.version, want)) {
+			return nil, fault.Errorf(fault.StepUnsupported,
+				"backend %s in %s changes Set-Cookie already; take affinity out of the step", side.own.Service, v.describe(s.rule))
+		}
+	}
+	for _, side := range sides {
 		// A third backend keeps its share of these users too.
-		alone := object.Copy(plain)
+		alone := object.Copy(rule)
 		own, other := v.find(alone, side.own), v.find(alone, side.other)
-		own["weight"], other["weight"] = object.Weight(own, "weight", 1)+object.Weight(other, "weight", 1), int64(0)
+		own["weight"], other["weight"] = min(object.Weight(own, "weight", 1)+object.Weight(other, "weight", 1), maxWeight), int64(0)
 		following, err := v.narrowed(s.rule, alone, []routing.Match{header.Returning(v.target, side.version, want)})
 		if err != nil {
 			return nil, err
 		}
 		rules = append(rules, following...)
-		if !addCookie(v.find(rule, side.own), header.SetCookie(v.target, side.version, want)) {
-			return nil, fault.Errorf(fault.StepUnsupported,
-				"backend %s in %s changes Set-Cookie already; take affinity out of the step", side.own.Service, v.describe(s.rule))
-		}
 	}
 	return rules, nil
 }

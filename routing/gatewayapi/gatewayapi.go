@@ -224,6 +224,9 @@ func (r router) Retire(ctx context.Context, objects routing.Reader, version stri
 
 // load returns the routes that can be read, and why another cannot. A failure outranks an absence.
 func (r router) load(ctx context.Context, objects routing.Reader) (views []*view, unread error) {
+	if len(r.routes) == 0 {
+		return nil, fault.Errorf(fault.RouteMissing, "routing.gatewayAPI names no route; set httpRoute")
+	}
 	for _, route := range r.routes {
 		raw, err := object.Route(ctx, objects, route.kind, r.target.Namespace, route.name)
 		var v *view
