@@ -119,7 +119,7 @@ func (tm *team) awaitPods(count int, tag string) (names []string) {
 // Of a Deployment they have the replicas, and of the others the spec, labels and annotations.
 func (tm *team) holdings() map[string]any {
 	var list unstructured.UnstructuredList
-	const kinds = "deployments,services,hpa,httproutes,virtualservices,destinationrules"
+	const kinds = "deployments,services,hpa,httproutes,ingresses,virtualservices,destinationrules"
 	noError(tm.t, list.UnmarshalJSON([]byte(tm.run("", "kubectl", "get", kinds, "--output=json"))))
 	all := map[string]any{}
 	for _, o := range list.Items {

@@ -99,8 +99,8 @@ endpoints: [{addresses: [127.0.0.1], conditions: {ready: true}}]
 ports: [{name: http, port: %[3]s}]
 `
 
-// traefikService puts two versions behind Traefik, and returns the load on it.
-func (w *world) traefikService(baseline, canary mesh.Behavior) *mesh.Generator {
+// backends deploys two versions, each behind a Service of its own.
+func (w *world) backends(baseline, canary mesh.Behavior) {
 	w.t.Helper()
 	for version, behavior := range map[string]mesh.Behavior{"v1": baseline, "v2": canary} {
 		d := w.deploy(mesh.Workload{App: app, Version: version, Behavior: behavior, NoSidecar: true})
@@ -110,6 +110,12 @@ func (w *world) traefikService(baseline, canary mesh.Behavior) *mesh.Generator {
 			w.apply(fmt.Sprintf(backendPod, d.Name(), pod.Name, port))
 		}
 	}
+}
+
+// traefikService puts two versions behind Traefik, and returns the load on it.
+func (w *world) traefikService(baseline, canary mesh.Behavior) *mesh.Generator {
+	w.t.Helper()
+	w.backends(baseline, canary)
 	w.apply(splitRoute)
 	return w.traefik("")
 }
@@ -117,17 +123,23 @@ func (w *world) traefikService(baseline, canary mesh.Behavior) *mesh.Generator {
 // traefik starts one that sees only this world, as its Gateway edge, and returns a load on it for a host.
 func (w *world) traefik(host string) *mesh.Generator {
 	w.t.Helper()
+	return w.loadOn(w.startTraefik(host), host, w.rate)
+}
+
+// startTraefik returns its URL, once it serves a host.
+func (w *world) startTraefik(host string, flags ...string) string {
+	w.t.Helper()
 	path, err := kubetest.Program("traefik")
 	noError(w.t, err)
 	web, metrics := freeAddress(w.t), freeAddress(w.t)
 	w.apply(fmt.Sprintf(gatewayObjects, w.namespace, web.Port))
-	traefik := startProcess(w.t, w.command(path,
+	traefik := startProcess(w.t, w.command(path, append(flags,
 		"--global.checknewversion=false", "--global.sendanonymoususage=false",
 		"--entrypoints.web.address="+web.String(), "--entrypoints.metrics.address="+metrics.String(),
 		"--metrics.prometheus=true", "--metrics.prometheus.entrypoint=metrics",
 		"--metrics.prometheus.buckets=0.005,0.01,0.025,0.05,0.1,0.25,0.5,1,2.5",
 		"--providers.kubernetesgateway=true", "--providers.providersthrottleduration=10ms",
-		"--providers.kubernetesgateway.namespaces="+w.namespace, "--providers.kubernetesgateway.labelselector=test="+w.namespace))
+		"--providers.kubernetesgateway.namespaces="+w.namespace, "--providers.kubernetesgateway.labelselector=test="+w.namespace)...))
 
 	entry := "http://" + web.String()
 	request, err := http.NewRequestWithContext(w.t.Context(), http.MethodGet, entry, nil)
@@ -151,9 +163,15 @@ func (w *world) traefik(host string) *mesh.Generator {
 	scrapes := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: metrics.String()})
 	scrapes.ErrorLog = log.New(io.Discard, "", 0) // A scrape that times out is no fault of the product's.
 	w.expose(scrapes)
-	load := w.load(mesh.Load{URL: entry, Rate: w.rate, Header: http.Header{"Host": {host}}})
-	w.t.Cleanup(load.Stop) // Before Traefik gives up its port.
 	w.t.Cleanup(func() { w.expose(w.mesh.Metrics()) })
+	return entry
+}
+
+// loadOn starts a load on one of Traefik's hosts, and waits until Prometheus has some of Traefik's series.
+func (w *world) loadOn(entry, host string, rate float64) *mesh.Generator {
+	w.t.Helper()
+	load := w.load(mesh.Load{URL: entry, Rate: rate, Header: http.Header{"Host": {host}}})
+	w.t.Cleanup(load.Stop) // Before Traefik gives up its port.
 	w.awaitSeries(`count_over_time(traefik_service_requests_total{service=~"(httproute-)?%s-.*"}[1m]) >= 3`)
 	return load
 }
