@@ -25,6 +25,9 @@ const (
 	// quietCrowd is its place in crowds. quietShare stands for CallerShare there: it covers one caller in a hundred
 	// that fails a fifth of its requests. More would delay every rollback for moderate harm at the first weight.
 	quietCrowd, quietShare = 4, 0.06
+	// mostUnseen bounds that harm, in tolerances. It matters below a weight of about 1%, where the canary has so few of
+	// those callers that it seldom has an odd one. A canary within it can still be shown safe for a weight of 10%.
+	mostUnseen = 8
 )
 
 // Contrast is how much worse the canary has been in one step, in tolerances.
@@ -70,7 +73,7 @@ func (c *Callers) Explain(harm Contrast, risk float64, early bool) bool {
 func (c *Callers) ExplainUnseen(harm Contrast, risk float64) bool {
 	unrefuted := min(1, c.Chances[quietCrowd]/crowdPrior) * harm.unmoved(false)
 	spread := math.Sqrt(harm.Variance + quietShare*harm.PerRequest/crowds[quietCrowd])
-	return unrefuted*histogram.TailOf((harm.Value-0.5)/spread) > risk
+	return harm.Value < mostUnseen && unrefuted*histogram.TailOf((harm.Value-0.5)/spread) > risk
 }
 
 // unmoved is the factor by which the total favours a canary within half the tolerance over one as bad as it looks.
