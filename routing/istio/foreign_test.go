@@ -1,12 +1,14 @@
 package istio_test
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/routing/internal/fixture"
@@ -132,4 +134,22 @@ func TestAReleaseBorrowsAVirtualServiceOfAnotherNamespace(t *testing.T) {
 	if left := storedEdge(t, store).GetAnnotations(); len(left) > 0 {
 		t.Errorf("left %v", left)
 	}
+}
+
+// shopOnly reads as a controller does that watches one namespace.
+type shopOnly struct{ routing.Store }
+
+func (s shopOnly) Get(ctx context.Context, kind schema.GroupVersionKind, namespace, name string) (*unstructured.Unstructured, error) {
+	if namespace != fixture.Namespace {
+		return nil, routing.ErrNotCovered
+	}
+	return s.Store.Get(ctx, kind, namespace, name)
+}
+
+func TestARollbackIsNotDoneWhileAVirtualServiceIsOutOfSight(t *testing.T) {
+	store := shopOnly{fixture.Store(t, edge("shop", shopSplit(70, 30)), reviews("{"+weighted("70", "30")+"}"), bothSubsets)}
+	router := newRouter(func(_ *routing.Target, o *istio.Options) { o.VirtualService = "gateway/edge" })
+	fixture.Withdraw(t, router, store, routing.Traffic{})
+	fixture.Expect(t, store, reviews("{"+weighted("100", "0")+"}"))
+	fixture.ExpectRefusal(t, router, store, routing.Traffic{}, "ForeignRoute")
 }
