@@ -1,6 +1,7 @@
 package routing_test
 
 import (
+	"crypto/rand"
 	"slices"
 	"strings"
 	"testing"
@@ -93,7 +94,9 @@ func TestConformanceOnAPIServer(t *testing.T) {
 	for _, c := range conformers {
 		t.Run(c.name, func(t *testing.T) {
 			routingtest.Run(t, func(t *testing.T) routingtest.Fixture {
-				target, store := onServer(t, c.objects(t))
+				// Mappings of all namespaces compete for requests, so each test has an Emissary of its own.
+				own := strings.ReplaceAll(c.objects(t), `hostname: "*"`, `hostname: "*", ambassador_id: [`+rand.Text()+"]")
+				target, store := onServer(t, own)
 				return c.fixture(t, target, store)
 			})
 		})

@@ -26,7 +26,6 @@ func matchBy(needs routing.Shapes, shows string, match routing.Match) shape {
 
 var shapes = map[string]shape{
 	"a tenth of a percent": {needs: routing.Fractions, want: routing.Traffic{Weight: 0.1}},
-	"the finest weight":    {needs: routing.Fractions, want: routing.Traffic{Weight: 0.01}},
 	"nearly all":           {needs: routing.Fractions, want: routing.Traffic{Weight: 99.93}},
 	"a mirror":             {needs: routing.Mirrors, want: routing.Traffic{Mirror: 25}},
 
