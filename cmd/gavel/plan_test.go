@@ -37,7 +37,7 @@ func TestPlanReadsTheHistoryFromPrometheus(t *testing.T) {
 	if rate := got.Metrics[0].SamplesPerSecond; busy.status != 0 || got.Instances != 4 || got.Total.TypicalSeconds != 600 || rate < 390 || rate > 410 || got.AA.Promoted < 150 {
 		t.Errorf("got %+v", busy)
 	}
-	underPolicy := ask(t, "{apiVersion: gavel.dev/v1alpha1, kind: RolloutPolicy, metadata: {name: p}, spec: {defaults: {steps: [{weight: 37}]}}}",
+	underPolicy := ask(t, "{apiVersion: gavel.dev/v1alpha1, kind: RolloutPolicy, metadata: {name: p}, spec: {defaults: {steps: [{weight: 37}, {weight: 100}]}}}",
 		"plan", exampleFile("", "least"), "-n", "busy", "--prometheus-url", server.URL, "--history", "20m", "--policies", "-")
 	underPolicy.expectText(t, 0, "37%")
 	plan("busy", 0, "model-rollout").expectText(t, 2, "no history to plan from in the last 20m. The baseline has no data")

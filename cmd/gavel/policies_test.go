@@ -32,7 +32,7 @@ func TestPreviewAndReplayGoByThePolicies(t *testing.T) {
 	const head = "apiVersion: gavel.dev/v1alpha1\nkind: RolloutPolicy\nmetadata: {name: p, namespace: gavel-system}\nspec:\n  "
 	preview := []string{"preview", exampleFile("internal-subsets", "experiment"), "--step", "1",
 		"--objects", exampleFile("internal-subsets", "mended"), "--policies", "-"}
-	ask(t, head+"defaults: {steps: [{weight: 37}]}", preview...).expectText(t, 0, "weight: 37")
+	ask(t, head+"defaults: {steps: [{weight: 37}, {weight: 100}]}", preview...).expectText(t, 0, "weight: 37")
 
 	replay := []string{"replay", exampleFile("", "model-rollout"), "../../testdata/recordings/less-accurate.jsonl", "--policies", "-"}
 	ask(t, head+"frozen: {reason: incident}", replay...).expectText(t, 1, "RolledBack")

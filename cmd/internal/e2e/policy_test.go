@@ -137,7 +137,7 @@ func TestAControllerOfSomeNamespacesReadsTheirLabels(t *testing.T) {
 	t.Parallel()
 	home, prod, other := shared.kube.Namespace(t), shared.kube.Namespace(t), shared.kube.Namespace(t)
 	shared.kube.Apply(t, "", "{apiVersion: v1, kind: Namespace, metadata: {name: "+prod+", labels: {env: prod}}}")
-	shared.kube.Apply(t, home, policyNamed("prod", "defaults: {steps: [{weight: 5}]}, namespaceSelector: {matchLabels: {env: prod}}"))
+	shared.kube.Apply(t, home, policyNamed("prod", "defaults: {steps: [{weight: 5}, {weight: 100}]}, namespaceSelector: {matchLabels: {env: prod}}"))
 	for _, namespace := range []string{home, prod, other} {
 		shared.kube.Apply(t, namespace, `
 {apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: reader}, rules: [
