@@ -28,14 +28,16 @@ func (v *view) stick(rule object.Fields, s shift, want routing.Traffic) (rules [
 	for _, side := range sides {
 		if !addCookie(v.find(rule, side.own), header.SetCookie(v.target, side.version, want)) {
 			return nil, fault.Errorf(fault.StepUnsupported,
-				"backend %s in %s changes Set-Cookie already; take affinity out of the step", side.own.Service, v.describe(s.rule))
+				"backend %s in %s changes Set-Cookie already; take affinity out of the step",
+				side.own.Service, v.describe(s.rule))
 		}
 	}
 	for _, side := range sides {
 		// A third backend keeps its share of these users too.
 		alone := object.Copy(rule)
 		own, other := v.find(alone, side.own), v.find(alone, side.other)
-		own["weight"], other["weight"] = min(object.Weight(own, "weight", 1)+object.Weight(other, "weight", 1), maxWeight), int64(0)
+		both := object.Weight(own, "weight", 1) + object.Weight(other, "weight", 1)
+		own["weight"], other["weight"] = min(both, maxWeight), int64(0)
 		following, err := v.narrowed(s.rule, alone, []routing.Match{header.Returning(v.target, side.version, want)})
 		if err != nil {
 			return nil, err

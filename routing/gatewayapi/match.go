@@ -106,7 +106,8 @@ func joinConditions(own, added []header.Condition, noun string, unwritable *erro
 			all = append(all, c)
 		case all[i] == c:
 		case all[i].Regex && c.Regex:
-			*unwritable = fault.Errorf(fault.StepUnsupported, "matches the %s %s by an expression already; use another", noun, c.Name)
+			*unwritable = fault.Errorf(fault.StepUnsupported,
+				"matches the %s %s by an expression already; use another", noun, c.Name)
 		case all[i].Regex && header.Matches(all[i].Value, c.Value):
 			all[i] = c
 		case !c.Regex || !header.Matches(c.Value, all[i].Value):
@@ -194,7 +195,8 @@ func (m match) write(original object.Fields, kind schema.GroupVersionKind) (obje
 		fields["path"] = object.Fields{"type": m.path.kind, "value": cmp.Or(m.path.value, "/")}
 	case parts == nil || m.path.kind == exact && parts[2] == "":
 		return nil, fault.Errorf(fault.StepUnsupported,
-			"takes gRPC calls, which cannot have the path %s; match the path /SERVICE/METHOD, or the prefix /SERVICE", m.path.value)
+			"takes gRPC calls, which cannot have the path %s; match the path /SERVICE/METHOD, or the prefix /SERVICE",
+			m.path.value)
 	case parts[2] == "":
 		fields["method"] = object.Fields{"type": exact, "service": parts[1]}
 	default:
@@ -209,7 +211,11 @@ func (m match) write(original object.Fields, kind schema.GroupVersionKind) (obje
 		}
 		var items []object.Fields
 		for _, c := range conditions {
-			items = append(items, object.Fields{"name": c.Name, "type": map[bool]string{false: exact, true: regex}[c.Regex], "value": c.Value})
+			item := object.Fields{"name": c.Name, "type": exact, "value": c.Value}
+			if c.Regex {
+				item["type"] = regex
+			}
+			items = append(items, item)
 		}
 		object.SetItems(fields, key, items)
 	}

@@ -236,3 +236,32 @@ func TestWhatTheAPIServerWouldRefuseIsRefusedFirst(t *testing.T) {
 		fixture.ExpectRefusal(t, matchingBy(match), store, matching, "StepUnsupported")
 	}
 }
+
+func TestAReleaseGivesTheRouteBackAfterAMatchAndAffinity(t *testing.T) {
+	copied, target := routing.CopyName("reviews", "v2"), fixture.Target()
+	target.Baseline = routing.Version{Name: "v1", Deployment: "reviews", Destination: routing.Destination{Host: "reviews"}}
+	target.Canary = routing.Version{Name: "v2", Deployment: copied, Destination: routing.Destination{Host: copied}}
+	target.Pick = routing.Pick{Match: []routing.Match{{PathPrefix: "/a"}}, Affinity: routing.Affinity{Cookie: "side"}}
+	router := gatewayapi.New(target, gatewayapi.Options{HTTPRoute: "reviews", Rules: []string{"a"}})
+	rule := func(name string) string {
+		return "{name: " + name + ", timeouts: {request: 1s}, matches: [{path: {type: PathPrefix, value: /" + name + "}}], " +
+			"backendRefs: [{name: reviews, port: 80}]}"
+	}
+	original := route(rule("b") + ", " + rule("a"))
+	store := fixture.Store(t, original, fixture.Service("reviews", "app: reviews"), fixture.Service(copied, "app: copy"))
+	for _, c := range []struct {
+		traffic routing.Traffic
+		rules   int
+		serving string
+	}{{matching, 3, copied}, {routing.Traffic{Weight: 10}, 4, "reviews " + copied}, {routing.Traffic{Weight: 100}, 2, copied}} {
+		fixture.Shift(t, router, store, c.traffic)
+		rules := rulesIn(t, store)
+		a, _ := serving(request{path: "/a"}.taker(rules))
+		if b, _ := serving(request{path: "/b"}.taker(rules)); len(rules) != c.rules || a != c.serving || b != "reviews" {
+			t.Errorf("at %v, %d rules send /a to %q and /b to %q", c.traffic, len(rules), a, b)
+		}
+	}
+	fixture.Shift(t, router, store, routing.Traffic{Weight: 10})
+	fixture.Withdraw(t, router, store, routing.Traffic{})
+	fixture.Expect(t, store, original)
+}

@@ -28,7 +28,8 @@ func (v *view) addMirror(rule object.Fields, s shift, percent int) error {
 	}
 	if refersToPool(s.canary.fields) {
 		return fault.Errorf(fault.StepUnsupported,
-			"%s leads to an InferencePool, and a mirror can lead only to a Service; take the mirror steps out of the plan", v.describe(s.rule))
+			"%s leads to an InferencePool, and a mirror can lead only to a Service; take the mirror steps out of the plan",
+			v.describe(s.rule))
 	}
 	if err := v.confine(s.canary, s.baseline); err != nil {
 		return err

@@ -88,7 +88,8 @@ func (r router) open(ctx context.Context, objects routing.Reader, route route, r
 		if isMatchRule(fields) {
 			continue
 		}
-		next := &rule{index: i, ordinal: len(v.rules), name: object.String(fields, "name"), matches: object.Items(fields, "matches")}
+		next := &rule{index: i, ordinal: len(v.rules), name: object.String(fields, "name")}
+		next.matches = object.Items(fields, "matches")
 		for _, reference := range object.Items(fields, "backendRefs") {
 			next.backends = append(next.backends, v.readBackend(reference))
 			next.Split = append(next.Split, split.Share{Weight: object.Weight(reference, "weight", 1)})
@@ -259,7 +260,7 @@ func (v *view) noBaseline() error {
 			}
 		}
 	}
-	if len(v.ruleNames) > 0 && !slices.ContainsFunc(v.rules, func(r *rule) bool { return r.Role == split.Shifted && r.Split.Pair() > 0 }) {
+	if len(v.ruleNames) > 0 {
 		return fault.Errorf(fault.BaselineNotFound,
 			"%s has no rule among %s that leads to %s; name one in routing.gatewayAPI.rules, or leave the route out",
 			object.Name(v.raw), fault.List(v.ruleNames), v.target.Baseline.Name)

@@ -109,7 +109,8 @@ func matchAnnotations(matches []routing.Match) (map[string]string, error) {
 		}
 		for name, value := range match.Cookies {
 			if cookies[name] = true; !basic.MatchString(name) || value != "always" {
-				return refuse(`cannot match the cookie %q with the value %q; use a plain name, and the value "always"`, name, value)
+				return refuse(`cannot match the cookie %q with the value %q; use a plain name, and the value "always"`,
+					name, value)
 			}
 		}
 	}

@@ -82,7 +82,9 @@ func (p *predictors) backends() (baseline, canary routing.Backend) {
 // validate refuses a service on which the percentage would not divide traffic between the two versions.
 func (p *predictors) validate() error {
 	name, spec := object.Name(p.raw), object.Map(p.raw.Object, "spec")
-	other := slices.IndexFunc(p.entries, func(e object.Fields) bool { return nameOf(e) != p.target.Canary.Name && percentOf(e) != 0 })
+	other := slices.IndexFunc(p.entries, func(e object.Fields) bool {
+		return nameOf(e) != p.target.Canary.Name && percentOf(e) != 0
+	})
 	switch {
 	case p.raw.GetAnnotations()[modeAnnotation] != standardMode:
 		return fault.Errorf(fault.SplitIgnored, "%s lacks the annotation %s: %s, without which KServe takes no spec.canary; "+
@@ -97,7 +99,8 @@ func (p *predictors) validate() error {
 		return fault.Errorf(fault.CanaryNotFound, "spec.canary of %s has no predictor named %s; add it with %s: 0",
 			name, p.target.Canary.Name, standardField)
 	case percentOf(p.entries[p.index]) < 0 || percentOf(p.entries[p.index]) > 100:
-		return fault.Errorf(fault.InvalidWeights, "the %s of %s is no whole number from 0 to 100, or is in quotes; correct it", standardField, name)
+		return fault.Errorf(fault.InvalidWeights,
+			"the %s of %s is no whole number from 0 to 100, or is in quotes; correct it", standardField, name)
 	case other >= 0:
 		return fault.Errorf(fault.AmbiguousDestination, "the canary %s of %s has traffic too; set its %s to 0",
 			nameOf(p.entries[other]), name, standardField)
@@ -132,7 +135,8 @@ func (s standard) Read(ctx context.Context, objects routing.Reader) (routing.Sta
 	case err != nil && !object.Hidden(err):
 		return routing.State{}, err
 	case err == nil && routed.Percent() != state.Weight:
-		state.Pending = fmt.Sprintf("KServe's HTTPRoute still gives %s %g%%, not %g%%", s.target.Canary.Name, routed.Percent(), state.Weight)
+		state.Pending = fmt.Sprintf("KServe's HTTPRoute still gives %s %g%%, not %g%%",
+			s.target.Canary.Name, routed.Percent(), state.Weight)
 	}
 	return state, nil
 }
@@ -211,7 +215,8 @@ func (s standard) Created(ctx context.Context, objects routing.Reader) (string, 
 func (p *predictors) selectors() workload.Selectors {
 	baseline, canary := p.backends()
 	return workload.Selectors{
-		Baseline: map[string]string{"app": "isvc." + baseline.Service}, Canary: map[string]string{"app": "isvc." + canary.Service},
+		Baseline: map[string]string{"app": "isvc." + baseline.Service},
+		Canary:   map[string]string{"app": "isvc." + canary.Service},
 	}
 }
 
