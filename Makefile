@@ -7,6 +7,11 @@ GO_TEST_FLAGS ?=
 demo: ## Roll back a bad canary and promote a good one, on this machine
 	go run ./cmd/gavel-demo
 
+.PHONY: practice
+practice: servers ## Run the tutorial's practice cluster on this machine, until Ctrl-C
+	PATH="$(TOOLS):$$PATH" KUBEBUILDER_ASSETS="$(TOOLS)" GAVEL_TEST_PROMETHEUS="$(TOOLS)/prometheus" \
+		go test -C cmd/internal/e2e -run '^TestTutorial$$' -timeout 0 -args -practice "$(CURDIR)/.tools/practice.env"
+
 .PHONY: build
 build: ## Build gavel and gavel-demo into bin/
 	go build -o bin/ ./cmd/...
