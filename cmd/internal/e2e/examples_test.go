@@ -176,6 +176,7 @@ func TestTheGuidesShowTheFilesThatAreTested(t *testing.T) {
 			"nightly/routes.yaml", "nightly/autopromotion.yaml",
 		},
 		"../../../docs/first-release.md": {"release/values.yaml", "release/autopromotion.yaml", "release/release.sh"},
+		"../../../docs/tutorial.md":      {"release/autopromotion.yaml"},
 		"../../../README.md":             {"release/autopromotion.yaml"},
 	} {
 		guide, err := os.ReadFile(path)

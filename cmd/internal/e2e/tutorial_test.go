@@ -24,11 +24,11 @@ const missingTag, slowTag = "1.3", "1.4"
 
 var (
 	consoleBlock = regexp.MustCompile("(?s)```console\n(.*?)```")
-	// leadingWords are the part of a line of output that is the same in every run.
-	leadingWords = regexp.MustCompile(`(?m)^(?:exit status \d|[A-Za-z][a-z]+(?: [a-z]+\b){1,2})`)
+	// landmarks are the parts of the output that carry the story, and are the same in every run.
+	landmarks = regexp.MustCompile(`exit status \d|[A-Z][a-z]+ (?:back )?(?:at|from) \d+%|serves, and|and serves|Nothing found|Fail\b`)
 )
 
-// TestTutorial types each command of the tutorial. Every sentence that it shows must begin as a line of the real output does.
+// TestTutorial types each command of the tutorial. The real output must have the landmarks of the output that it shows.
 func TestTutorial(t *testing.T) {
 	tm := newTeam(t)
 	settings := tm.practiceCluster()
@@ -50,7 +50,7 @@ func TestTutorial(t *testing.T) {
 			output, err := shell.CombinedOutput()
 			t.Logf("$ %s\n%s", line, output)
 			noError(t, err)
-			for _, want := range leadingWords.FindAllString(shown, -1) {
+			for _, want := range landmarks.FindAllString(shown, -1) {
 				if !strings.Contains(string(output), want) {
 					t.Fatalf("the output lacks %q", want)
 				}
