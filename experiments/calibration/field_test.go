@@ -66,7 +66,7 @@ func conditions() []condition {
 			s.WithCallers(50, 10, 8).KeepPods = true
 		}, judge.StickyTraffic, 60, nil},
 		{"retries", []simulated.Signal{simulated.Retried(4)}, busy(1, 1, nil), "", 6, nil},
-		{"slight bypass", errors, func(s *simulated.Service) { s.Bypass = 0.02 }, "", 8, nil},
+		{"slight bypass", errors, func(s *simulated.Service) { s.Bypass = 0.02 }, "", 20, nil},
 		{"bypass", errors, func(s *simulated.Service) { s.Bypass = 0.07 }, judge.StickyTraffic, 20, nil},
 	}
 }
