@@ -108,14 +108,12 @@ func (s Split) Shift(percent float64, limit int64) Split {
 		return s.divide(whole, p)
 	}
 	factor := whole / gcd(whole, pair*p)
-	scaled := slices.Clone(s)
-	for i := range scaled {
-		scaled[i].Weight *= factor
+	if exact := s.times(factor).divide(pair*factor, pair*factor*p/whole); exact.within(limit) {
+		return exact
 	}
-	if scaled = scaled.divide(pair*factor, pair*factor*p/whole); scaled.within(limit) {
-		return scaled
-	}
-	if rounded := s.Round(percent); rounded.within(limit) {
+	// The larger the weights, the less is lost in rounding.
+	scaled := s.times(max(limit/s.Total(), 1))
+	if rounded := scaled.Round(percent); rounded.within(limit) {
 		return rounded
 	}
 	// The pair outweighs what one destination may hold, so every weight must shrink.
@@ -123,6 +121,14 @@ func (s Split) Shift(percent float64, limit int64) Split {
 		scaled[i].Weight = part(limit, max(s[i].Weight, 0), s.Total())
 	}
 	return scaled.Round(percent)
+}
+
+func (s Split) times(factor int64) Split {
+	scaled := slices.Clone(s)
+	for i := range scaled {
+		scaled[i].Weight *= factor
+	}
+	return scaled
 }
 
 // Round gives the canary the whole weight nearest to a percentage of the pair's, and keeps the total.

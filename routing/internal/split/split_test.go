@@ -33,6 +33,15 @@ func TestShiftStaysWithinTheLimitAndSettles(t *testing.T) {
 	}
 }
 
+func TestASmallWeightBesideAThirdDestinationReadsBack(t *testing.T) {
+	for pair := int64(10); pair < 1000; pair++ {
+		s := Split{{Baseline, pair}, {Canary, 0}, {Other, 1000 - pair}}
+		if next := s.Shift(0.01, 1_000_000); next.Percent() != 0.01 {
+			t.Fatalf("%v at 0.01%% gives %v, which reads as %g%%", s, next, next.Percent())
+		}
+	}
+}
+
 func TestRoundKeepsTheTotalAndBothVersionsServing(t *testing.T) {
 	for pair := int64(2); pair <= 100; pair++ {
 		for percent := 1.0; percent < 100; percent++ {
