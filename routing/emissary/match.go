@@ -158,6 +158,11 @@ func (m mapping) narrowed(request header.Request) (object.Fields, error) {
 	case object.Equal(spec, m.spec):
 		return nil, fault.Errorf(fault.StepUnsupported,
 			"every request of Mapping %s meets the step's match; add a condition that some miss", m.raw.GetName())
+	case slices.Equal(m.traits(nil), mapping{raw: m.raw, spec: spec}.traits(nil)):
+		// prefix_exact alone makes no new group, and the first Mapping that Emissary reads sets it for all of one.
+		return nil, fault.Errorf(fault.StepUnsupported,
+			"the step's path is the prefix of Mapping %s, and Emissary cannot tell the two apart; "+
+				"add a method, a header or a query", m.raw.GetName())
 	}
 	return spec, nil
 }

@@ -38,7 +38,10 @@ func TestAMatchNarrowsTheCanarysMapping(t *testing.T) {
 		"a path, with the default rewrite": {"prefix: /a/", routing.Match{Path: "/a/b"}, "prefix: /a/b, prefix_exact: true, rewrite: /b"},
 		"a prefix, with a rewrite":         {"prefix: /a/, rewrite: /v1/", routing.Match{PathPrefix: "/a/b"}, "prefix: /a/b/, rewrite: /v1/b/"},
 		"a prefix, with no rewrite":        {"prefix: /, rewrite: ''", routing.Match{PathPrefix: "/a"}, "prefix: /a/, rewrite: ''"},
-		"a wider prefix":                   {"prefix: /a/b/", routing.Match{PathPrefix: "/a", Method: "PUT"}, "prefix: /a/b/, method: PUT"},
+		"its prefix, and a method": {
+			"prefix: /a/, rewrite: ''", routing.Match{Path: "/a/", Method: "PUT"}, "prefix: /a/, rewrite: '', prefix_exact: true, method: PUT",
+		},
+		"a wider prefix": {"prefix: /a/b/", routing.Match{PathPrefix: "/a", Method: "PUT"}, "prefix: /a/b/, method: PUT"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			baseline, canary := pairWith(test.own)
@@ -64,6 +67,7 @@ func TestRefusedMatches(t *testing.T) {
 		"a path below an exact one":    {own: "prefix: /a/, prefix_exact: true", matches: []routing.Match{path}},
 		"a path under an expression":   {own: "prefix: '/a/.*', prefix_regex: true", matches: []routing.Match{path}},
 		"all of the Mapping":           {own: "prefix: /a/", matches: []routing.Match{{PathPrefix: "/a"}}},
+		"its prefix as a whole path":   {own: "prefix: /a/", matches: []routing.Match{{Path: "/a/"}}},
 		"a header that it has":         {own: "prefix: /a/, headers: {X-Tester: 'no'}", matches: []routing.Match{tester}},
 		"another's path":               {own: "prefix: /a/", other: "prefix: /a/b/", matches: []routing.Match{path}},
 		"another's requests by header": {own: "prefix: /a/", other: "prefix: /a/, headers: {a: b}", matches: []routing.Match{tester}},
