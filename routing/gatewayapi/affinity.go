@@ -52,7 +52,7 @@ func (v *view) find(rule object.Fields, b backend) object.Fields {
 	references := object.Items(rule, "backendRefs")
 	return references[slices.IndexFunc(references, func(reference object.Fields) bool {
 		found := v.readBackend(reference)
-		return found.Backend == b.Backend && maps.Equal(found.headers, b.headers) && object.Weight(reference, "weight", 1) > 0
+		return found.Backend == b.Backend && maps.Equal(found.headers, b.headers)
 	})]
 }
 

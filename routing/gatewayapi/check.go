@@ -42,6 +42,11 @@ func (v *view) check(ctx context.Context, objects routing.Reader, report *fault.
 			report.Add(workload.CanaryAlone(v.target, v.describe(s.rule), v.rules))
 			continue
 		}
+		// A release's rollback takes the canary's backend out, and with it the sessions.
+		if s.fields(v.raw)["sessionPersistence"] != nil && !v.target.Release() {
+			report.Add(fault.Errorf(fault.SplitIgnored, "%s has sessionPersistence, which would keep the canary's users "+
+				"with it after a rollback; remove that, and give the steps affinity", v.describe(s.rule)))
+		}
 		v.checkExist(s, report)
 		report.Failed(v.services.CheckPort(s.canary.service(), s.canary.Port))
 		if pods, err := workload.FindPods(ctx, objects, v.target.Namespace, v.selectors(s)); !report.Failed(err) {

@@ -2,7 +2,6 @@ package gatewayapi
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -91,8 +90,8 @@ func (v *view) narrow(r *rule, own, step match) (*match, error) {
 				}
 				// A rule that shifts too has a copy of its own, which may win them back.
 				if twin, _ := theirs.and(step); !shifted(other.shifts)(q) || twin == nil || !wins(*twin, *m) {
-					refusal = fmt.Errorf("would, with the step's conditions, also take requests from %s; "+
-						"use conditions that keep the two apart", other.describe(q))
+					refusal = fmt.Errorf("would, with the step's conditions, also take requests from %s in namespace %s; "+
+						"use conditions that keep the two apart", other.describe(q), other.target.Namespace)
 				}
 			}
 		}
@@ -101,45 +100,6 @@ func (v *view) narrow(r *rule, own, step match) (*match, error) {
 		return nil, refusal
 	}
 	return m, nil
-}
-
-// findNeighbours notes the namespace's other routes whose rules compete with this one's.
-func (v *view) findNeighbours(ctx context.Context, objects routing.Reader, named []*view) error {
-	all, err := objects.List(ctx, v.kind, v.target.Namespace)
-	if err != nil && !object.Hidden(err) {
-		return fmt.Errorf("listing %ss: %w", v.kind.Kind, err)
-	}
-	for i := range all {
-		other := route{v.kind, all[i].GetName()}
-		shared := slices.ContainsFunc(v.entrances(all[i].Object), func(entrance string) bool {
-			return slices.Contains(v.entrances(v.raw.Object), entrance)
-		})
-		if !shared || other == v.route {
-			continue
-		}
-		if n := slices.IndexFunc(named, func(w *view) bool { return w.route == other }); n >= 0 {
-			v.neighbours = append(v.neighbours, named[n])
-		} else if w, err := v.open(ctx, objects, other, &all[i]); err == nil {
-			v.neighbours = append(v.neighbours, w)
-		} else {
-			return err
-		}
-	}
-	return nil
-}
-
-// entrances returns each of a route's parents with each of its hostnames. Other hostnames outrank any match.
-func (v *view) entrances(route object.Fields) (all []string) {
-	hostnames, _ := object.Map(route, "spec")["hostnames"].([]any)
-	if len(hostnames) == 0 {
-		hostnames = []any{"*"}
-	}
-	for _, reference := range object.Items(route, "spec", "parentRefs") {
-		for _, hostname := range hostnames {
-			all = append(all, fmt.Sprint(v.readParent(reference), " ", hostname))
-		}
-	}
-	return all
 }
 
 // rebase makes a rule's filters that replace the matched prefix do the same under a longer match.

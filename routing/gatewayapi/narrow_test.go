@@ -210,6 +210,47 @@ func TestAMatchTakesNothingFromAnotherRouteOfTheHost(t *testing.T) {
 	sameHost := strings.Replace(route(admin), "name: reviews", "name: admin", 1)
 	fixture.ExpectRefusal(t, router, fixture.Store(t, sound, sameHost, blue, green), matching, "StepUnsupported")
 	fixture.Shift(t, router, fixture.Store(t, sound, partners(admin), blue, green), matching)
+
+	theirs := func(parent string) routing.Store {
+		other := strings.NewReplacer("generation: 2", "namespace: staff", "name: public", parent).Replace(route(admin))
+		return fixture.Store(t, sound, other, blue, green)
+	}
+	fixture.ExpectRefusal(t, router, theirs("name: public, namespace: shop, sectionName: https"), matching, "StepUnsupported")
+	fixture.Shift(t, router, theirs("name: public"), matching) // a Gateway of its own
+}
+
+func TestAMatchGivesWayToARouteThatAppears(t *testing.T) {
+	sound := route("{" + backends("1", "0") + "}")
+	store, options, target := fixture.Store(t, sound, blue, green), gatewayapi.Options{HTTPRoute: "reviews"}, fixture.Target()
+	state, err := router.Read(t.Context(), store)
+	if err != nil {
+		t.Fatal(err)
+	}
+	target.Layout, target.Match = state.Layout, []routing.Match{{PathPrefix: "/admin/users"}}
+	begun := gatewayapi.New(target, options)
+	fixture.Shift(t, begun, store, matching)
+	admin := fixture.Objects(t, route("{matches: [{path: {value: /admin}}], backendRefs: [{name: admin}]}"))[0]
+	admin.SetName("admin")
+	if _, err := store.Write(t.Context(), routing.Change{After: admin}); err != nil {
+		t.Fatal(err)
+	}
+	fixture.Withdraw(t, begun, store, matching)
+	fixture.Expect(t, store, sound)
+	fixture.ExpectRefusal(t, begun, store, matching, "StepUnsupported")
+}
+
+func TestSessionsThatWouldOutlastARollbackAreRefused(t *testing.T) {
+	sessions := route("{sessionPersistence: {sessionName: id}, " + backends("1", "0") + "}")
+	fixture.ExpectFindings(t, router, fixture.Store(t, sessions, gateway, blue, green), "Error SplitIgnored")
+}
+
+func TestAffinityOnAPairTooLightToDivide(t *testing.T) {
+	store := fixture.Store(t, route("{backendRefs: [{name: blue, port: 80, weight: 1}, {name: cart, weight: 1000000}]}"), blue, green)
+	sticky := withPick(routing.Pick{Affinity: routing.Affinity{Cookie: "side"}}, gatewayapi.Options{HTTPRoute: "reviews"})
+	fixture.Shift(t, sticky, store, routing.Traffic{Weight: 10})
+	if rules := rulesIn(t, store); len(rules) != 3 {
+		t.Errorf("got %d rules, want the original and one for each cookie", len(rules))
+	}
 }
 
 func TestAPathPicksGRPCCalls(t *testing.T) {

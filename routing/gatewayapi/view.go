@@ -84,6 +84,13 @@ func (r router) open(ctx context.Context, objects routing.Reader, route route, r
 	if r.target.Release() {
 		v.borrow()
 	}
+	v.readRules()
+	v.classify()
+	v.keepToNames()
+	return v, nil
+}
+
+func (v *view) readRules() {
 	for i, fields := range object.Items(v.raw.Object, "spec", "rules") {
 		if isMatchRule(fields) {
 			continue
@@ -94,13 +101,10 @@ func (r router) open(ctx context.Context, objects routing.Reader, route route, r
 			next.backends = append(next.backends, v.readBackend(reference))
 			next.Split = append(next.Split, split.Share{Weight: object.Weight(reference, "weight", 1)})
 		}
-		next.Key = split.Key(route.name, next.matches)
-		next.Role = split.RoleOf(r.target, v.id(next), next.Key)
+		next.Key = split.Key(v.name, next.matches)
+		next.Role = split.RoleOf(v.target, v.id(next), next.Key)
 		v.rules = append(v.rules, next)
 	}
-	v.classify()
-	v.keepToNames()
-	return v, nil
 }
 
 // keepToNames makes the rules that the options name shift, and no others. One that has shifted, or has come to give

@@ -28,6 +28,11 @@ func (v *view) changes(ctx context.Context, objects routing.Reader, want routing
 	if (want.Mirror > 0 || want.Matched || v.target.Sticky(want)) && connectionsOnly(shifts) {
 		return nil, fault.Errorf(fault.StepUnsupported, "%s carries connections, in which Istio sees no request to mirror, match or give a cookie; plan plain weights", shifts[0].route)
 	}
+	for _, s := range shifts {
+		if err := v.checkMerged(ctx, objects, s, want); err != nil {
+			return nil, err
+		}
+	}
 	if changes := v.addSubsets(shifts); len(changes) > 0 {
 		return changes, nil
 	}

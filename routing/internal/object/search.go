@@ -34,13 +34,18 @@ func Search(ctx context.Context, objects routing.Reader, kind schema.GroupVersio
 	}), err
 }
 
-// Referring lists the objects in sight that may refer to one of a namespace's hosts: those of all namespaces,
-// or of that one for a reader who may see no more.
+// Referring lists the objects in sight that may refer to one of a namespace's hosts.
 func Referring(
 	ctx context.Context, objects routing.Reader, kind schema.GroupVersionKind, namespace string, hosts ...string,
 ) ([]unstructured.Unstructured, error) {
 	naming := Naming(hosts...)
-	keep := func(text string) bool { return strings.Contains(text, namespace) && naming(text) }
+	return InSight(ctx, objects, kind, namespace, func(text string) bool { return strings.Contains(text, namespace) && naming(text) })
+}
+
+// InSight lists the objects that pass a sieve: those of all namespaces, or of one for a reader who may see no more.
+func InSight(
+	ctx context.Context, objects routing.Reader, kind schema.GroupVersionKind, namespace string, keep Sieve,
+) ([]unstructured.Unstructured, error) {
 	found, err := Search(ctx, objects, kind, "", keep)
 	if err != nil {
 		found, err = Search(ctx, objects, kind, namespace, keep)

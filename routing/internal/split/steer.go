@@ -24,8 +24,9 @@ func Steer[R Route](target routing.Target, want routing.Traffic, routes []R, shi
 	}
 	changes, err := shift()
 	// A canary that has more than it should, when a shift is refused in mid-rollout, first loses all.
-	foreign := fault.Has(err, fault.ForeignDestination)
-	excess := func(r R) bool { return foreign || r.Stands().Split.Percent() > want.Weight || r.Stands().Stray != "" }
+	// So does one whose step no longer fits, since the rules that were added for it may be taking others' requests.
+	unfit := fault.Has(err, fault.ForeignDestination) || fault.Has(err, fault.StepUnsupported)
+	excess := func(r R) bool { return unfit || r.Stands().Split.Percent() > want.Weight || r.Stands().Stray != "" }
 	if fault.Is(err) && Begun(target) && slices.ContainsFunc(routes, excess) {
 		if changes, _ := withdraw(); len(changes) > 0 {
 			return changes, nil
