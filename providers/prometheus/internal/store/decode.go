@@ -1,10 +1,13 @@
 package store
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"math"
+	"slices"
+	"strconv"
 )
 
 // errNotAnAnswer does not quote the body, which may come from a proxy and hold anything.
@@ -67,7 +70,7 @@ func (d *decoder) data() (hasResult bool) {
 		d.elements(func(i int) {
 			d.series = Series{d.series.Labels[:0], d.series.Points[:0]}
 			if d.stream.PeekKind() == '{' {
-				d.fields(d.seriesField)
+				d.element()
 			} else if d.pointElement(&scalar, i); i == 1 {
 				d.series.Points = append(d.series.Points, scalar)
 			}
@@ -80,6 +83,54 @@ func (d *decoder) data() (hasResult bool) {
 	})
 	return hasResult
 }
+
+// element reads one series.
+func (d *decoder) element() {
+	if text := d.raw(); !d.failed && !d.plainSample(text) {
+		outer := d.stream
+		d.series = Series{d.series.Labels[:0], d.series.Points[:0]}
+		d.stream = newWalker(bytes.NewBuffer(text)).stream
+		d.fields(d.seriesField)
+		d.stream = outer
+	}
+}
+
+// plainSample reads valid JSON of the form {"metric":{"a":"b"},"value":[1,"2"]}, with no space and no escape.
+// Nearly all series are such, and going through their tokens one by one was the largest part of a look's cost.
+func (d *decoder) plainSample(text []byte) bool {
+	rest, ok := bytes.CutPrefix(text, []byte(`{"metric":{`))
+	if !ok || bytes.IndexByte(rest, '\\') >= 0 {
+		return false
+	}
+	// quoted reads a string, and the byte after it. Valid JSON has one.
+	quoted := func() (content []byte, next byte) {
+		if rest[0] != '"' {
+			return nil, 0
+		}
+		end := bytes.IndexByte(rest[1:], '"') + 1
+		content, next, rest = rest[1:end], rest[end+1], rest[end+2:]
+		return content, next
+	}
+	for next := byte(','); next != '}'; {
+		var name, value []byte
+		if name, next = quoted(); next != ':' {
+			return false
+		}
+		if value, next = quoted(); next != ',' && next != '}' {
+			return false
+		}
+		setValue(d.addLabel(name), value)
+	}
+	rest, opens := bytes.CutPrefix(rest, []byte(`,"value":[`))
+	rest, closes := bytes.CutSuffix(rest, []byte(`"]}`))
+	at, digits, _ := bytes.Cut(rest, []byte(`,"`))
+	seconds, timeErr := strconv.ParseFloat(string(at), 64)
+	value, valueErr := strconv.ParseFloat(string(digits), 64)
+	d.series.Points = append(d.series.Points, Point{Time: millisOf(seconds), Value: value})
+	return opens && closes && timeErr == nil && valueErr == nil
+}
+
+func millisOf(seconds float64) int64 { return int64(math.Round(seconds * 1000)) }
 
 func (d *decoder) seriesField(field []byte) {
 	switch string(field) {
@@ -94,19 +145,26 @@ func (d *decoder) seriesField(field []byte) {
 	}
 }
 
-// label keeps the strings that the series before had in the same place, which are mostly the same.
 func (d *decoder) label(name []byte) {
-	var l Label
-	if labels := d.series.Labels; len(labels) < cap(labels) {
-		l = labels[:cap(labels)][len(labels)]
-	}
+	l := d.addLabel(name) // the next read overwrites the name
+	setValue(l, d.text())
+}
+
+// addLabel and setValue keep the strings that the series before had in the same place, which are mostly the same.
+func (d *decoder) addLabel(name []byte) *Label {
+	labels := slices.Grow(d.series.Labels, 1)
+	d.series.Labels = labels[:len(labels)+1]
+	l := &d.series.Labels[len(labels)]
 	if l.Name != string(name) {
 		l.Name = string(name)
 	}
-	if value := d.text(); l.Value != string(value) {
+	return l
+}
+
+func setValue(l *Label, value []byte) {
+	if l.Value != string(value) {
 		l.Value = string(value)
 	}
-	d.series.Labels = append(d.series.Labels, l)
 }
 
 func (d *decoder) point() {
@@ -118,7 +176,7 @@ func (d *decoder) point() {
 func (d *decoder) pointElement(p *Point, i int) {
 	switch {
 	case i == 0:
-		p.Time = int64(math.Round(d.number() * 1000))
+		p.Time = millisOf(d.number())
 	case i > 1:
 		d.failed = true
 	case d.stream.PeekKind() == '{':

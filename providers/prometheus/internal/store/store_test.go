@@ -191,6 +191,13 @@ func FuzzReply(f *testing.F) {
 		if err != nil || !json.Valid(body) {
 			return
 		}
+		// Spaces keep every series from the short way.
+		var spaced bytes.Buffer
+		_ = json.Indent(&spaced, body, "", " ") // it is valid
+		long, err := decodeAll(spaced.Bytes(), limit)
+		if diff := cmp.Diff(all, long, cmpopts.EquateNaNs(), cmpopts.EquateEmpty()); diff != "" || err != nil {
+			t.Fatalf("with spaces: %v\n%s", err, diff)
+		}
 		short := body[:cut%uint(len(body))]
 		if _, err := decodeAll(short, limit); err == nil && !json.Valid(short) {
 			t.Fatalf("%q passed for a whole reply", short)
