@@ -66,17 +66,16 @@ func merge(batch []waiter) []counts.Tally {
 // batcher answers the presets of the experiments that ask for one span at about the same time with few queries.
 type batcher struct {
 	*gatherer
-	shared *pacer
+	// shared has as many slots as the pacer.
+	shared counts.Reader
 	// aside takes the asks that are slow even alone, so that they hold up only each other.
 	aside counts.Reader
 	slow  slowAsks
-	// reader has as many slots as the pacer.
-	reader counts.Reader
 }
 
 func newBatcher(shared, aside counts.Reader, timeout time.Duration) *batcher {
-	b := &batcher{reader: shared, shared: newPacer(presetConcurrency, timeout), aside: aside}
-	b.gatherer = newGatherer(b.answer)
+	b := &batcher{shared: shared, aside: aside}
+	b.gatherer = newGatherer(newPacer(presetConcurrency, timeout), b.answer)
 	return b
 }
 
@@ -93,8 +92,8 @@ func (b *batcher) fetcher(namespace string, span counts.Span) fetcher {
 func (b *batcher) answer(span counts.Span, batch []waiter) {
 	ctx, release := whileAnyWaits(batch)
 	defer release()
-	rows, err := b.shared.pace(ctx, func(ctx context.Context) ([][]counts.Row, error) {
-		return b.reader.Read(ctx, span, merge(batch))
+	rows, err := b.pacer.pace(ctx, func(ctx context.Context) ([][]counts.Row, error) {
+		return b.shared.Read(ctx, span, merge(batch))
 	})
 	switch slow := errors.Is(err, errSlow); {
 	case len(batch) > 1 && slow:
@@ -115,7 +114,7 @@ func (b *batcher) readAside(ctx context.Context, namespace string, span counts.S
 	began, reader := time.Now(), b.aside
 	reader.Client = reader.Client.For(namespace)
 	rows, err := directFetcher(reader, span)(ctx, a)
-	if err == nil && time.Since(began) < b.shared.slowAfter() {
+	if err == nil && time.Since(began) < b.pacer.slowAfter() {
 		b.slow.remove(a)
 	}
 	return rows, err

@@ -24,7 +24,8 @@ const (
 // gatherer makes batches of the asks that have one shape and span, and come at about the same time.
 type gatherer struct {
 	// send answers each waiter of a batch.
-	send func(counts.Span, []waiter)
+	send  func(counts.Span, []waiter)
+	pacer *pacer
 
 	mu        sync.Mutex
 	gathering map[batchKey]*gathering
@@ -40,6 +41,8 @@ type gathering struct {
 	waiters  []waiter
 	timer    *time.Timer
 	deadline time.Time
+	// due says that the timer has fired. The batch still takes asks, until there is room for its query.
+	due bool
 }
 
 type waiter struct {
@@ -54,8 +57,8 @@ type answer struct {
 	err  error
 }
 
-func newGatherer(send func(counts.Span, []waiter)) *gatherer {
-	return &gatherer{send: send, gathering: map[batchKey]*gathering{}, asked: map[batchKey]bool{}}
+func newGatherer(p *pacer, send func(counts.Span, []waiter)) *gatherer {
+	return &gatherer{pacer: p, send: send, gathering: map[batchKey]*gathering{}, asked: map[batchKey]bool{}}
 }
 
 func (g *gatherer) fetch(ctx context.Context, namespace string, span counts.Span, a *ask) ([][]counts.Row, error) {
@@ -93,11 +96,18 @@ func (g *gatherer) join(key batchKey, w waiter) {
 		delete(g.gathering, key)
 		wait = 0
 	}
-	batch.timer.Reset(wait)
+	if !batch.due {
+		batch.timer.Reset(wait)
+	}
 }
 
-// flush may come twice, if the timer was reset just as it fired.
+// flush lets a batch grow while the store is busy, or many small ones would queue up and make it busier.
+// It may come twice, if the timer was reset just as it fired.
 func (g *gatherer) flush(key batchKey, batch *gathering) {
+	g.mu.Lock()
+	batch.due = true
+	g.mu.Unlock()
+	g.pacer.awaitRoom()
 	g.mu.Lock()
 	waiters := batch.waiters
 	if batch.waiters = nil; g.gathering[key] == batch {

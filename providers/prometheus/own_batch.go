@@ -21,14 +21,13 @@ type ownBatcher struct {
 	*gatherer
 	// shared has as many slots as the pacer. It serves the batches of several namespaces, and direct those of one.
 	shared, direct counts.Reader
-	pacer          *pacer
 	// unfit are the asks that were slow or failed even alone. They would spoil a shared query again.
 	unfit slowAsks
 }
 
 func newOwnBatcher(shared, direct counts.Reader, timeout time.Duration) *ownBatcher {
-	b := &ownBatcher{shared: shared, direct: direct, pacer: newPacer(sharedOwnConcurrency, timeout)}
-	b.gatherer = newGatherer(b.answer)
+	b := &ownBatcher{shared: shared, direct: direct}
+	b.gatherer = newGatherer(newPacer(sharedOwnConcurrency, timeout), b.answer)
 	return b
 }
 

@@ -59,6 +59,12 @@ func (p *pacer) pace(ctx context.Context, read func(context.Context) ([][]counts
 	return rows, err
 }
 
+// awaitRoom returns when the queries that wait now have all begun, and a slot is free.
+func (p *pacer) awaitRoom() {
+	p.slots <- struct{}{}
+	<-p.slots
+}
+
 func (p *pacer) took(d time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

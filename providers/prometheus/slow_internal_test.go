@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/counts"
@@ -63,4 +64,20 @@ func TestAQuickAnswerEndsAnAsksTimeAside(t *testing.T) {
 			t.Fatalf("still aside after %d answers: %v", tries, err)
 		}
 	}
+}
+
+func TestABatchGrowsWhileTheStoreIsBusy(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, sizes := newPacer(1, time.Minute), make(chan int, 10)
+		g := newGatherer(p, func(_ counts.Span, batch []waiter) { sizes <- len(batch) })
+		p.slots <- struct{}{}
+		for range 6 {
+			g.join(batchKey{span: counts.Span{End: 15_000}}, waiter{})
+			time.Sleep(2 * maxLinger)
+		}
+		<-p.slots
+		if first, second := <-sizes, <-sizes; first != 1 || second != 5 {
+			t.Errorf("the batches have %d and %d asks, want the first alone and then the other 5", first, second)
+		}
+	})
 }
