@@ -37,8 +37,12 @@ func (p *pass) followWorkload(ctx context.Context) error {
 		p.status.Workload = &v1alpha1.WorkloadStatus{}
 	}
 	before := workload.Decode(p.status.Workload.Checkpoint)
+	objects := cluster.NewStore(p.live, p.client)
+	if cache, watches := p.Objects.(*cluster.Cache); watches {
+		objects = cache.Around(p.auto.Namespace, objects)
+	}
 	c := &workload.Cluster{
-		Live: p.live, Objects: cluster.NewStore(p.live, p.client), Client: p.client, Routes: p.Objects,
+		Live: p.live, Objects: objects, Client: p.client, Routes: p.Objects,
 		Policy: &p.policy, Provider: p.Provider,
 	}
 	wishes, number := p.wishes(before, invalid)

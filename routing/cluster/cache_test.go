@@ -141,6 +141,35 @@ func TestASearchIsOutdatedOnlyByWhatItWouldShow(t *testing.T) {
 	eventually(t, "the search is outdated", changed)
 }
 
+func TestAViewOfOneNamespaceListsNoOtherFromTheAPIServer(t *testing.T) {
+	ctx, own, other, cache := t.Context(), server.Namespace(t), server.Namespace(t), newCache(t, server.Config)
+	server.Apply(t, other, configMap("refers", "to-"+own)+"\n---\n"+configMap("unrelated", "0"))
+	live := &listCounter{Store: cluster.NewStore(server.Client, server.Client), lists: map[string]int{}}
+	view := cache.Around(own, live)
+	if _, err := view.List(ctx, configMapKind, ""); err != nil || live.lists[""] != 1 {
+		t.Fatalf("a kind that is not watched was listed %v: %v", live.lists, err)
+	}
+	if _, err := cache.Get(ctx, configMapKind, other, "refers"); err != nil {
+		t.Fatal(err)
+	}
+	server.Apply(t, own, configMap("new", "0"))
+	found, err := view.List(ctx, configMapKind, "")
+	if err != nil || len(found) != 2 || found[0].GetName() != "new" || found[1].GetName() != "refers" || live.lists[""] != 1 {
+		t.Errorf("found %v with the lists %v: %v", found, live.lists, err)
+	}
+}
+
+// listCounter counts lists by their namespace.
+type listCounter struct {
+	routing.Store
+	lists map[string]int
+}
+
+func (c *listCounter) List(ctx context.Context, kind schema.GroupVersionKind, namespace string) ([]unstructured.Unstructured, error) {
+	c.lists[namespace]++
+	return c.Store.List(ctx, kind, namespace)
+}
+
 func TestWriteKeepsWhatTheCacheLeavesOut(t *testing.T) {
 	ctx, namespace, cache := t.Context(), server.Namespace(t), newCache(t, server.Config)
 	server.Apply(t, namespace, `{apiVersion: apps/v1, kind: Deployment, metadata: {name: a}, spec: {selector: {matchLabels: {app: a}},

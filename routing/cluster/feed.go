@@ -58,6 +58,15 @@ func newFeed(changed func(*unstructured.Unstructured)) *feed {
 	return &feed{started: make(chan struct{}), namespaces: map[string]*folder{}, changed: changed}
 }
 
+func (f *feed) isRunning() bool {
+	select {
+	case <-f.started:
+		return f.err == nil
+	default:
+		return false
+	}
+}
+
 func (f *feed) mayRetry(now time.Time) bool {
 	select {
 	case <-f.started:

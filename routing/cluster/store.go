@@ -43,9 +43,11 @@ func (s store) List(ctx context.Context, kind schema.GroupVersionKind, namespace
 		return nil, err
 	}
 	// A cache lists in no order, and a router must choose alike each time.
-	slices.SortFunc(list.Items, func(a, b unstructured.Unstructured) int { return cmp.Compare(a.GetName(), b.GetName()) })
+	slices.SortFunc(list.Items, byName)
 	return list.Items, nil
 }
+
+func byName(a, b unstructured.Unstructured) int { return cmp.Compare(a.GetName(), b.GetName()) }
 
 func (s store) Write(ctx context.Context, change routing.Change) (*unstructured.Unstructured, error) {
 	switch {

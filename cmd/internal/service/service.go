@@ -91,7 +91,7 @@ func (s *Service) Run(ctx context.Context) error {
 func (f *Flags) managerOptions(logger logr.Logger) (manager.Options, error) {
 	scheme, err := cli.Scheme()
 	options := manager.Options{
-		Scheme: scheme, Logger: logger,
+		Scheme: scheme, Logger: logger, MapperProvider: newMapper,
 		Metrics:                 metricsserver.Options{BindAddress: cmp.Or(f.metricsAddress, "0")},
 		HealthProbeBindAddress:  f.probeAddress,
 		GracefulShutdownTimeout: new(shutdownTimeout),

@@ -1,0 +1,49 @@
+package service
+
+import (
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+)
+
+// absentFor is how long a kind that the cluster lacks is taken to stay so. It trades discovery calls against
+// the wait after a CRD is installed.
+const absentFor = 5 * time.Second
+
+// mapper remembers the kinds that are absent. The checks of a workload look for a dozen that most clusters lack,
+// and controller-runtime's mapper runs discovery again for each.
+type mapper struct {
+	meta.RESTMapper
+	clock clock.PassiveClock
+	// absent holds an absence for each schema.GroupVersionKind.
+	absent sync.Map
+}
+
+type absence struct {
+	err   error
+	since time.Time
+}
+
+func newMapper(config *rest.Config, client *http.Client) (meta.RESTMapper, error) {
+	discovering, err := apiutil.NewDynamicRESTMapper(config, client)
+	return &mapper{RESTMapper: discovering, clock: clock.RealClock{}}, err
+}
+
+func (m *mapper) RESTMapping(kind schema.GroupKind, versions ...string) (*meta.RESTMapping, error) {
+	key := kind.WithVersion(strings.Join(versions, ","))
+	if last, known := m.absent.Load(key); known && m.clock.Since(last.(absence).since) < absentFor {
+		return nil, last.(absence).err
+	}
+	mapping, err := m.RESTMapper.RESTMapping(kind, versions...)
+	if meta.IsNoMatchError(err) {
+		m.absent.Store(key, absence{err, m.clock.Now()})
+	}
+	return mapping, err
+}
