@@ -26,8 +26,8 @@ import (
 	"github.com/gavel-judge/gavel/internal/dashboard"
 )
 
-// gcPercent trades some CPU, of which the controller needs little, for a heap near its live size.
-const gcPercent = 20
+// gcPercent trades CPU against memory. At 20, collecting garbage took nearly half of a busy controller's time.
+const gcPercent = 75
 
 type controllerFlags struct {
 	store     storeFlags

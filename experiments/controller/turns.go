@@ -15,7 +15,7 @@ import (
 
 const (
 	// turnsAtOnce is enough to fill the provider's shared queries.
-	turnsAtOnce = 80
+	turnsAtOnce = 256
 	// longestTurn is several times a usual look. One that takes longer waits for something, and must not keep others waiting.
 	longestTurn = 3 * time.Second
 	// longestWork ends a tick that hangs. It leaves room for catching up, one more query and the stores.

@@ -87,8 +87,10 @@ func (t *tick) rest() *memory {
 	t.uid, t.digest, t.ahead = t.experiment.UID, digest(t.experiment.Status.Checkpoint), t.shown
 	t.shown.Status.Checkpoint = nil
 	if stored := t.experiment.Status.Run; t.saved && t.state.Run.ReadUpTo.Equal(readUpTo(stored)) {
-		t.ahead, t.state.Evidence, t.rules, t.inForce, t.source = nil, nil, nil, nil, nil
-		t.effective = nil
+		// A rollout that goes on would only compile its rules again.
+		if t.ahead, t.state.Evidence = nil, nil; t.state.Progress.Phase.Ended() {
+			t.rules, t.inForce, t.source, t.effective = nil, nil, nil, nil
+		}
 	}
 	return t.memory
 }
