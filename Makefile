@@ -62,9 +62,9 @@ bench: ## Run the benchmarks, which report ratios within one run
 	go test -p 1 -run '^$$' -bench . ./stats/... ./judge/... ./internal/replay/... ./internal/files/samples/... ./providers/...
 
 .PHONY: bench-scale
-bench-scale: servers ## Run 100 and 1,000 experiments at once; takes about 25 minutes
+bench-scale: servers ## Run 100 and 1,000 experiments at once, and then a fleet; takes about 35 minutes
 	KUBEBUILDER_ASSETS="$(TOOLS)" GAVEL_TEST_PROMETHEUS="$(TOOLS)/prometheus" \
-		go test ./cmd/internal/scale -run '^$$' -bench Scale -benchtime 1x -timeout 90m
+		go test ./cmd/internal/scale -run '^$$' -bench 'Scale|Fleet' -benchtime 1x -timeout 90m
 
 .PHONY: bench-release
 bench-release: servers ## Time the way from a new pod template to its first traffic; takes about 4 minutes

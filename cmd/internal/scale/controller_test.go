@@ -1,6 +1,7 @@
 package scale
 
 import (
+	"context"
 	"net"
 	"net/http"
 	"os"
@@ -17,6 +18,9 @@ import (
 
 // build makes a static program without debugging tables, as the Dockerfile does.
 func build(b *testing.B) string {
+	if *prebuilt != "" {
+		return *prebuilt
+	}
 	binary := filepath.Join(b.TempDir(), "gavel")
 	command := exec.CommandContext(b.Context(), "go", "build", "-ldflags=-s -w", "-o", binary, "../../gavel")
 	command.Env = append(os.Environ(), "CGO_ENABLED=0")
@@ -26,9 +30,14 @@ func build(b *testing.B) string {
 	return binary
 }
 
+// home is the controller's namespace, whose policies cover all others.
+const home = "default"
+
 type controller struct {
 	metricsURL string
 	pid        int
+	// stop kills it, and may be called again.
+	stop func()
 }
 
 func startController(b *testing.B, binary, kubeconfig, prometheusURL string) *controller {
@@ -36,12 +45,22 @@ func startController(b *testing.B, binary, kubeconfig, prometheusURL string) *co
 	noError(b, err)
 	address := listener.Addr().String()
 	noError(b, listener.Close())
-	command := exec.CommandContext(b.Context(), binary, "controller", "--kubeconfig", kubeconfig,
+	running, kill := context.WithCancel(b.Context())
+	command := exec.CommandContext(running, binary, "controller", "--kubeconfig", kubeconfig,
 		"--prometheus-url", prometheusURL, "--metrics-address", address, "--log-level", "error")
-	command.Stderr = os.Stderr
+	command.Stderr, command.Env = os.Stderr, append(os.Environ(), "POD_NAMESPACE="+home)
 	noError(b, command.Start())
-	b.Cleanup(func() { _ = command.Wait() }) // the context has killed it
-	return &controller{"http://" + address + "/metrics", command.Process.Pid}
+	stop := func() {
+		kill()
+		_ = command.Wait() // it says that the program was killed
+	}
+	b.Cleanup(stop)
+	// Until then its metrics cannot be scraped.
+	await(b, func(ctx context.Context) (bool, error) {
+		connection, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+		return err == nil && connection.Close() == nil, nil
+	})
+	return &controller{"http://" + address + "/metrics", command.Process.Pid, stop}
 }
 
 // memory needs Linux. Samples could miss a peak, and the kernel's record of it cannot.
@@ -61,6 +80,8 @@ type sample struct {
 	resident, mapped  float64
 	gets, writes      float64
 	looks, lag, ended float64
+	// passes counts the turns of AutoPromotions, and queued the turns of either kind that wait.
+	passes, queued, allocated float64
 	// looksWithin counts the looks by the seconds that they were late at most.
 	looksWithin map[float64]float64
 }
@@ -100,6 +121,15 @@ func (c *controller) sample(b *testing.B) sample {
 	}
 	for _, outcome := range families["gavel_rollouts_total"].Metric {
 		s.ended += outcome.Counter.GetValue()
+	}
+	s.allocated = families["go_memstats_alloc_bytes_total"].Metric[0].Counter.GetValue() / mebibyte
+	for _, turns := range families["controller_runtime_reconcile_total"].GetMetric() {
+		if label(turns, "controller") == "autopromotion" {
+			s.passes += turns.Counter.GetValue()
+		}
+	}
+	for _, depth := range families["workqueue_depth"].GetMetric() {
+		s.queued += depth.Gauge.GetValue()
 	}
 	for _, requests := range families["rest_client_requests_total"].Metric {
 		if label(requests, "method") == http.MethodGet {

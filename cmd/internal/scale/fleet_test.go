@@ -2,163 +2,147 @@ package scale
 
 import (
 	"context"
-	"fmt"
-	"slices"
+	"flag"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/dynamic/dynamicinformer"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/cache"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
-	"github.com/gavel-judge/gavel/internal/testserver/kubetest"
+	"github.com/gavel-judge/gavel/experiments/workload"
 )
 
-// versions are those of each service's pods.
-var versions = []string{"v1", "v1", "v1", "v1", "v2", "v2"}
+var teams = flag.Int("teams", 100, "namespaces of the fleet, each with 100 Deployments at rest and 10 in rollout")
 
-func namespaceOf(service int) string { return fmt.Sprintf("team-%d", service / *perNamespace) }
-func nameOf(service int) string      { return fmt.Sprintf("service-%d", service) }
-func podOf(service, pod int) string {
-	return fmt.Sprintf("%s-%s-7d9c5b6f48-x%d", nameOf(service), versions[pod], pod)
+// BenchmarkFleet starts the controller among Deployments at rest and in release, and measures it while the releases
+// are judged. Then it freezes them all, and crashes every canary at once.
+func BenchmarkFleet(b *testing.B) {
+	if b.N > 1 {
+		b.Fatal("run this with -benchtime 1x")
+	}
+	const interval = 15 * time.Second
+	var askedAtRest atomic.Int64
+	binary, fleet, load := build(b), newFleet(b), &traffic{services: *teams * rolling.deployments}
+	metrics, began := teamsStore(b, load, &askedAtRest), time.Now()
+	start := func() *controller { return startController(b, binary, fleet.server.Kubeconfig, metrics.url) }
+
+	fleet.populate(b, start)
+	restingKinds := []schema.GroupVersionKind{workload.DeploymentKind, v1alpha1.GroupVersion.WithKind("AutoPromotion")}
+	before := fleet.restingVersions(b, restingKinds)
+	b.Log("starting the controller after", time.Since(began))
+	started := time.Now()
+	gavel := start()
+	noError(b, wait.PollUntilContextTimeout(b.Context(), 3*time.Second, 15*time.Minute, false, func(context.Context) (bool, error) {
+		s := gavel.sample(b)
+		return s.passes >= float64(*teams*(resting.deployments+rolling.deployments)) && s.queued == 0, nil
+	}))
+	b.ReportMetric(time.Since(started).Seconds(), "s-to-see-all")
+	time.Sleep(max(interval, interval+delay+sampleEvery-time.Since(started)))
+	b.ReportMetric(time.Since(began).Seconds(), "s-of-set-up")
+
+	b.Log("measuring after", time.Since(began))
+	measure(b, gavel, fleet, metrics, float64(load.services), interval)
+	freezeAll(b, fleet, load.services)
+	crashAll(b, gavel, fleet, load, interval)
+	gavel.stop()
+
+	written := 0.0
+	for key, version := range fleet.restingVersions(b, restingKinds) {
+		if before[key] != version {
+			written++
+		}
+	}
+	b.ReportMetric(float64(len(before)/len(restingKinds)), "Deployments-at-rest")
+	b.ReportMetric(written, "objects-written-at-rest")
+	b.ReportMetric(float64(askedAtRest.Load()), "queries-at-rest")
 }
 
-const routeObjects = `
-{apiVersion: v1, kind: Service, metadata: {name: NAME}, spec: {clusterIP: None, selector: {app: NAME}, ports: [{name: http, port: 80}]}}
----
-{apiVersion: networking.istio.io/v1, kind: DestinationRule, metadata: {name: NAME},
- spec: {host: NAME, subsets: [{name: v1, labels: {version: v1}}, {name: v2, labels: {version: v2}}]}}
----
-{apiVersion: networking.istio.io/v1, kind: VirtualService, metadata: {name: NAME}, spec: {hosts: [NAME], http: [{retries: {attempts: 2},
- route: [{destination: {host: NAME, subset: v1}, weight: 100}, {destination: {host: NAME, subset: v2}, weight: 0}]}]}}
-`
+// populate has the controller adopt two Deployments and begin one team's releases, and clones the fleet from those.
+func (f *fleet) populate(b *testing.B, start func() *controller) {
+	f.server.Apply(b, "", "{apiVersion: v1, kind: Namespace, metadata: {name: "+firstNamespace+"}}")
+	f.deployOriginal(b, resting)
+	f.deployOriginal(b, rolling)
+	gavel := start()
+	restingNames, rollingNames := f.awaitAdoption(b, resting), f.awaitAdoption(b, rolling)
+	gavel.stop()
 
-const deploymentObject = `---
-{apiVersion: apps/v1, kind: Deployment, metadata: {name: NAME-%[1]s}, spec: {selector: {matchLabels: {app: NAME, version: %[1]s}},
- template: {metadata: {labels: {app: NAME, version: %[1]s}}, spec: {containers: [{name: app, image: "app:%[1]s"}]}}}}
-`
+	f.push(b)
+	f.clone(b, f.snapshot(b, rolling.original().Name), 0, rollingNames[1:]...)
+	f.runCopies(b)
+	gavel = start()
+	experiments := f.awaitReleases(b)
+	gavel.stop()
 
-const podObject = `---
-{apiVersion: v1, kind: Pod, metadata: {name: %[1]s, labels: {app: NAME, version: %[2]s}}, spec: {containers: [{name: app, image: "app:%[2]s"}]}}
-`
-
-var ready = client.RawPatch(types.MergePatchType, []byte(`{"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}}`))
-
-// fleet is a cluster of services, each with a route, two Deployments and six ready pods.
-type fleet struct {
-	server   *kubetest.Server
-	deployed int
-	routes   cache.Store
+	atRest := f.snapshot(b, resting.original().Name)
+	inRelease := append(f.snapshot(b, "/namespaces/"+firstNamespace), f.snapshot(b, firstTeam+"-"+rolling.name)...)
+	f.clone(b, atRest, 0, restingNames[1:]...)
+	for team := 1; team < *teams; team++ {
+		f.clone(b, inRelease, team, fingerprints(b, experiments, team))
+		f.clone(b, atRest, team, restingNames...)
+	}
 }
 
-func newFleet(b *testing.B) *fleet {
-	server, err := kubetest.Start(kubetest.Options{})
+// restingVersions returns the resourceVersion of each object at rest.
+func (f *fleet) restingVersions(b *testing.B, kinds []schema.GroupVersionKind) map[string]string {
+	versions := map[string]string{}
+	for _, kind := range kinds {
+		var list metav1.PartialObjectMetadataList
+		list.SetGroupVersionKind(kind)
+		noError(b, f.server.Client.List(b.Context(), &list))
+		for _, object := range list.Items {
+			if strings.Contains(object.Name, resting.name) {
+				versions[kind.Kind+"/"+object.Name] = object.ResourceVersion
+			}
+		}
+	}
+	return versions
+}
+
+// freezeAll freezes the cluster just as the looks fall due. The controller answers a policy once every step of
+// every rollout obeys it. Each Experiment then says so in its status, which takes a write.
+func freezeAll(b *testing.B, fleet *fleet, rollouts int) {
+	const reason = "an incident"
+	api, err := client.NewWithWatch(fleet.server.Config, client.Options{Scheme: fleet.server.Client.Scheme()})
 	noError(b, err)
-	b.Cleanup(func() { noError(b, server.Stop()) })
-	resource := schema.GroupVersionResource{Group: "networking.istio.io", Version: "v1", Resource: "virtualservices"}
-	routes := dynamicinformer.NewFilteredDynamicInformer(dynamic.NewForConfigOrDie(server.Config), resource, "", 0, nil, nil).Informer()
-	go routes.RunWithContext(b.Context())
-	return &fleet{server: server, routes: routes.GetStore()}
-}
-
-func each(b *testing.B, from, to int, do func(service int) error) {
-	var group errgroup.Group
-	group.SetLimit(16)
-	for service := from; service < to; service++ {
-		group.Go(func() error { return do(service) })
-	}
-	noError(b, group.Wait())
-}
-
-func (f *fleet) deploy(b *testing.B, services int) {
-	ctx := b.Context()
-	each(b, f.deployed, services, func(service int) error {
-		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespaceOf(service)}}
-		if err := client.IgnoreAlreadyExists(f.server.Client.Create(ctx, namespace)); err != nil {
-			return err
-		}
-		text := routeObjects + fmt.Sprintf(deploymentObject, "v1") + fmt.Sprintf(deploymentObject, "v2")
-		for pod, version := range versions {
-			text += fmt.Sprintf(podObject, podOf(service, pod), version)
-		}
-		for _, object := range kubetest.Parse(b, strings.ReplaceAll(text, "NAME", nameOf(service))) {
-			object.SetNamespace(namespace.Name)
-			err := f.server.Client.Create(ctx, object)
-			if err == nil && object.GetKind() == "Pod" {
-				err = f.server.Client.Status().Patch(ctx, object, ready)
-			}
-			if err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	f.deployed = max(f.deployed, services)
-}
-
-// submit creates Experiments with the default metrics, which stay at their first step, and deletes them at the end.
-func (f *fleet) submit(b *testing.B, services int, interval time.Duration) {
-	experiment := func(service int) *v1alpha1.Experiment {
-		e := &v1alpha1.Experiment{ObjectMeta: metav1.ObjectMeta{Namespace: namespaceOf(service), Name: nameOf(service)}}
-		e.Spec.Baseline.Version, e.Spec.Canary.Version = "v1", "v2"
-		e.Spec.Service = v1alpha1.Name(e.Name)
-		e.Spec.Routing.Istio = &v1alpha1.IstioRouting{VirtualService: v1alpha1.Reference(e.Spec.Service)}
-		e.Spec.Analysis = v1alpha1.Analysis{Interval: v1alpha1.Duration(interval.String()), Delay: v1alpha1.Duration(delay.String()), MinStepDuration: "24h"}
-		return e
-	}
-	each(b, 0, services, func(service int) error { return f.server.Client.Create(b.Context(), experiment(service)) })
-	noFinalizers := client.RawPatch(types.MergePatchType, []byte(`{"metadata": {"finalizers": null}}`))
-	b.Cleanup(func() {
-		ctx := context.WithoutCancel(b.Context())
-		each(b, 0, services, func(service int) error {
-			if err := f.server.Client.Patch(ctx, experiment(service), noFinalizers); err != nil {
-				return err
-			}
-			return f.server.Client.Delete(ctx, experiment(service))
-		})
-	})
-}
-
-// reads counts the gets and lists that the API server has answered, of the kinds that Gavel reads.
-// Renewed watches are not among them. Neither are Services, which the server also reads for itself.
-func (f *fleet) reads(b *testing.B) (n float64) {
-	client, err := rest.HTTPClientFor(f.server.Config)
+	time.Sleep(time.Until(time.Now().Add(-delay).Truncate(sampleEvery).Add(sampleEvery + delay)))
+	var list v1alpha1.ExperimentList
+	noError(b, api.List(b.Context(), &list, client.Limit(1)))
+	ctx, cancel := context.WithTimeout(b.Context(), 5*time.Minute)
+	defer cancel()
+	changes, err := api.Watch(ctx, &list, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: list.ResourceVersion}})
 	noError(b, err)
-	for _, requests := range scrape(b, client, strings.TrimSuffix(f.server.Config.Host, "/")+"/metrics")["apiserver_request_total"].Metric {
-		verb, resource := label(requests, "verb"), label(requests, "resource")
-		ours := slices.Contains([]string{"gavel.dev", "networking.istio.io", "apps"}, label(requests, "group")) || resource == "pods" || resource == "secrets"
-		if ours && (verb == "GET" || verb == "LIST") {
-			n += requests.Counter.GetValue()
-		}
-	}
-	return n
-}
+	defer changes.Stop()
 
-// waitForWeight returns how long it took until that many routes gave their canary the weight, and the others none.
-func (f *fleet) waitForWeight(b *testing.B, services int, weight int64) time.Duration {
-	started, total := time.Now(), int64(0)
-	for ; time.Since(started) < 10*time.Minute; time.Sleep(200 * time.Millisecond) {
-		total = 0
-		for _, route := range f.routes.List() {
-			http, _, _ := unstructured.NestedFieldNoCopy(route.(*unstructured.Unstructured).Object, "spec", "http")
-			canary := http.([]any)[0].(map[string]any)["route"].([]any)[1].(map[string]any)
-			held, _, _ := unstructured.NestedInt64(canary, "weight")
-			total += held
+	policy := &v1alpha1.RolloutPolicy{ObjectMeta: metav1.ObjectMeta{Namespace: home, Name: "freeze"}}
+	policy.Spec.Frozen = &v1alpha1.Frozen{Reason: reason}
+	began := time.Now()
+	noError(b, api.Create(ctx, policy))
+	shown := make(chan time.Duration, 1)
+	go func() {
+		defer close(shown)
+		frozen := map[string]bool{}
+		for change := range changes.ResultChan() {
+			if e, is := change.Object.(*v1alpha1.Experiment); is && strings.Contains(e.Status.Message, reason) {
+				if frozen[e.Name] = true; len(frozen) == rollouts {
+					shown <- time.Since(began)
+					return
+				}
+			}
 		}
-		if total == weight*int64(services) {
-			return time.Since(started)
-		}
+	}()
+	await(b, func(ctx context.Context) (bool, error) {
+		err := api.Get(ctx, client.ObjectKeyFromObject(policy), policy)
+		return policy.Status.Scope == v1alpha1.ClusterScope, err
+	})
+	b.ReportMetric(time.Since(began).Seconds(), "s-until-freeze-holds")
+	took, all := <-shown
+	if !all {
+		b.Fatal("the watch ended before every Experiment showed the freeze")
 	}
-	b.Fatalf("the canaries' weights add up to %d, not %d each", total, weight)
-	return 0
+	b.ReportMetric(took.Seconds(), "s-until-all-show-freeze")
 }

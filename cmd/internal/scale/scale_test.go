@@ -11,6 +11,7 @@ import (
 var (
 	window       = flag.Duration("window", 2*time.Minute, "how long to measure each steady state")
 	perNamespace = flag.Int("per-namespace", 100, "services in each namespace")
+	prebuilt     = flag.String("controller", "", "the gavel program to measure, in place of one that is built")
 )
 
 const (
@@ -54,18 +55,23 @@ func BenchmarkScale(b *testing.B) {
 			time.Sleep(c.interval + delay + sampleEvery)
 			measure(b, gavel, fleet, metrics, float64(c.experiments), c.interval)
 
-			if rolledBack := gavel.sample(b).ended; rolledBack > 0 {
-				b.Fatalf("%.0f healthy rollouts have ended", rolledBack)
-			}
-			time.Sleep(time.Until(time.Now().Truncate(c.interval).Add(c.interval + delay - crashLead)))
-			load.crash(time.Now())
-			took := fleet.waitForWeight(b, c.experiments, 0)
-			b.ReportMetric(took.Seconds(), "s-to-roll-back-all")
-			b.ReportMetric(took.Seconds()/crashTarget.Seconds(), "of-2-scrapes+5s")
-			b.ReportMetric(float64(gavel.memory(b).VmHWM)/mebibyte, "MiB-peak-of-all")
-			b.ReportMetric(0, "ns/op")
+			crashAll(b, gavel, fleet, load, c.interval)
 		})
 	}
+}
+
+func crashAll(b *testing.B, gavel *controller, fleet *fleet, load *traffic, interval time.Duration) {
+	if rolledBack := gavel.sample(b).ended; rolledBack > 0 {
+		b.Fatalf("%.0f healthy rollouts have ended", rolledBack)
+	}
+	phase := delay - crashLead
+	time.Sleep(time.Until(time.Now().Add(-phase).Truncate(interval).Add(interval + phase)))
+	load.crash(time.Now())
+	took := fleet.waitForWeight(b, load.services, 0)
+	b.ReportMetric(took.Seconds(), "s-to-roll-back-all")
+	b.ReportMetric(took.Seconds()/crashTarget.Seconds(), "of-2-scrapes+5s")
+	b.ReportMetric(float64(gavel.memory(b).VmHWM)/mebibyte, "MiB-peak-of-all")
+	b.ReportMetric(0, "ns/op")
 }
 
 func measure(b *testing.B, gavel *controller, fleet *fleet, metrics *store, experiments float64, interval time.Duration) {
@@ -84,6 +90,7 @@ func measure(b *testing.B, gavel *controller, fleet *fleet, metrics *store, expe
 	b.ReportMetric(100*(last.looksWithin[interval.Seconds()]-first.looksWithin[interval.Seconds()])/looks, "%-looks-under-an-interval-late")
 	b.ReportMetric((last.lag-first.lag)/looks, "s-mean-lag")
 	b.ReportMetric((last.cpu-first.cpu)/minutes, "CPU-s/min")
+	b.ReportMetric((last.allocated-first.allocated)/minutes, "MiB-allocated/min")
 	b.ReportMetric(reads/minutes, "API-reads/min")
 	b.ReportMetric((last.gets-first.gets-reads)/minutes, "API-watches+other-gets/min")
 	b.ReportMetric((last.writes-first.writes)/minutes/experiments, "writes/experiment/min")

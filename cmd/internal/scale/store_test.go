@@ -1,11 +1,12 @@
 package scale
 
 import (
-	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"strconv"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -21,19 +22,24 @@ type traffic struct {
 
 func (t *traffic) crash(at time.Time) { t.crashedAt.Store(&at) }
 
-// pods fail 0.3% of their requests, and a crashed canary's half.
-func (t *traffic) pods(service int, start, end time.Time) []prometheustest.Pod {
+// pod fails 0.3% of its requests, and a crashed canary's half.
+func (t *traffic) pod(name string, canary bool, start, end time.Time) prometheustest.Pod {
 	span, crashed := end.Sub(start).Seconds(), 0.0
 	if at := t.crashedAt.Load(); at != nil {
 		crashed = min(span, max(0, end.Sub(*at).Seconds()))
 	}
+	rate, failing := 45.0, 0.003*span
+	if canary {
+		rate, failing = 10, failing+crashed/2
+	}
+	return prometheustest.Pod{Name: name, Requests: int(rate * span), Failures: int(rate*failing + 0.5)}
+}
+
+func (t *traffic) pods(service int, start, end time.Time) []prometheustest.Pod {
 	pods := make([]prometheustest.Pod, len(versions))
 	for i, version := range versions {
-		rate, failing := 45.0, 0.003*span
-		if version == "v2" {
-			rate, failing = 10, failing+crashed/2
-		}
-		pods[i] = prometheustest.Pod{Name: podOf(service, i), Version: version, Requests: int(rate * span), Failures: int(rate*failing + 0.5)}
+		pods[i] = t.pod(podOf(service, i), version == "v2", start, end)
+		pods[i].Version = version
 	}
 	return pods
 }
@@ -57,8 +63,8 @@ func serve(b *testing.B, handler http.Handler) *store {
 
 func syntheticStore(b *testing.B, t *traffic) *store {
 	return serve(b, &prometheustest.Synthetic{Pods: func(namespace, name string, start, end time.Time) []prometheustest.Pod {
-		var service int
-		if _, err := fmt.Sscanf(name, "service-%d", &service); err != nil || namespaceOf(service) != namespace {
+		service, err := strconv.Atoi(strings.TrimPrefix(name, "service-"))
+		if err != nil || namespaceOf(service) != namespace {
 			return nil
 		}
 		return t.pods(service, start, end)
