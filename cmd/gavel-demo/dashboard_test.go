@@ -55,9 +55,9 @@ func TestBrowserFollowsARollback(t *testing.T) {
 	tab.Await(`document.querySelector("#metric-errors details")`)
 	tab.Text(`document.querySelector("#metric-errors summary").click()`)
 	tab.Await(`document.querySelector("#verdict").innerText.startsWith("Rolled back") && !document.body.innerText.includes("not in the route yet")`)
+	tab.Await(`document.querySelector("#live").innerText == "Live"`)
 	for expression, want := range map[string]string{
 		`window.loadedOnce !== undefined`:                                            "true",
-		`document.querySelector("#live").innerText`:                                  "Live",
 		`document.title`:                                                             "classifier-inaccurate: Rolled back",
 		`document.querySelector("#verdict").innerText`:                               "accuracy is",
 		`document.querySelector(".summary tbody tr").innerText`:                      "Fail",

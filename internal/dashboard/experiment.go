@@ -67,8 +67,16 @@ func headlineOf(e *v1alpha1.Experiment, from viewpoint) headline {
 	return h
 }
 
+// sentenceOf keeps an old sentence, such as "safe for the next weight", from standing for the present.
 func sentenceOf(e *v1alpha1.Experiment, from viewpoint) string {
-	return statusview.TargetOf(e, from.flags...).Complete(cmp.Or(e.Status.Message, unseen))
+	sentence := cmp.Or(e.Status.Message, unseen)
+	if alert := statusview.Unjudged(&e.Status); alert.Message != "" {
+		sentence = alert.Message
+	}
+	if e.Status.Message != "" && !statusview.UnattendedSince(e, from.now).IsZero() {
+		sentence = "Last said: " + sentence
+	}
+	return statusview.TargetOf(e, from.flags...).Complete(sentence)
 }
 
 func factsOf(e *v1alpha1.Experiment, state statusview.State, from viewpoint) []fact {

@@ -80,7 +80,8 @@ var states = []situation{
 	{name: "unattended", state: "No controller", befall: func(s *status) {
 		s.Heartbeat = &v1alpha1.Heartbeat{Time: in(-7 * time.Minute), NextBy: new(in(-5 * time.Minute))}
 		s.Deadline = &v1alpha1.Deadline{Time: in(time.Minute), Message: "Gavel pauses."}
-	}, says: []string{"No controller is judging", "kubectl get pods"}, never: []string{"Gavel pauses.", "keeps judging"}},
+	}, says: []string{"No controller is judging", "kubectl get pods"}, page: []string{"Last said: At 30%"},
+		never: []string{"Gavel pauses.", "keeps judging"}},
 	{name: "blind", state: "No metrics", befall: func(s *status) {
 		tell(s, "Progressing", "MetricsUnavailable", "Stalled", "Warning", "Holding at 30% without metrics: connection refused.")
 		s.Deadline = &v1alpha1.Deadline{
@@ -90,7 +91,7 @@ var states = []situation{
 	{name: "unguarded", state: "Unguarded", befall: func(s *status) {
 		const message = "The canary serves at 30%, and Gavel cannot control its route: forbidden."
 		s.Alerts = []v1alpha1.Alert{v1alpha1.NewAlert(v1alpha1.AlertCanaryUnjudged, "RouteUnavailable", message)}
-	}, says: []string{"cannot control its route"}, never: []string{"rolls back on evidence"}},
+	}, says: []string{"cannot control its route"}, page: []string{"Experiment The canary serves"}, never: []string{"rolls back on evidence"}},
 	{name: "recovered", state: "Progressing", befall: func(s *status) {
 		reason, message := s.Reason, s.Message
 		tell(s, "Progressing", "MetricsUnavailable", "Stalled", "Warning", "Holding at 30% without metrics: connection refused.")
@@ -149,30 +150,34 @@ func TestEveryStateIsToldTrulyEverywhere(t *testing.T) {
 	root := start(t, newFleet(t)).URL()
 	tab := browsertest.Start(t, root)
 	for _, c := range states {
-		tab.Open(root + "experiments/shop/" + c.name)
-		tab.Await(`document.querySelector("#live").innerText != ""`)
-		if got := tab.Text(`document.querySelector(".hero .badge").innerText`); got != c.state {
-			t.Errorf("%s is shown as %q, want %q", c.name, got, c.state)
-		}
-		if live := tab.Text(`document.querySelector("#live").innerText`); (live == noController) != (c.name == "unattended") {
-			t.Errorf("the corner of %s says %q", c.name, live)
-		}
-		var markdown, terminal strings.Builder
-		r := c.report(t)
-		noError(t, r.WriteMarkdown(&markdown))
-		noError(t, statusview.Print(&terminal, r.Experiment, r.ReadAt))
-		for place, text := range map[string]string{
-			"page": tab.Text("document.body.innerText"), "Markdown": strings.ReplaceAll(markdown.String(), `\`, ""), "terminal": terminal.String(),
-		} {
-			wanted := c.says
-			if place == "page" {
-				wanted = slices.Concat(c.says, c.page)
+		tab.Run(c.name, func(t *testing.T) {
+			tab.Open(root + "experiments/shop/" + c.name)
+			c.check(t, tab)
+			// These have every part that the others have.
+			if browsertest.Screenshots() != "" || slices.Contains([]string{"harmed", "blind", "unattended"}, c.name) {
+				tab.CheckLayouts(c.name)
 			}
-			checkWords(t, c.name+"'s "+place, text, wanted, c.never)
-		}
-		tab.CheckLayouts(c.name)
+		})
 	}
 	checkNoFaults(t, tab)
+}
+
+func (c situation) check(t *testing.T, tab *browsertest.Tab) {
+	corner := "Live"
+	if c.name == "unattended" {
+		corner = noController
+	}
+	tab.Await(`document.querySelector("#live").innerText == "` + corner + `"`)
+	if got := tab.Text(`document.querySelector(".hero .badge").innerText`); got != c.state {
+		t.Errorf("the state is %q, want %q", got, c.state)
+	}
+	checkWords(t, "the page", tab.Text("document.body.innerText"), slices.Concat(c.says, c.page), c.never)
+	var markdown, terminal strings.Builder
+	r := c.report(t)
+	noError(t, r.WriteMarkdown(&markdown))
+	checkWords(t, "the Markdown", strings.ReplaceAll(markdown.String(), `\`, ""), c.says, c.never)
+	noError(t, statusview.Print(&terminal, r.Experiment, r.ReadAt))
+	checkWords(t, "the terminal", terminal.String(), c.says, c.never)
 }
 
 func checkWords(t *testing.T, what, text string, wanted, unwanted []string) {

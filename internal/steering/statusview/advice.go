@@ -141,8 +141,10 @@ func Next(e *v1alpha1.Experiment, state State) string {
 		return "Gavel is writing this outcome to the route."
 	case s.Phase.Ended():
 		return ""
+	case Unjudged(s).Message != "": // that leads, in place of the status's sentence
+		return s.Message
 	case state == blind || state == unguarded:
-		return Unjudged(s).Message
+		return ""
 	case state == harmed:
 		return "Gavel does not roll back by itself. The canary keeps this traffic until a person decides."
 	case s.Step == 0:

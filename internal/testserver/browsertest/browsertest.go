@@ -140,6 +140,16 @@ func run[T any](tab *Tab, action chromedp.Action[T]) (T, error) {
 	return chromedp.Run(ctx, action)
 }
 
+// Run uses the tab for a subtest, which must not be parallel. A tab of its own would cost a process.
+func (tab *Tab) Run(name string, test func(t *testing.T)) {
+	parent := tab.t
+	defer func() { tab.t = parent }()
+	parent.Run(name, func(t *testing.T) {
+		tab.t = t
+		test(t)
+	})
+}
+
 // Open loads a page.
 func (tab *Tab) Open(url string) {
 	tab.t.Helper()
@@ -179,9 +189,12 @@ func (tab *Tab) Type(keys string) {
 //go:embed flaws.js
 var findFlaws string
 
+// Screenshots is the folder for pictures that GAVEL_TEST_SCREENSHOTS names, if it names one.
+func Screenshots() string { return os.Getenv("GAVEL_TEST_SCREENSHOTS") }
+
 // CheckLayouts requires the page to fit a phone, a narrow window and a desk with no word broken,
 // to follow the colour scheme, and to have the contrast that WCAG asks of text.
-// If GAVEL_TEST_SCREENSHOTS names a folder, it saves a picture of each layout there.
+// It saves a picture of each layout if there is a folder for Screenshots.
 func (tab *Tab) CheckLayouts(name string) {
 	tab.t.Helper()
 	backgrounds := map[string]bool{}
@@ -199,7 +212,7 @@ func (tab *Tab) CheckLayouts(name string) {
 			tab.t.Errorf("%s, %s in a window of %d:\n%s", name, layout.scheme, layout.width, flaws)
 		}
 		backgrounds[tab.Text("getComputedStyle(document.body).backgroundColor")] = true
-		if folder := os.Getenv("GAVEL_TEST_SCREENSHOTS"); folder != "" {
+		if folder := Screenshots(); folder != "" {
 			picture, err := run(tab, chromedp.FullScreenshot(100))
 			tab.check(err)
 			tab.check(os.WriteFile(filepath.Join(folder, fmt.Sprintf("%s-%d.png", name, layout.width)), picture, 0o666))
