@@ -26,6 +26,9 @@ var (
 type BehindError struct {
 	// Newest is the time up to which the store has its samples. It is zero if the store holds none.
 	Newest time.Time
+	// Stragglers says that the experiment's samples go on arriving, and that the store waits a bounded time
+	// for those of a pod or a host, which may just have ended.
+	Stragglers bool
 }
 
 func (e *BehindError) Error() string {

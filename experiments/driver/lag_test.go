@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/providers"
 )
 
 func (w *world) lagBy(lag time.Duration) {
@@ -54,6 +55,18 @@ func TestAStoreThatDoesNotIngestCountsAsBlind(t *testing.T) {
 			w.expect(v1alpha1.RolledBack, []int{10, 30, 0}, "Started Advanced "+c.told+" RolledBack", c.message)
 		})
 	}
+}
+
+func TestAWaitForAPodThatHasEndedPagesNobody(t *testing.T) {
+	w := newWorld(t)
+	w.untilWeight(10)
+	behind := &providers.BehindError{Newest: w.clock.Now(), Stragglers: true}
+	w.metricsErr = behind
+	w.run(2 * time.Minute)
+	w.wantAlerts("")
+	behind.Stragglers = false
+	w.run(interval)
+	w.wantAlerts("GavelCanaryUnjudged MetricsLagging")
 }
 
 func TestNoStepIsTakenOnABacklog(t *testing.T) {

@@ -97,7 +97,7 @@ func (m *machine) takeInterval(span NeedInterval, interval Interval) bool {
 		t.wakeAt = m.in.Now
 		return false
 	case !interval.Newest.IsZero():
-		m.followLag(span.End, interval.Newest)
+		m.followLag(span.End, interval.Newest, interval.Stragglers)
 		return false
 	case interval.Fault.failed():
 		m.goBlind(interval.Fault.Cause)

@@ -128,8 +128,10 @@ type NeedInterval struct{ Start, End time.Time }
 type Interval struct {
 	Fault Fault
 	// Newest is set when the fault is that the store has its samples only up to this time.
-	Newest  time.Time
-	Metrics map[string]judge.Samples
+	Newest time.Time
+	// Stragglers says that it waits only for a pod or a host that has fallen silent, and not for long.
+	Stragglers bool
+	Metrics    map[string]judge.Samples
 	// Glances says that the store can answer a NeedGlance.
 	Glances bool
 }

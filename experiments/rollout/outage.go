@@ -51,12 +51,13 @@ func (m *machine) fallBehind(lag time.Duration) {
 
 // followLag waits for a store that has yet to ingest the interval up to end. One that lags steadily
 // only delays the verdicts: the evidence is then as fresh as it can be, and traffic may rise.
-func (m *machine) followLag(end, newest time.Time) {
+// A wait for stragglers is no blindness either, or each pod that ends would page somebody.
+func (m *machine) followLag(end, newest time.Time, stragglers bool) {
 	interval, overdue := m.Run.Interval, m.overdue(end)
 	m.turn.current = m.ingested.keepsPace(newest, m.in.Now, steadyIntervals*interval)
 	lag := m.since(newest).Round(time.Second)
 	behind := hold(steps.EventStalled, ReasonMetricsLagging, "the metrics store's newest samples are %s old", lag)
-	if !m.turn.current {
+	if !m.turn.current && !stragglers {
 		still := steadyIntervals * interval
 		if slices.Contains(m.Warned, EventSlowIngestion) {
 			still = stuckIntervals * interval

@@ -53,9 +53,12 @@ func (r *reader) checkArrival(w *window, s span) error {
 		return behind(min(newest, s.from))
 	}
 	silent, goesOn := r.silence(w, s)
-	if age < seconds(r.config.MaxDelay) && (silent[baseline] || silent[canary]) ||
-		age < longestHush && silent[baseline] && !goesOn {
+	switch {
+	case age < longestHush && silent[baseline] && !goesOn[baseline] && !goesOn[canary]:
 		return behind(s.from)
+	case age < seconds(r.config.MaxDelay) && (silent[baseline] || silent[canary]):
+		// A canary that has fallen silent altogether is out of sight.
+		return &providers.BehindError{Newest: time.Unix(s.from, 0), Stragglers: goesOn[canary] || goesOn[baseline] && !silent[canary]}
 	}
 	return nil
 }
@@ -68,7 +71,7 @@ type sender struct {
 
 // silence reports for each version whether a sender that had points in or just before the span has none after it,
 // and whether any sender has some.
-func (r *reader) silence(w *window, s span) (silent [len(bothSides)]bool, goesOn bool) {
+func (r *reader) silence(w *window, s span) (silent, goesOn [len(bothSides)]bool) {
 	for _, m := range r.metrics {
 		for _, in := range m.inputs {
 			if !in.awaited {
@@ -83,7 +86,7 @@ func (r *reader) silence(w *window, s span) (silent [len(bothSides)]bool, goesOn
 			}
 			for from, at := range last {
 				silent[from.side] = silent[from.side] || s.from-lookback < at+w.Step && at < s.to
-				goesOn = goesOn || at >= s.to
+				goesOn[from.side] = goesOn[from.side] || at >= s.to
 			}
 		}
 	}

@@ -63,6 +63,25 @@ func TestLatePointsAreAwaited(t *testing.T) {
 	f.expectTotal(source, 1, 15)
 }
 
+func TestOnlyACanaryThatIsAllSilentIsOutOfSight(t *testing.T) {
+	for ended, want := range map[string]bool{
+		"v1-a": true, "v2-a": true, "v1-a v1-b": true, "v2-a v2-b": false, "v1-a v1-b v2-a v2-b": false,
+	} {
+		f := newFixture(t, errorRate)
+		for _, pod := range []string{"v1-a", "v1-b", "v2-a", "v2-b"} {
+			f.count(0, requests, served(pod[:2], pod, "200"), 10)
+			if !strings.Contains(ended, pod) {
+				f.count(1, requests, served(pod[:2], pod, "200"), 10)
+			}
+		}
+		f.setClock(at(4))
+		_, err := f.read(0)
+		if behind, is := errors.AsType[*providers.BehindError](err); !is || behind.Stragglers != want {
+			t.Errorf("after the end of %s: got %#v, want a wait with Stragglers %v", ended, err, want)
+		}
+	}
+}
+
 func TestAStalledIntakeIsNoQuietService(t *testing.T) {
 	f := newFixture(t, errorRate)
 	f.count(0, requests, served("v1", "a", "200"), 10)
