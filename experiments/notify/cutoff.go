@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/experiments/outbound"
 	"github.com/gavel-judge/gavel/experiments/rollout"
 )
 
@@ -26,8 +27,17 @@ type watch struct {
 	subject *v1alpha1.Experiment
 	// timer runs out when the Experiment's next turn is late.
 	timer *time.Timer
-	// cutOff says that people have been told so, and inherited that the controller before this one may have told them.
-	cutOff, inherited bool
+	// cutOff says that people have been told so.
+	cutOff bool
+	// inherited says that another controller had the canary. It may have left a page open even if it handed over,
+	// as when the person who was paged restarts it. Only one that was interrupted is likely enough to tell a chat.
+	inherited, interrupted bool
+}
+
+// keptSecret is a Secret as it was last read. It is nil if that failed.
+type keptSecret struct {
+	outbound.Secret
+	asked time.Time
 }
 
 // follow starts, updates or ends the watch on an Experiment.
@@ -46,8 +56,8 @@ func (d *Dispatcher) follow(s *source, exp *v1alpha1.Experiment) {
 	subject.Status.Phase, subject.Status.Weight, subject.Status.Alerts = status.Phase, status.Weight, status.Alerts
 	s.watch.subject = subject
 	for _, l := range s.lanes {
-		if _, asked := d.secrets[l.secretKey]; !asked && l.secret != "" && d.life.Err() == nil {
-			d.secrets[l.secretKey] = nil
+		if kept := d.secrets[l.secretKey]; l.secret != "" && time.Since(kept.asked) >= d.timing.reread && d.life.Err() == nil {
+			d.secrets[l.secretKey] = keptSecret{kept.Secret, time.Now()}
 			to := l.destination
 			d.senders.Go(func() {
 				if _, err := d.secretOf(d.life, to, false); err != nil {
@@ -88,17 +98,29 @@ func (d *Dispatcher) Attended(uid types.UID, next time.Time) {
 	} else {
 		s.watch.timer.Reset(max(0, time.Until(next)) + d.timing.unattended)
 	}
-	if w := s.watch; w.cutOff || w.inherited {
-		for _, l := range s.lanes {
-			if m := d.inheritedPage(w.subject, cutOffAlert.Name); w.inherited && l.pages && !slices.ContainsFunc(l.open, m.samePage) {
-				l.open = append(l.open, m)
-			}
-		}
-		w.cutOff, w.inherited = false, false
-		event := eventNow(s.watch.subject, string(rollout.EventRecovered), ReasonCutOff,
+	w := s.watch
+	recovered := w.cutOff || w.interrupted
+	w.cutOff, w.interrupted = false, false
+	if w.inherited {
+		w.inherited = false
+		d.resolveInherited(s)
+	}
+	if recovered {
+		event := eventNow(w.subject, string(rollout.EventRecovered), ReasonCutOff,
 			"Gavel's controller is at work again, and judges the intervals that it has missed.")
 		event.Severity = v1alpha1.SeverityInfo
 		d.tellUnstored(s, event)
+	}
+}
+
+// resolveInherited ends the page that an earlier controller could not put on record. A pager ignores one that is not open.
+func (d *Dispatcher) resolveInherited(s *source) {
+	m := d.inheritedPage(s.watch.subject, cutOffAlert.Name)
+	for _, l := range s.lanes {
+		if l.pages && !slices.ContainsFunc(l.open, m.samePage) {
+			l.open = append(l.open, m)
+			d.page(l, d.pagesOf(s, s.watch.subject))
+		}
 	}
 }
 

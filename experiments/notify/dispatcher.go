@@ -68,6 +68,8 @@ type timing struct {
 	repeat time.Duration
 	// unattended is how late a turn may end: longer than a query may hang, and short of a minute.
 	unattended time.Duration
+	// reread is how old a kept Secret gets while a canary serves: a rotated key, against a fleet's reads.
+	reread time.Duration
 }
 
 func (t timing) gap(to destination) time.Duration {
@@ -92,7 +94,7 @@ type Dispatcher struct {
 	mu      sync.Mutex
 	sources map[types.UID]*source
 	// secrets are those last read, for when the cluster is out of reach.
-	secrets map[secretKey]outbound.Secret
+	secrets map[secretKey]keptSecret
 }
 
 // source is an Experiment that has destinations.
@@ -125,11 +127,11 @@ func New(options Options) *Dispatcher {
 	}
 	options.Runbook = cmp.Or(options.Runbook, DefaultRunbook)
 	d := &Dispatcher{options: options, started: options.Now().Truncate(time.Second)}
-	d.sources, d.secrets, d.pacer.lines = map[types.UID]*source{}, map[secretKey]outbound.Secret{}, map[receiver]*line{}
+	d.sources, d.secrets, d.pacer.lines = map[types.UID]*source{}, map[secretKey]keptSecret{}, map[receiver]*line{}
 	d.timing = timing{
 		timeout: 15 * time.Second, firstWait: time.Second, maxWait: 5 * time.Minute,
 		giveUp: 12 * time.Hour, linger: time.Minute, chatGap: time.Second,
-		pagerDutyGap: time.Second / 2, repeat: time.Minute, unattended: 40 * time.Second,
+		pagerDutyGap: time.Second / 2, repeat: time.Minute, unattended: 40 * time.Second, reread: 10 * time.Minute,
 	}
 	d.life, d.end = context.WithCancel(context.Background())
 	return d
@@ -166,8 +168,8 @@ func (d *Dispatcher) Sync(ctx context.Context, exp *v1alpha1.Experiment) (delive
 			old.stop()
 		}
 	}
-	if d.follow(s, exp); !known && s.watch != nil && d.options.Interrupted() {
-		s.watch.inherited = true
+	if d.follow(s, exp); !known && s.watch != nil {
+		s.watch.inherited, s.watch.interrupted = true, d.options.Interrupted()
 	}
 	for _, l := range s.lanes {
 		if l.pages {

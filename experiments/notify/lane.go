@@ -11,6 +11,7 @@ import (
 	"github.com/go-logr/logr"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/experiments/outbound"
 )
 
 // maxQueue bounds the messages that wait for one destination of one Experiment:
@@ -31,6 +32,8 @@ type lane struct {
 	open            []message
 	repeat          *time.Timer
 	thread, failure string
+	// lastSecret is for the sender alone. It resolves a page whose Secret has been deleted, as with its namespace.
+	lastSecret outbound.Secret
 	// stop ends the lane's sender, and is nil when it has none.
 	stop     context.CancelFunc
 	orphaned bool

@@ -154,6 +154,7 @@ func TestAPageIsResolvedHoweverItsCauseEnds(t *testing.T) {
 		"under another cause":     func(f *fixture) { f.raise(v1alpha1.NewAlert(blind.Name, "NoData", "None.")); f.raise() },
 		"the resource is deleted": func(f *fixture) { f.Forget(f.exp.UID) },
 		"the pager is taken out":  func(f *fixture) { f.exp.Spec.Notifications = nil; f.raise(blind) },
+		"with its Secret":         func(f *fixture) { f.secrets.Clear(); f.Forget(f.exp.UID) },
 		"in another shard":        func(f *fixture) { f.HandOver(f.exp.UID); f.raise(blind); f.raise() },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -291,4 +292,30 @@ func TestTheNextLeaderEndsWhatOneThatWasCutOffHasRaised(t *testing.T) {
 		f.wantPages(p, wantPages)
 		f.wantTitles(chat, wantTitles)
 	}
+}
+
+func TestACutOffControllersPageEndsAfterAnOrderlyRestart(t *testing.T) {
+	f := newFixture(t)
+	_, p := f.serving()
+	f.tellCutOff(f.sources[f.exp.UID])
+	f.senders.Wait()
+	f.restart()
+	f.sync()
+	f.Attended(f.exp.UID, time.Now().Add(time.Hour))
+	f.settle()
+	f.wantPages(p, "+CanaryUnjudged -CanaryUnjudged")
+}
+
+func TestACutOffControllerPagesWithAKeyThatWasRotated(t *testing.T) {
+	f := newFixture(t)
+	_, retired := f.serving()
+	f.exp.Spec.Notifications = nil
+	present := f.addPager("pagerDuty") // it replaces the Secret
+	f.timing.reread = 0
+	f.settle()
+	f.secrets.Clear()
+	f.tellCutOff(f.sources[f.exp.UID])
+	f.senders.Wait()
+	f.wantPages(retired, "")
+	f.wantPages(present, "+CanaryUnjudged")
 }

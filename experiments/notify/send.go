@@ -45,7 +45,12 @@ func readStatus(reply outbound.Reply) receipt {
 func (d *Dispatcher) send(ctx context.Context, l *lane) (string, error) {
 	m, to, thread := d.head(l, false)
 	secret, err := d.secretOf(ctx, to, d.isCutOff(l))
-	if err != nil {
+	switch {
+	case err == nil:
+		l.lastSecret = secret
+	case m.resolved && l.lastSecret != nil:
+		secret = l.lastSecret
+	default:
 		return "", err
 	}
 	request, err := to.word(m, secret, thread)
@@ -95,7 +100,7 @@ func (d *Dispatcher) secretOf(ctx context.Context, to destination, cutOff bool) 
 		return nil, nil
 	}
 	d.mu.Lock()
-	secret := d.secrets[to.secretKey]
+	secret := d.secrets[to.secretKey].Secret
 	d.mu.Unlock()
 	if cutOff && secret != nil {
 		return secret, nil
@@ -110,7 +115,7 @@ func (d *Dispatcher) secretOf(ctx context.Context, to destination, cutOff bool) 
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if !errors.Is(err, outbound.ErrNoAnswer) {
-		d.secrets[to.secretKey] = secret
+		d.secrets[to.secretKey] = keptSecret{secret, time.Now()}
 	}
 	return secret, err
 }
