@@ -79,7 +79,7 @@ func (c confiner) labels(ctx context.Context, selectors []promql.Selector) (map[
 		if err := c.reach.checkSelector(s); err != nil {
 			return nil, refused(err)
 		}
-		if !c.reach.covers(s) {
+		if !c.reach.covers(s) && widest(selectors, i) == i {
 			for _, probe := range c.probes(s) {
 				probes, probed = append(probes, probe), append(probed, i)
 			}
@@ -104,7 +104,26 @@ func (c confiner) labels(ctx context.Context, selectors []promql.Selector) (map[
 			return nil, refused(err)
 		}
 	}
+	for i, s := range selectors {
+		if !c.reach.covers(s) {
+			labels[i] = labels[widest(selectors, i)]
+		}
+	}
 	return labels, nil
+}
+
+// widest returns the index of a selector whose series include those of selectors[i], as a total's do its events'.
+// A label that all of its series have will do for both.
+func widest(selectors []promql.Selector, i int) int {
+	own := selectors[i]
+	lacked := func(m promql.Matcher) bool { return !slices.Contains(own.Matchers, m) }
+	for j, s := range selectors {
+		if s.Name == own.Name && len(s.Matchers) < len(own.Matchers) && s.HasDots() == own.HasDots() &&
+			!slices.ContainsFunc(s.Matchers, lacked) {
+			return widest(selectors, j)
+		}
+	}
+	return i
 }
 
 // probes ask for each combination of owner labels among a selector's series in the namespace.
