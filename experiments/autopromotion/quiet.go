@@ -135,7 +135,7 @@ func (p *pass) pause() time.Duration {
 		return longestPolls * p.Poll
 	case !last.quietSince.IsZero():
 		// No watch shows that the serving pods have lost a ConfigMap. Mostly the upgrade that began the release deletes it.
-		return max(p.Poll, wait.Jitter(p.now.Sub(last.quietSince)/2, 1))
+		return max(p.Poll, wait.Jitter(2*p.now.Sub(last.quietSince), 0.5))
 	}
 	return p.Poll
 }
