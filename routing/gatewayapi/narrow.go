@@ -24,6 +24,11 @@ type added struct {
 
 // narrowed returns copies of a rule that take those of its requests which meet any of a step's matches.
 func (v *view) narrowed(r *rule, original object.Fields, steps []routing.Match) (rules []added, err error) {
+	// Rules cannot share a name, and Gavel cannot see the vendors' policies, such as authentication, that refer to one.
+	if object.String(original, "name") != "" {
+		return nil, fault.Errorf(fault.StepUnsupported, "%s has a name, so a policy attached to it by sectionName would not cover "+
+			"the copy that a match or affinity needs; attach such policies to the whole route, and remove the name", v.describe(r))
+	}
 	for _, step := range steps {
 		wanted, err := stepMatch(step)
 		if err != nil {

@@ -219,6 +219,17 @@ func TestAMatchTakesNothingFromAnotherRouteOfTheHost(t *testing.T) {
 	fixture.Shift(t, router, theirs("name: public"), matching) // a Gateway of its own
 }
 
+func TestANamedRuleIsNotCopiedOutFromUnderItsPolicies(t *testing.T) {
+	named, target := route("{name: admin, "+backends("1", "0")+"}"), fixture.Target()
+	fixture.ExpectRefusal(t, matchingBy(routing.Match{PathPrefix: "/a"}), fixture.Store(t, named, blue, green), matching, "StepUnsupported")
+
+	options, tenth := gatewayapi.Options{HTTPRoute: "reviews"}, routing.Traffic{Weight: 10}
+	target.Baseline.Destination.Host, target.Canary.Destination.Host = "blue", "green"
+	fixture.Shift(t, gatewayapi.New(target, options), fixture.Store(t, named, blue, green), tenth)
+	target.Affinity = routing.Affinity{Cookie: "side"}
+	fixture.ExpectRefusal(t, gatewayapi.New(target, options), fixture.Store(t, named, blue, green), tenth, "StepUnsupported")
+}
+
 func TestAMatchGivesWayToARouteThatAppears(t *testing.T) {
 	sound := route("{" + backends("1", "0") + "}")
 	store, options, target := fixture.Store(t, sound, blue, green), gatewayapi.Options{HTTPRoute: "reviews"}, fixture.Target()
@@ -283,12 +294,12 @@ func TestAReleaseGivesTheRouteBackAfterAMatchAndAffinity(t *testing.T) {
 	target.Baseline = routing.Version{Name: "v1", Deployment: "reviews", Destination: routing.Destination{Host: "reviews"}}
 	target.Canary = routing.Version{Name: "v2", Deployment: copied, Destination: routing.Destination{Host: copied}}
 	target.Pick = routing.Pick{Match: []routing.Match{{PathPrefix: "/a"}}, Affinity: routing.Affinity{Cookie: "side"}}
-	router := gatewayapi.New(target, gatewayapi.Options{HTTPRoute: "reviews", Rules: []string{"a"}})
-	rule := func(name string) string {
-		return "{name: " + name + ", timeouts: {request: 1s}, matches: [{path: {type: PathPrefix, value: /" + name + "}}], " +
-			"backendRefs: [{name: reviews, port: 80}]}"
+	router := gatewayapi.New(target, gatewayapi.Options{HTTPRoute: "reviews"})
+	rule := func(path, service string) string {
+		return "{timeouts: {request: 1s}, matches: [{path: {type: PathPrefix, value: " + path + "}}], " +
+			"backendRefs: [{name: " + service + ", port: 80}]}"
 	}
-	original := route(rule("b") + ", " + rule("a"))
+	original := route(rule("/b", "cart") + ", " + rule("/a", "reviews"))
 	store := fixture.Store(t, original, fixture.Service("reviews", "app: reviews"), fixture.Service(copied, "app: copy"))
 	for _, c := range []struct {
 		traffic routing.Traffic
@@ -298,7 +309,7 @@ func TestAReleaseGivesTheRouteBackAfterAMatchAndAffinity(t *testing.T) {
 		fixture.Shift(t, router, store, c.traffic)
 		rules := rulesIn(t, store)
 		a, _ := serving(request{path: "/a"}.taker(rules))
-		if b, _ := serving(request{path: "/b"}.taker(rules)); len(rules) != c.rules || a != c.serving || b != "reviews" {
+		if b, _ := serving(request{path: "/b"}.taker(rules)); len(rules) != c.rules || a != c.serving || b != "cart" {
 			t.Errorf("at %v, %d rules send /a to %q and /b to %q", c.traffic, len(rules), a, b)
 		}
 	}
