@@ -96,7 +96,7 @@ func (j *Judge) Reconfigure(c Config) error {
 		if at := slices.IndexFunc(j.metrics, same); at >= 0 {
 			kept := j.metrics[at]
 			kept.harmThreshold, kept.safetyThreshold = fresh.harmThreshold, fresh.safetyThreshold
-			kept.assumedSpread = fresh.assumedSpread
+			kept.assumedSpread, kept.callersRisk = fresh.assumedSpread, fresh.callersRisk
 			kept.segments.followThresholds()
 			next.metrics[i] = kept
 		}

@@ -26,6 +26,8 @@ type metric struct {
 	// The thresholds are the wealth at which a test rejects: 1 over its error rate.
 	harmThreshold, safetyThreshold float64
 	assumedSpread                  float64
+	// callersRisk is the chance from which sticky callers explain harm: half the false rollbacks.
+	callersRisk float64
 
 	scratch          sequential.Scratch
 	baseline, canary variance.Parts
@@ -63,6 +65,7 @@ func newMetric(of Metric, c Config, deciding float64) *metric {
 		harmThreshold:   deciding / c.FalseRollbackRate,
 		safetyThreshold: 1 / c.FalsePromotionRate,
 		assumedSpread:   c.InstanceSpread,
+		callersRisk:     c.FalseRollbackRate / 2,
 	}
 	if m.Better == "" {
 		m.Better = Lower

@@ -89,7 +89,7 @@ func (s *segments) followThresholds() {
 	}
 	for _, m := range s.required {
 		m.harmThreshold, m.safetyThreshold = s.of.harmThreshold, s.of.safetyThreshold
-		m.assumedSpread = s.of.assumedSpread
+		m.assumedSpread, m.callersRisk = s.of.assumedSpread, s.of.callersRisk
 	}
 }
 

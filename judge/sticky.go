@@ -21,8 +21,6 @@ const (
 	clearingShare = 0.2
 	// slowestCallers is the most that they are taken to multiply a version's latency by.
 	slowestCallers = 3
-	// callersRisk is the chance from which they explain harm: half the usual false rollbacks.
-	callersRisk = 0.005
 	// oddLatency raises the variance between callers for harm, since one caller's requests may all be slow ones.
 	oddLatency = 2.5
 	// pastFloor is how far, in tolerances, even a steady share is taken to have moved since before the rollout.
@@ -79,8 +77,8 @@ func (m *metric) explainedByCallers(c *comparison, l *look) bool {
 	if harm.ByTotal = m.byTotal(); m.Kind == Latency {
 		harm.PerRequest, harm.Usual = harm.PerRequest*oddLatency, true
 	}
-	shown := m.Kind == Latency && l.callers.Few() || l.callers.Explain(harm, callersRisk, c.Lean.Looks < patience)
-	c.Unseen = !shown && l.callers.ExplainUnseen(c.soFar(harm.ByTotal), callersRisk)
+	shown := m.Kind == Latency && l.callers.Few() || l.callers.Explain(harm, m.callersRisk, c.Lean.Looks < patience)
+	c.Unseen = !shown && l.callers.ExplainUnseen(c.soFar(harm.ByTotal), m.callersRisk)
 	return shown || c.Unseen
 }
 

@@ -123,7 +123,7 @@ func TestTheJudgeGrowsNoBolder(t *testing.T) {
 		falseRollbackRate           float64
 		measured, withHalfThreshold float64
 	}{
-		{half, simulated.Errors, 0.2, 0.052, 0.12},
+		{half, simulated.Errors, 0.2, 0.064, 0.14},
 		{nearTolerance, simulated.Tokens, 0.01, 0.33, 0.39},
 	} {
 		rules := defaultRules(t, c.signal)
