@@ -121,9 +121,11 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	gone := auto.DeletionTimestamp != nil && !controllerutil.ContainsFinalizer(auto, workloadFinalizer)
 	if auto.Labels[v1alpha1.ShardLabel] != r.Shard {
 		r.notifier.HandOver(auto.UID)
+		r.held.forget(auto.UID)
 		return reconcile.Result{}, nil
 	} else if gone {
 		r.notifier.Forget(auto.UID)
+		r.held.forget(auto.UID)
 		return reconcile.Result{}, nil
 	}
 	now := r.Calendar.Now()

@@ -1,16 +1,21 @@
 package autopromotion
 
 import (
+	"context"
 	"fmt"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	testclock "k8s.io/utils/clock/testing"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/experiments/notify"
 )
 
 func TestASweepWakesOnlyWhatNeedsATurn(t *testing.T) {
@@ -35,6 +40,32 @@ func TestASweepWakesOnlyWhatNeedsATurn(t *testing.T) {
 	rerouted = true
 	if due, _ = r.sweep(unprobed); len(due) != 6 {
 		t.Errorf("a route has changed too, and these are due: %v", due)
+	}
+}
+
+// oneAuto is a cache that holds one AutoPromotion.
+type oneAuto struct {
+	client.Client
+	meta metav1.ObjectMeta
+}
+
+func (c oneAuto) Get(_ context.Context, _ client.ObjectKey, into client.Object, _ ...client.GetOption) error {
+	into.(*v1alpha1.AutoPromotion).ObjectMeta = c.meta
+	return nil
+}
+
+func TestWhatAControllerNoLongerRunsIsNotSwept(t *testing.T) {
+	for name, meta := range map[string]metav1.ObjectMeta{
+		"in another shard": {UID: "1", Labels: map[string]string{v1alpha1.ShardLabel: "b"}},
+		"being deleted":    {UID: "1", DeletionTimestamp: &metav1.Time{}},
+	} {
+		r := &reconciler{client: oneAuto{meta: meta}, notifier: notify.New(notify.Options{})}
+		r.Calendar = testclock.NewFakePassiveClock(time.Now())
+		r.held.put(meta.UID, lastTurn{atRest: true, paused: true})
+		_, err := r.Reconcile(t.Context(), reconcile.Request{})
+		if due, _ := r.sweep(nil); err != nil || len(due)+len(r.held.paused()) > 0 {
+			t.Errorf("%s: %v are due and %v held, after %v", name, due, r.held.paused(), err)
+		}
 	}
 }
 
