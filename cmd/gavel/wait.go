@@ -135,6 +135,12 @@ func noOutcome(cmd *cobra.Command, err error, options waitOptions, caveats []str
 	return cli.Undecided
 }
 
+// releasedSince says what has been released since an Experiment's outcome, if anything has.
+func releasedSince(ctx context.Context, follower *steering.Follower, e *v1alpha1.Experiment) (string, error) {
+	checker := preflight.Checker{Routers: wire.Router, Objects: cluster.NewStore(follower.Client, follower.Client)}
+	return checker.Superseded(ctx, e)
+}
+
 // outcomeOf refuses an outcome if something else has been released since. One that was there before the wait
 // began is the likelier to be stale. A run of an AutoPromotion is about one release, whatever follows it.
 func outcomeOf(cmd *cobra.Command, follower *steering.Follower, version string, earlier bool) error {
@@ -144,8 +150,7 @@ func outcomeOf(cmd *cobra.Command, follower *steering.Follower, version string, 
 	var news string
 	var err error
 	if metav1.GetControllerOf(e) == nil && (earlier || promoted) {
-		checker := preflight.Checker{Routers: wire.Router, Objects: cluster.NewStore(follower.Client, follower.Client)}
-		news, err = checker.Superseded(cmd.Context(), e)
+		news, err = releasedSince(cmd.Context(), follower, e)
 	}
 	switch _, canary := e.Versions(); {
 	case news != "":

@@ -11,12 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gavel-judge/gavel/cmd/internal/cli"
-	"github.com/gavel-judge/gavel/experiments/preflight"
-	"github.com/gavel-judge/gavel/experiments/wire"
 	"github.com/gavel-judge/gavel/internal/formats/printable"
 	"github.com/gavel-judge/gavel/internal/steering"
 	"github.com/gavel-judge/gavel/internal/steering/statusview"
-	"github.com/gavel-judge/gavel/routing/cluster"
 )
 
 // awaitRelease follows one version of an AutoPromotion, and shows its Experiment as it goes.
@@ -66,8 +63,7 @@ func (p *releaseProgress) checkStillCurrent(ctx context.Context, s steering.Stan
 	if p.auto.Latest.Spec.Candidates.Deployments == nil || s.Outcome != steering.Serving || !s.Judged || p.run == nil {
 		return nil
 	}
-	checker := preflight.Checker{Routers: wire.Router, Objects: cluster.NewStore(p.run.Client, p.run.Client)}
-	news, err := checker.Superseded(ctx, p.run.Latest)
+	news, err := releasedSince(ctx, p.run, p.run.Latest)
 	if news != "" {
 		return fmt.Errorf("%s was promoted in an earlier release: %s; give each release a new Deployment", s.Version, news)
 	} else if err != nil {

@@ -2,10 +2,9 @@ package notify
 
 import (
 	"cmp"
-	"fmt"
-	"regexp"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/experiments/commandline"
 	"github.com/gavel-judge/gavel/experiments/rollout"
 	"github.com/gavel-judge/gavel/steps"
 )
@@ -26,38 +25,30 @@ func entryFor(event v1alpha1.Event) string {
 
 // commandFor gives the command that a reader most likely runs next.
 func commandFor(event v1alpha1.Event, exp *v1alpha1.Experiment) string {
-	verb := "status"
+	verb := commandline.Status
 	switch name := steps.EventName(event.Name); {
 	case exp.Kind == autoPromotionKind:
 	case event.Reason == ReasonCutOff && name != rollout.EventRecovered:
 		return "kubectl get --raw '/readyz?verbose'"
 	case name == steps.EventHarmed, name == v1alpha1.AlertCanaryHarmful:
-		verb = "abort"
+		verb = v1alpha1.Abort
 	case name == steps.EventRolledBack:
-		verb = "report"
+		verb = commandline.Report
 	case name == steps.EventFailed:
-		verb = "retry"
+		verb = v1alpha1.Retry
 	case event.Reason == rollout.ReasonAwaitingApproval:
-		verb = "approve"
+		verb = v1alpha1.Approve
 	case event.Phase == v1alpha1.Paused && (name == steps.EventPaused || name == steps.EventWithdrawn):
-		verb = "resume"
+		verb = v1alpha1.Resume
 	}
-	return command(verb, exp)
+	return targetOf(exp).Command(verb, "")
 }
 
-func command(verb string, exp *v1alpha1.Experiment) string {
-	name := exp.Name
-	if verb == "retry" && exp.Spec.Release != nil {
-		name = cmp.Or(exp.Labels[v1alpha1.AutoPromotionLabel], name) // only that can make the copy again
+// targetOf names the run itself, since a message may be read after the next. Only its owner can make a release's copy again.
+func targetOf(exp *v1alpha1.Experiment) commandline.Target {
+	target := commandline.TargetOf(exp)
+	if exp.Spec.Release == nil {
+		target.Owner = ""
 	}
-	return fmt.Sprintf("gavel %s %s -n %s", verb, name, exp.Namespace)
-}
-
-var bareCommand = regexp.MustCompile("`gavel (status|approve|pause|resume|promote|abort|retry|rollback)`")
-
-// completed gives each command in a sentence its name and namespace.
-func completed(text string, exp *v1alpha1.Experiment) string {
-	return bareCommand.ReplaceAllStringFunc(text, func(bare string) string {
-		return "`" + command(bareCommand.FindStringSubmatch(bare)[1], exp) + "`"
-	})
+	return target
 }

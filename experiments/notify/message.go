@@ -60,7 +60,7 @@ func (d *Dispatcher) newMessage(exp *v1alpha1.Experiment, event v1alpha1.Event) 
 		Baseline: printable.Line(baseline), Canary: printable.Line(canary),
 		id: fmt.Sprintf("%s-%d", exp.UID, event.Sequence), after: event.Sequence - 1,
 	}
-	m.Message, m.Next, m.Command = completed(event.Message, exp), completed(event.Next, exp), commandFor(event, exp)
+	m.Message, m.Next, m.Command = targetOf(exp).Complete(event.Message), targetOf(exp).Complete(event.Next), commandFor(event, exp)
 	if entry := entryFor(event); entry != "" {
 		m.Help = d.options.Runbook + "#" + strings.ToLower(entry)
 	}

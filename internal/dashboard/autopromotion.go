@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/experiments/commandline"
 	"github.com/gavel-judge/gavel/internal/steering"
 	"github.com/gavel-judge/gavel/internal/steering/statusview"
 )
@@ -66,7 +67,7 @@ func autoViewOf(auto *v1alpha1.AutoPromotion, experiments []v1alpha1.Experiment,
 		v.Actions = statusview.AutoActions(auto, latest, v.State, from.flags...)
 	}
 	v.note(steering.AutoCaveats(auto), cmp.Or(s.Workload, &v1alpha1.WorkloadStatus{}).Findings)
-	v.Timeline = timelineOf(s.Timeline, statusview.Target{Namespace: auto.Namespace, Name: auto.Name, Flags: from.flags})
+	v.Timeline = timelineOf(s.Timeline, commandline.Target{Namespace: auto.Namespace, Name: auto.Name, Flags: from.flags})
 	v.Serving = v.version(s, s.Serving)
 	if v.Pending = v.version(s, pendingVersion(s)); v.Pending != nil && v.Pending.Run != nil && latest.Outcome() == "" &&
 		latest.Name == v.Pending.Run.Name {
@@ -83,7 +84,7 @@ func underWay(latest *v1alpha1.Experiment) bool {
 // autoSentences leads with the sentence of the run if the state is the run's, since its own then says only that it is judging.
 func autoSentences(auto *v1alpha1.AutoPromotion, runs []*v1alpha1.Experiment, from viewpoint) (lead, second string) {
 	latest := statusview.Latest(runs)
-	target := statusview.Target{Namespace: auto.Namespace, Name: auto.Name, Flags: from.flags}
+	target := commandline.Target{Namespace: auto.Namespace, Name: auto.Name, Flags: from.flags}
 	own := target.Complete(statusview.ImagesOf(auto, runs...).Explain(cmp.Or(auto.Status.Message, unseen)))
 	if latest == nil {
 		return own, ""

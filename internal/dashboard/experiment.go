@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/experiments/commandline"
 	"github.com/gavel-judge/gavel/experiments/rollout"
 	"github.com/gavel-judge/gavel/experiments/spec"
 	"github.com/gavel-judge/gavel/internal/replay/evidence"
@@ -34,7 +35,7 @@ type stepView struct {
 }
 
 func viewOf(e *v1alpha1.Experiment, h evidence.History, from viewpoint) *experimentView {
-	v := &experimentView{headline: headlineOf(e, from), Timeline: timelineOf(e.Status.Timeline, statusview.TargetOf(e, from.flags...))}
+	v := &experimentView{headline: headlineOf(e, from), Timeline: timelineOf(e.Status.Timeline, commandline.TargetOf(e, from.flags...))}
 	v.Changes = changesOf(cmp.Or(e.Spec.Release, &v1alpha1.Release{}).Changes)
 	e = e.AsJudged()
 	s := &e.Status
@@ -54,7 +55,7 @@ func viewOf(e *v1alpha1.Experiment, h evidence.History, from viewpoint) *experim
 }
 
 func headlineOf(e *v1alpha1.Experiment, from viewpoint) headline {
-	state, target := statusview.StateOf(e, from.now), statusview.TargetOf(e, from.flags...)
+	state, target := statusview.StateOf(e, from.now), commandline.TargetOf(e, from.flags...)
 	h := headline{
 		Kind: steering.Experiment, Namespace: e.Namespace, Name: e.Name, State: state,
 		Unattended: statusview.UnattendedSince(e, from.now), Deadline: statusview.DeadlineOf(e, state),
@@ -76,7 +77,7 @@ func sentenceOf(e *v1alpha1.Experiment, from viewpoint) string {
 	if e.Status.Message != "" && !statusview.UnattendedSince(e, from.now).IsZero() {
 		sentence = "Last said: " + sentence
 	}
-	return statusview.TargetOf(e, from.flags...).Complete(sentence)
+	return commandline.TargetOf(e, from.flags...).Complete(sentence)
 }
 
 func factsOf(e *v1alpha1.Experiment, state statusview.State, from viewpoint) []fact {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/experiments/commandline"
 	"github.com/gavel-judge/gavel/internal/steering"
 	"github.com/gavel-judge/gavel/internal/steering/statusview"
 	"github.com/gavel-judge/gavel/judge"
@@ -99,7 +100,7 @@ func identityFacts(about *v1alpha1.About) (facts []fact) {
 }
 
 // timelineOf puts the latest event first.
-func timelineOf(events []v1alpha1.Event, target statusview.Target) []v1alpha1.Event {
+func timelineOf(events []v1alpha1.Event, target commandline.Target) []v1alpha1.Event {
 	events = slices.Clone(events)
 	slices.Reverse(events)
 	for i := range events {

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/experiments/commandline"
 	"github.com/gavel-judge/gavel/internal/formats/printable"
 )
 
@@ -49,7 +50,7 @@ func PrintAuto(
 	}
 	row("tried", strings.Join(tried, ", "))
 	var b strings.Builder
-	message := Target{Namespace: auto.Namespace, Name: auto.Name}.Complete(images.Explain(status.Message))
+	message := commandline.Target{Namespace: auto.Namespace, Name: auto.Name}.Complete(images.Explain(status.Message))
 	v.writeLines(&b, append(rows, sentences(message, findings, width)...))
 	unattended := AutoUnattendedSince(auto, now)
 	if latest != nil {

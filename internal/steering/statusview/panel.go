@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/experiments/commandline"
 	"github.com/gavel-judge/gavel/experiments/spec"
 	"github.com/gavel-judge/gavel/internal/formats/printable"
 	"github.com/gavel-judge/gavel/judge"
@@ -45,7 +46,7 @@ func panel(exp *v1alpha1.Experiment, width int, now time.Time) []line {
 		rows = append(rows, nil)
 		rows = append(rows, metrics(status.Metrics, PassNote(exp, state), width)...)
 	}
-	rows = append(rows, sentences(TargetOf(exp).Complete(status.Message), status.Findings, width)...)
+	rows = append(rows, sentences(commandline.TargetOf(exp).Complete(status.Message), status.Findings, width)...)
 	rows = append(rows, paragraph(Unjudged(&status).Message, red, width)...)
 	if at, present := SincePause(&status); present != "" {
 		rows = append(rows, paragraph("That was at "+at.Format(time.TimeOnly)+". "+present, normal, width)...)

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/experiments/commandline"
 )
 
 var noon = time.Date(2026, 1, 5, 12, 0, 0, 0, time.UTC)
@@ -54,10 +55,11 @@ a-9    -          -        Failed        0%       -        0s    -          -   
 }
 
 func TestSentencesGetWholeCommandsAndImages(t *testing.T) {
-	target := Target{Namespace: "shop", Name: "web-3", Owner: "web", Flags: []string{"--context=ana's"}}
+	target := commandline.Target{Namespace: "shop", Name: "web-3", Owner: "web", Flags: []string{"--context=ana's"}}
 	const flags = ` -n shop '--context=ana'\''s'`
-	got := target.Complete("`gavel resume`, `gavel retry`, `gavel approve web-3 -n shop` or `ls`")
-	if want := "`gavel resume web-3" + flags + "`, `gavel retry web" + flags + "`, `gavel approve web-3" + flags + "` or `ls`"; got != want {
+	got := target.Complete("`gavel status`, `gavel resume`, `gavel retry`, `gavel approve web-3 -n shop` or `ls`")
+	if want := "`gavel status web-3" + flags + "`, `gavel resume web-3" + flags + "`, `gavel retry web" + flags +
+		"`, `gavel approve web-3" + flags + "` or `ls`"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 

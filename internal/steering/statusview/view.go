@@ -12,6 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/experiments/commandline"
 	"github.com/gavel-judge/gavel/internal/formats/printable"
 )
 
@@ -144,11 +145,11 @@ func (v *View) writeChanges(b *strings.Builder, exp *v1alpha1.Experiment) {
 
 	said := false
 	for _, e := range v.newEvents(exp) {
-		fmt.Fprintf(b, "%s  %s\n", clock(e), printable.Line(TargetOf(exp).Complete(e.Message)))
+		fmt.Fprintf(b, "%s  %s\n", clock(e), printable.Line(commandline.TargetOf(exp).Complete(e.Message)))
 		said = said || e.Message == status.Message
 	}
 	if now != before && !said && status.Message != "" {
-		fmt.Fprintf(b, "%s%s\n", eventIndent, printable.Line(TargetOf(exp).Complete(status.Message)))
+		fmt.Fprintf(b, "%s%s\n", eventIndent, printable.Line(commandline.TargetOf(exp).Complete(status.Message)))
 	}
 	if now.phase == before.phase && now.step == before.step {
 		return
@@ -178,7 +179,7 @@ func history(exp *v1alpha1.Experiment, events []v1alpha1.Event, width int) []lin
 	var lines []line
 	for _, e := range events {
 		lead := clock(e) + "  "
-		for _, text := range wrap(printable.Line(TargetOf(exp).Complete(e.Message)), width-len(eventIndent)) {
+		for _, text := range wrap(printable.Line(commandline.TargetOf(exp).Complete(e.Message)), width-len(eventIndent)) {
 			lines = append(lines, line{{lead, faint}, {text, normal}})
 			lead = eventIndent
 		}
