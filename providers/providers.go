@@ -29,6 +29,9 @@ type BehindError struct {
 	// Stragglers says that the experiment's samples go on arriving, and that the store waits a bounded time
 	// for those of a pod or a host, which may just have ended.
 	Stragglers bool
+	// GoesOn is for a store that cannot tell that from one look. It is the canary's newest sample, if that is past the span.
+	// While it moves on, the wait is one for stragglers. A store that has stopped between two scrapes leaves it standing.
+	GoesOn time.Time
 }
 
 func (e *BehindError) Error() string {

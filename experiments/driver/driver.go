@@ -48,6 +48,9 @@ type Driver struct {
 	Claim func(ctx context.Context, e *v1alpha1.Experiment, routes []string) (holder string, err error)
 	// Looked is told of each verdict, and of how long after it was due it came. It may be nil.
 	Looked func(e *v1alpha1.Experiment, v judge.Verdict, lag time.Duration)
+	// Querying is told before each wait for the metrics store, which is no sign of a driver that hangs.
+	// It is not told after a tick that has failed, since such ticks can go on querying for ever. It may be nil.
+	Querying func(e *v1alpha1.Experiment)
 	// SaveEveryLook keeps the stored status live, where storing costs nothing.
 	SaveEveryLook bool
 }
@@ -69,6 +72,8 @@ type Rollout struct {
 	// stopWaiting ends the current tick's wait for the metrics store.
 	stopWaiting atomic.Pointer[context.CancelFunc]
 	memory      *memory
+	// failed says that the last tick ended in an error.
+	failed bool
 }
 
 // NewRollout returns a Rollout that takes its state from the first Experiment that Tick is given.
@@ -97,10 +102,15 @@ func (r *Rollout) Tick(ctx context.Context, e *v1alpha1.Experiment) (Result, err
 	// After an error the memory is dropped, since a decision that is not stored has not been made.
 	t := r.driver.wake(e, r.memory)
 	r.memory = nil
-	result, err := t.turn(ctx, waiting)
+	result, err := t.turn(ctx, waiting, func() {
+		if t.Querying != nil && !r.failed {
+			t.Querying(e)
+		}
+	})
 	if err == nil && t.Notifier != nil {
 		result.Sending, err = t.notify(ctx)
 	}
+	r.failed = err != nil
 	if result.Alarm = t.state.Alarm != ""; err == nil {
 		r.memory = t.rest()
 	}
@@ -116,7 +126,7 @@ func (r *Rollout) Interrupt() {
 }
 
 // turn calls the core until it has nothing more to ask. Waits for the metrics store end with the second context.
-func (t *tick) turn(ctx, waiting context.Context) (Result, error) {
+func (t *tick) turn(ctx, waiting context.Context, querying func()) (Result, error) {
 	unstored := t.followPolicies()
 	input := rollout.Input{Experiment: t.asked()}
 	for {
@@ -147,11 +157,25 @@ func (t *tick) turn(ctx, waiting context.Context) (Result, error) {
 		case ready.Traffic != nil:
 			input.Answer = t.write(ctx, *ready.Traffic)
 		case ready.Needs != nil:
+			if isQuery(ready.Needs) {
+				querying()
+			}
 			input.Answer = t.fetch(ctx, waiting, ready.Needs)
 		default:
 			return Result{Next: ready.WakeAt, Released: t.state.Released()}, nil
 		}
 	}
+}
+
+// isQuery reports whether the metrics store answers a need.
+func isQuery(need rollout.Need) bool {
+	switch need := need.(type) {
+	case rollout.NeedChecks:
+		return need.Metrics
+	case rollout.NeedInterval, rollout.NeedGlance, rollout.NeedRequests, rollout.NeedExplanation:
+		return true
+	}
+	return false
 }
 
 func (t *tick) fetch(ctx, waiting context.Context, need rollout.Need) rollout.Answer {

@@ -1,6 +1,7 @@
 package driver_test
 
 import (
+	"errors"
 	"testing"
 	"time"
 
@@ -67,6 +68,49 @@ func TestAWaitForAPodThatHasEndedPagesNobody(t *testing.T) {
 	behind.Stragglers = false
 	w.run(interval)
 	w.wantAlerts("GavelCanaryUnjudged MetricsLagging")
+}
+
+func TestAWaitPagesOnlyOnceTheCanarysOtherPodsStandStill(t *testing.T) {
+	w := newWorld(t)
+	w.untilWeight(10)
+	behind := &providers.BehindError{Newest: w.clock.Now()}
+	w.metricsErr = behind
+	for range 8 {
+		behind.GoesOn = w.clock.Now().Add(-time.Minute) // the store lags too
+		w.run(interval)
+		w.wantAlerts("")
+	}
+	w.run(3 * interval)
+	w.wantAlerts("GavelCanaryUnjudged MetricsLagging")
+}
+
+func TestOnlyATurnAfterOneThatEndedWellIsGivenTimeForItsQueries(t *testing.T) {
+	w := newWorld(t)
+	w.untilWeight(10)
+	var announced, read int
+	var storing error
+	w.driver.Querying = func(*v1alpha1.Experiment) { announced++ }
+	w.at = func(point string) error {
+		if point == "before reading" {
+			read++
+		} else if point == "before storing" {
+			return storing
+		}
+		return nil
+	}
+	tick := func() error {
+		announced, read = 0, 0
+		w.clock.SetTime(w.clock.Now().Add(5 * time.Minute))
+		_, err := w.runner.Tick(t.Context(), w.stored.DeepCopy())
+		return err
+	}
+	storing = errors.New("the API server is down")
+	if err := tick(); err == nil || read < 2 || announced < read {
+		t.Errorf("%d of %d queries were announced, and the turn ended with %v", announced, read, err)
+	}
+	if err := tick(); err == nil || read == 0 || announced > 0 {
+		t.Errorf("after a failure, %d of %d queries were announced, and the turn ended with %v", announced, read, err)
+	}
 }
 
 func TestNoStepIsTakenOnABacklog(t *testing.T) {

@@ -54,7 +54,7 @@ func read(waiting context.Context, source providers.Source, need rollout.NeedInt
 func intervalFault(err error) rollout.Interval {
 	interval := rollout.Interval{Fault: rollout.Fault{Kind: rollout.Unavailable, Cause: causeOf(preflight.MetricsFault(err))}}
 	if behind, is := errors.AsType[*providers.BehindError](err); is {
-		interval.Newest, interval.Stragglers = behind.Newest, behind.Stragglers
+		interval.Newest, interval.Stragglers, interval.GoesOn = behind.Newest, behind.Stragglers, behind.GoesOn
 	}
 	return interval
 }

@@ -81,7 +81,9 @@ func (m *machine) mayRead() bool {
 	case t.catchUp.looks < looksPerTurn && spent < lookingTime:
 		return true
 	default:
-		if t.wakeAt = m.in.Now; spent >= lookingTime && m.Run.ReadUpTo.Sub(t.catchUp.from) < spent {
+		// History that was cut would pass for progress, so a turn that has lost a whole interval counts too.
+		losing := m.Run.ReadUpTo.Sub(t.catchUp.from) < spent || time.Duration(t.catchUp.looks+1)*m.Run.Interval <= spent
+		if t.wakeAt = m.in.Now; spent >= lookingTime && losing {
 			m.fallBehind(m.overdue(end))
 		}
 	}
@@ -97,7 +99,7 @@ func (m *machine) takeInterval(span NeedInterval, interval Interval) bool {
 		t.wakeAt = m.in.Now
 		return false
 	case !interval.Newest.IsZero():
-		m.followLag(span.End, interval.Newest, interval.Stragglers)
+		m.followLag(span.End, interval)
 		return false
 	case interval.Fault.failed():
 		m.goBlind(interval.Fault.Cause)

@@ -131,7 +131,9 @@ type Interval struct {
 	Newest time.Time
 	// Stragglers says that it waits only for a pod or a host that has fallen silent, and not for long.
 	Stragglers bool
-	Metrics    map[string]judge.Samples
+	// GoesOn is the newest sample of the canary's other pods. It says the same for as long as it moves on.
+	GoesOn  time.Time
+	Metrics map[string]judge.Samples
 	// Glances says that the store can answer a NeedGlance.
 	Glances bool
 }

@@ -42,7 +42,9 @@ func (m *machine) shortenOutage(since time.Time) {
 func (m *machine) fallBehind(lag time.Duration) {
 	slow := hold(steps.EventStalled, ReasonMetricsTooSlow,
 		"each query takes longer than analysis.interval, and the evidence is %s behind", lag.Round(time.Second))
-	if m.loseSight(cannotJudge, slow.Cause, m.in.Now.Add(blindAfter-lag)); lag >= m.plan().MaxBlind {
+	// A verdict that has come late has left the canary as long unjudged as an outage would.
+	m.loseSight(cannotJudge, slow.Cause, m.in.Now.Add(blindAfter-m.overdue(m.Run.ReadUpTo)))
+	if lag >= m.plan().MaxBlind {
 		m.intervene(RolledBack, slow.Cause)
 	} else {
 		m.wait(slow)
@@ -52,17 +54,17 @@ func (m *machine) fallBehind(lag time.Duration) {
 // followLag waits for a store that has yet to ingest the interval up to end. One that lags steadily
 // only delays the verdicts: the evidence is then as fresh as it can be, and traffic may rise.
 // A wait for stragglers is no blindness either, or each pod that ends would page somebody.
-func (m *machine) followLag(end, newest time.Time, stragglers bool) {
-	interval, overdue := m.Run.Interval, m.overdue(end)
+func (m *machine) followLag(end time.Time, late Interval) {
+	interval, overdue, newest := m.Run.Interval, m.overdue(end), late.Newest
 	m.turn.current = m.ingested.keepsPace(newest, m.in.Now, steadyIntervals*interval)
 	lag := m.since(newest).Round(time.Second)
 	behind := hold(steps.EventStalled, ReasonMetricsLagging, "the metrics store's newest samples are %s old", lag)
-	if !m.turn.current && !stragglers {
+	if !m.turn.current && !late.Stragglers {
 		still := steadyIntervals * interval
 		if slices.Contains(m.Warned, EventSlowIngestion) {
 			still = stuckIntervals * interval
 		}
-		m.loseSight(cannotJudge, behind.Cause, m.ingested.movedAt.Add(max(blindAfter, still)))
+		m.loseSight(cannotJudge, behind.Cause, m.ingested.lastHeard(late.GoesOn, m.in.Now).Add(max(blindAfter, still)))
 	}
 	switch {
 	case overdue >= m.plan().MaxBlind:
@@ -84,6 +86,19 @@ type ingestion struct {
 	// lag is what it has been near ever since lagSince.
 	lag      time.Duration
 	lagSince time.Time
+	// goesOn is the canary's newest sample beyond those that are awaited, and wentOnAt when that was first seen.
+	goesOn, wentOnAt time.Time
+}
+
+// lastHeard takes that sample, and returns when the store last had news of the awaited series or of the canary.
+func (i *ingestion) lastHeard(goesOn, now time.Time) time.Time {
+	if goesOn.After(i.goesOn) {
+		i.goesOn, i.wentOnAt = goesOn, now
+	}
+	if i.wentOnAt.After(i.movedAt) {
+		return i.wentOnAt
+	}
+	return i.movedAt
 }
 
 // keepsPace takes the store's newest sample, and reports whether it moves on as time does.

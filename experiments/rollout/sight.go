@@ -60,7 +60,7 @@ func (m *machine) reportSight() {
 		return
 	}
 	stillSilent := m.Blind.Reason == string(judge.NoData) && m.Progress.Silence.For > 0
-	if stillSilent || m.rules() != nil && m.plan().Unheard(m.Progress, blindAfter) {
+	if stillSilent || m.rules() != nil && m.plan().Unheard(m.Progress, m.Run.ReadUpTo, blindAfter) {
 		silent := "the metrics have shown none of its requests for " + amount.Duration(m.Progress.Silence.For)
 		m.loseSight(cannotJudge, steps.Cause{Reason: string(judge.NoData), Clause: silent}, m.in.Now)
 	}

@@ -32,6 +32,8 @@ func rulesOf(t *testing.T, args []string) (rules *rollout.Rules, versions string
 		switch name, value, _ := strings.Cut(arg, "="); name {
 		case "canary":
 			versions = value
+		case "warmup":
+			rules.Plan.Warmup = duration(t, value)
 		case "least":
 			least = duration(t, value)
 		case "approvalTimeout":

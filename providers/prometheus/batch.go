@@ -22,6 +22,8 @@ type ask struct {
 	tallies []counts.Tally
 	// scopes narrow each tally to the experiment, with Equal or Match on the same labels in every such ask.
 	scopes [][]promql.Matcher
+	// canary holds matchers of which any one marks a series of the canary, as far as the ask knows them.
+	canary []promql.Matcher
 }
 
 func newAsk(tallies []counts.Tally, scopes [][]promql.Matcher) *ask {
@@ -32,7 +34,12 @@ func newAsk(tallies []counts.Tally, scopes [][]promql.Matcher) *ask {
 			shape = append(append(shape, m.Label...), 0xff)
 		}
 	}
-	return &ask{unique.Make(string(shape)), tallies, scopes}
+	return &ask{shape: unique.Make(string(shape)), tallies: tallies, scopes: scopes}
+}
+
+func (a *ask) withCanary(marks ...promql.Matcher) *ask {
+	a.canary = marks
+	return a
 }
 
 // fetcher returns the rows of each of an ask's tallies. They may include other experiments' rows, and are read-only.

@@ -1,6 +1,7 @@
 package prometheus
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -20,6 +21,8 @@ type watch struct {
 	span    counts.Span
 	now     time.Time
 	arrival counts.Arrival
+	// canary is the newest sample of the canary's series alone.
+	canary int64
 	// names are the metrics that were read.
 	names []string
 }
@@ -33,8 +36,10 @@ func (w *watch) fetcher(next fetcher) fetcher {
 		tallies, scopes := slices.Clone(a.tallies), slices.Clone(a.scopes)
 		for i, t := range a.tallies {
 			var by []string
-			for _, m := range a.scopes[i] {
-				by = append(by, m.Label)
+			for _, m := range slices.Concat(a.scopes[i], a.canary) {
+				if !slices.Contains(by, m.Label) {
+					by = append(by, m.Label)
+				}
 			}
 			if arrivals := w.arrivals(t, by...); len(arrivals.Members) > 0 {
 				tallies, scopes = append(tallies, arrivals), append(scopes, a.scopes[i])
@@ -44,14 +49,20 @@ func (w *watch) fetcher(next fetcher) fetcher {
 		if err != nil {
 			return nil, err
 		}
+		var marks []promql.Filter
+		for _, m := range a.canary {
+			marks = append(marks, promql.NewFilter(m))
+		}
 		for i := len(a.tallies); i < len(tables); i++ {
-			w.add(tables[i], scopes[i])
+			w.add(tables[i], scopes[i], func(row counts.Row) bool {
+				return slices.ContainsFunc(marks, func(f promql.Filter) bool { return f.Accepts(row.Labels.Get) })
+			})
 		}
 		return tables[:len(a.tallies)], nil
 	}
 }
 
-// reader adds to a user's tallies the question how far their series have arrived.
+// reader adds to a user's tallies, which are one for each version, the question how far their series have arrived.
 func (w *watch) reader(next tallyReader) tallyReader {
 	return func(ctx context.Context, tallies []counts.Tally) ([][]counts.Row, error) {
 		all := slices.Clone(tallies)
@@ -62,8 +73,8 @@ func (w *watch) reader(next tallyReader) tallyReader {
 		if err != nil {
 			return nil, err
 		}
-		for _, rows := range tables[len(tallies):] {
-			w.add(rows, nil)
+		for i, rows := range tables[len(tallies):] {
+			w.add(rows, nil, func(counts.Row) bool { return side(i) == canary })
 		}
 		return tables[:len(tallies)], nil
 	}
@@ -81,11 +92,14 @@ func (w *watch) arrivals(t counts.Tally, by ...string) counts.Tally {
 }
 
 // add takes the rows that are within the experiment's scope, since a batch holds those of others too.
-func (w *watch) add(rows []counts.Row, scope []promql.Matcher) {
+func (w *watch) add(rows []counts.Row, scope []promql.Matcher, ofCanary func(counts.Row) bool) {
 	ours := promql.NewFilter(scope...)
 	for _, row := range rows {
 		if ours.Accepts(row.Labels.Get) {
 			w.arrival.Add(row.Arrival)
+			if ofCanary(row) {
+				w.canary = max(w.canary, row.Arrival.Newest)
+			}
 		}
 	}
 }
@@ -104,6 +118,15 @@ func (w *watch) awaited() int64 {
 		return 0
 	}
 	return max(w.arrival.Late, w.arrival.CutOff)
+}
+
+// behind is the error for series that are awaited. A canary without series has not fallen silent, so the others stand for it.
+func (w *watch) behind() error {
+	err := &providers.BehindError{Newest: time.UnixMilli(w.awaited())}
+	if newest := cmp.Or(w.canary, w.arrival.Newest); newest >= w.span.End {
+		err.GoesOn = time.UnixMilli(newest)
+	}
+	return err
 }
 
 func behindSince(millis int64) error {

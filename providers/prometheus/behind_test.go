@@ -2,6 +2,7 @@ package prometheus_test
 
 import (
 	"errors"
+	"strings"
 	"testing"
 	"time"
 
@@ -110,6 +111,29 @@ func TestAnIntervalIsReadOnlyOnceItHasArrived(t *testing.T) {
 			f.pending = append(f.pending, heartbeat(time.Now()))
 			test(f, end)
 		}, errorRate, median)
+	}
+}
+
+func TestAWaitSaysWhetherTheCanaryGoesOn(t *testing.T) {
+	calls := providers.Metric{
+		Metric: ofKind(judge.ErrorRate), Events: selecting("calls_total", `ok="no"`), Total: selecting("calls_total"),
+	}
+	for _, metric := range list(errorRate, calls) {
+		for ended, goesOn := range map[string]bool{"v1-a": true, "v2-a": true, "v2-a v2-b": false} {
+			f, end := newFixture(t, servers[0], metric), ago(2*step)
+			for _, pod := range list("v1-a", "v1-b", "v2-a", "v2-b") {
+				last := end.Add(step)
+				if strings.Contains(ended, pod) {
+					last = end.Add(-step)
+				}
+				f.addUpTo(last, requestsTotal, f.served(pod[:2], pod, 200), 10, 20, 30)
+				f.addUpTo(last, "calls_total", f.own(pod[:2], pod), 10, 20, 30)
+			}
+			_, err := f.source().Read(f.Context(), end.Add(-step), end)
+			if behind, is := errors.AsType[*providers.BehindError](err); !is || behind.GoesOn.Equal(end.Add(step)) != goesOn {
+				t.Errorf("after the end of %s: got %#v, want a wait in which the canary goes on: %v", ended, err, goesOn)
+			}
+		}
 	}
 }
 

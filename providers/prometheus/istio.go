@@ -148,7 +148,7 @@ func describesDestination(label string) bool { return strings.HasPrefix(label, "
 func (p *istio) read(ctx context.Context, fetch fetcher, withLatency bool) (traffic, error) {
 	for _, n := range namings {
 		named := p.under(n)
-		tables, err := fetch(ctx, named.requestsAsk())
+		tables, err := fetch(ctx, named.requestsAsk().withCanary(p.marks(canary)...))
 		if err != nil {
 			return traffic{}, err
 		}
@@ -230,16 +230,20 @@ func (p *istio) selectors(kind judge.Kind, s side) []promql.Selector {
 	if kind == judge.Latency {
 		names = []string{p.histogram.Name + "_bucket", p.histogram.Name}
 	}
-	labels := []string{p.versionLabel, revisionLabel}
-	if byDeployment(p.query) {
-		labels = labels[:1]
-	}
 	var selectors []promql.Selector
-	for _, label := range labels {
+	for _, mark := range p.marks(s) {
 		for _, name := range names {
-			selector := promql.Selector{Name: name, Matchers: matchers}
-			selectors = append(selectors, selector.With(promql.Is(label, nameInSeries(s.version(p.query)))))
+			selectors = append(selectors, promql.Selector{Name: name, Matchers: matchers}.With(mark))
 		}
 	}
 	return selectors
+}
+
+// marks returns the matchers of which any one names a version.
+func (p *istio) marks(s side) []promql.Matcher {
+	name := nameInSeries(s.version(p.query))
+	if byDeployment(p.query) {
+		return []promql.Matcher{promql.Is(p.versionLabel, name)}
+	}
+	return []promql.Matcher{promql.Is(p.versionLabel, name), promql.Is(revisionLabel, name)}
 }

@@ -39,6 +39,7 @@ func newLabelled(
 	p := &labelled{query: q, reach: r}
 	var requests, latency []counts.Tally
 	var scopes [][]promql.Matcher
+	var marks []promql.Matcher
 	for _, f := range families {
 		b := bind(f, q, extra)
 		p.families = append(p.families, b)
@@ -47,9 +48,9 @@ func newLabelled(
 		}
 		requests = append(requests, segmented(b.requestsTally(), judge.ErrorRate))
 		latency = append(latency, segmented(b.latencyTally(notServed), judge.Latency))
-		scopes = append(scopes, b.scope())
+		scopes, marks = append(scopes, b.scope()), append(marks, b.versions[canary])
 	}
-	p.requests, p.latency = newAsk(requests, scopes), newAsk(latency, scopes)
+	p.requests, p.latency = newAsk(requests, scopes).withCanary(marks...), newAsk(latency, scopes)
 	return p
 }
 

@@ -153,9 +153,9 @@ func (s *source) Read(ctx context.Context, start, end time.Time) (map[string]jud
 		return nil, err
 	}
 	mark.raise(w.arrival.Newest)
-	switch awaited := w.awaited(); {
-	case awaited > 0:
-		return nil, behindSince(awaited)
+	switch {
+	case w.awaited() > 0:
+		return nil, w.behind()
 	case known >= w.needed() || w.arrival.Complete(span):
 		return metrics, nil
 	}
