@@ -120,6 +120,7 @@ func Add(ctx context.Context, mgr manager.Manager, options Options) error {
 		Save: r.save, Looked: r.metrics.looked, Clock: clock.RealClock{}, Calendar: options.Calendar,
 		Gates: r.gates, Notifier: r.notifier, Claim: r.claims.take, Policies: options.Policies.Current,
 		Describe: about.Reader{Cluster: r.live}.Experiment, Superseded: r.superseded,
+		Querying: func(e *v1alpha1.Experiment) { r.notifier.Querying(e.UID) },
 	}
 	options.Policies.OnChange(r.wakeAll)
 	if cache, watches := options.Objects.(*cluster.Cache); watches {

@@ -56,7 +56,7 @@ func (a alertmanager) request(m message, secret outbound.Secret, _ string) (outb
 	return outbound.Request{To: to, Body: data}, err
 }
 
-// labelsOf gives only what stays the same while a page is open. A user's labels can change its severity, and nothing else.
+// labelsOf gives only what tells one page from another. A user's labels can change its severity, and nothing else.
 func (a alertmanager) labelsOf(m message) map[string]string {
 	labels := map[string]string{}
 	maps.Copy(labels, a.labels)

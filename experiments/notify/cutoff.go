@@ -40,6 +40,29 @@ type keptSecret struct {
 	asked time.Time
 }
 
+func (d *Dispatcher) keep(key secretKey, secret outbound.Secret) {
+	if len(d.secrets) == 0 {
+		time.AfterFunc(d.timing.evict, d.evictSecrets)
+	}
+	d.secrets[key] = keptSecret{secret, time.Now()}
+}
+
+// evictSecrets drops those that no watch needs, and comes again for as long as any are left.
+func (d *Dispatcher) evictSecrets() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	needed := map[secretKey]bool{}
+	for _, s := range d.sources {
+		for _, l := range s.lanes {
+			needed[l.secretKey] = needed[l.secretKey] || s.watch != nil
+		}
+	}
+	maps.DeleteFunc(d.secrets, func(key secretKey, _ keptSecret) bool { return !needed[key] })
+	if len(d.secrets) > 0 && d.life.Err() == nil {
+		time.AfterFunc(d.timing.evict, d.evictSecrets)
+	}
+}
+
 // follow starts, updates or ends the watch on an Experiment.
 func (d *Dispatcher) follow(s *source, exp *v1alpha1.Experiment) {
 	status := exp.Status
@@ -57,7 +80,7 @@ func (d *Dispatcher) follow(s *source, exp *v1alpha1.Experiment) {
 	s.watch.subject = subject
 	for _, l := range s.lanes {
 		if kept := d.secrets[l.secretKey]; l.secret != "" && time.Since(kept.asked) >= d.timing.reread && d.life.Err() == nil {
-			d.secrets[l.secretKey] = keptSecret{kept.Secret, time.Now()}
+			d.keep(l.secretKey, kept.Secret)
 			to := l.destination
 			d.senders.Go(func() {
 				if _, err := d.secretOf(d.life, to, false); err != nil {
@@ -113,11 +136,20 @@ func (d *Dispatcher) Attended(uid types.UID, next time.Time) {
 	}
 }
 
+// Querying says that an Experiment's turn is about to wait for the metrics store. Its time starts anew.
+func (d *Dispatcher) Querying(uid types.UID) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if s := d.sources[uid]; s != nil && s.watch != nil {
+		s.watch.timer.Reset(d.timing.unattended)
+	}
+}
+
 // resolveInherited ends the page that an earlier controller could not put on record. A pager ignores one that is not open.
 func (d *Dispatcher) resolveInherited(s *source) {
 	m := d.inheritedPage(s.watch.subject, cutOffAlert.Name)
 	for _, l := range s.lanes {
-		if l.pages && !slices.ContainsFunc(l.open, m.samePage) {
+		if l.pages && !slices.ContainsFunc(l.open, l.samePage(m)) {
 			l.open = append(l.open, m)
 			d.page(l, d.pagesOf(s, s.watch.subject))
 		}
@@ -182,8 +214,8 @@ func (d *Dispatcher) pagesOf(s *source, exp *v1alpha1.Experiment) (pages []messa
 		pages = append(pages, d.newPage(exp, alert))
 	}
 	if s.watch != nil && s.watch.cutOff {
-		if m := d.newPage(exp, cutOffAlert); !slices.ContainsFunc(pages, m.samePage) {
-			pages = append(pages, m)
+		if !slices.ContainsFunc(pages, func(m message) bool { return m.Name == cutOffAlert.Name }) {
+			pages = append(pages, d.newPage(exp, cutOffAlert))
 		}
 	}
 	return pages

@@ -66,10 +66,13 @@ type timing struct {
 	pagerDutyGap time.Duration
 	// repeat is the time between sendings of an open page, as Prometheus has it.
 	repeat time.Duration
-	// unattended is how late a turn may end: longer than a query may hang, and short of a minute.
+	// unattended is how late a turn may end, or how long after its last query began: longer than one may hang,
+	// and short of a minute.
 	unattended time.Duration
 	// reread is how old a kept Secret gets while a canary serves: a rotated key, against a fleet's reads.
 	reread time.Duration
+	// evict is how long a Secret may be kept without need: credentials in memory, against walks over all Experiments.
+	evict time.Duration
 }
 
 func (t timing) gap(to destination) time.Duration {
@@ -132,6 +135,7 @@ func New(options Options) *Dispatcher {
 		timeout: 15 * time.Second, firstWait: time.Second, maxWait: 5 * time.Minute,
 		giveUp: 12 * time.Hour, linger: time.Minute, chatGap: time.Second,
 		pagerDutyGap: time.Second / 2, repeat: time.Minute, unattended: 40 * time.Second, reread: 10 * time.Minute,
+		evict: time.Minute,
 	}
 	d.life, d.end = context.WithCancel(context.Background())
 	return d
@@ -252,6 +256,7 @@ func (d *Dispatcher) drop(uid types.UID, resolve bool) {
 		for _, l := range s.lanes {
 			d.dismiss(l, resolve)
 		}
+		s.lanes = nil
 	}
 	delete(d.sources, uid)
 }

@@ -1,6 +1,7 @@
 package notify
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
 	"github.com/gavel-judge/gavel/experiments/outbound"
+	"github.com/gavel-judge/gavel/experiments/rollout"
 )
 
 // maxQueue bounds the messages that wait for one destination of one Experiment:
@@ -28,8 +30,9 @@ type lane struct {
 	queue []message
 	// urgency is that of the queue's most urgent message, so that those before it do not hold it up.
 	urgency atomic.Int32
-	// open holds the pages that have been raised, and repeat the timer that sends them again.
-	open            []message
+	// open holds the pages that have been raised, refused the triggers and ends that were given up,
+	// and repeat the timer that sends them again.
+	open, refused   []message
 	repeat          *time.Timer
 	thread, failure string
 	// lastSecret is for the sender alone. It resolves a page whose Secret has been deleted, as with its namespace.
@@ -69,7 +72,7 @@ func (d *Dispatcher) push(l *lane, m message) {
 		l.queue = slices.Delete(l.queue, 1, 2)
 		d.options.Lost(l.kind, "overflow")
 	}
-	m.queued = time.Now()
+	m.queued = cmp.Or(m.queued, time.Now())
 	l.setQueue(append(l.queue, m))
 	if l.stop != nil || d.life.Err() != nil {
 		return
@@ -101,9 +104,10 @@ func (l *lane) setQueue(queue []message) {
 func (d *Dispatcher) head(l *lane, crowded bool) (m message, to destination, thread string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if at := slices.IndexFunc(l.queue, func(m message) bool { return m.urgency() == urgent }); crowded && l.isChat() && at > 0 {
-		// A warning may still hold, unless the rollout has ended.
-		next := slices.IndexFunc(l.queue, func(m message) bool { return m.urgency() > 0 })
+	at := slices.IndexFunc(l.queue, func(m message) bool { return m.Severity == v1alpha1.SeverityError })
+	if crowded && l.isChat() && at > 0 {
+		// A warning or a request for approval may still hold, unless the rollout has ended.
+		next := slices.IndexFunc(l.queue, func(m message) bool { return m.urgency() > 0 || m.Reason == rollout.ReasonAwaitingApproval })
 		if l.queue[at].Phase.Ended() {
 			next = at
 		}
@@ -150,6 +154,7 @@ func (d *Dispatcher) deliver(ctx context.Context, l *lane) bool {
 		if reason := d.reasonToGiveUp(m, err); reason != "" {
 			log.Error(err, "Gave up a notification", "event", m.Name, "reason", reason)
 			d.options.Lost(to.kind, reason)
+			d.keepRefused(l)
 			return true
 		}
 		if d.outdated(l) {
@@ -183,9 +188,10 @@ func (d *Dispatcher) record(l *lane, thread string, err error) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	before := l.failure
-	l.failure = ""
 	if err != nil {
 		l.failure = err.Error()
+	} else if len(l.refused) == 0 {
+		l.failure = ""
 	}
 	if l.thread == "" {
 		l.thread = thread

@@ -58,3 +58,19 @@ func TestErrorsGoFirstAndEachStoryKeepsItsOrder(t *testing.T) {
 		t.Errorf("the rollback does not say what it has overtaken: %s", bodies[0])
 	}
 }
+
+func TestACrowdedChannelDropsOnlyProgressAndOnlyForAnError(t *testing.T) {
+	f := newFixture(t)
+	event := func(name, reason string, severity v1alpha1.Severity) message {
+		return message{Event: v1alpha1.Event{Name: name, Reason: reason, Severity: severity, Phase: v1alpha1.Paused}}
+	}
+	advanced, approval := event("Advanced", "", v1alpha1.SeverityInfo), event("Waiting", "AwaitingApproval", v1alpha1.SeverityInfo)
+	for want, last := range map[string]message{
+		"Advanced": event("Recovered", "", v1alpha1.SeverityInfo), "Waiting": event("Blind", "", v1alpha1.SeverityError),
+	} {
+		l := &lane{destination: destination{kind: "slack"}, queue: []message{advanced, approval, last}}
+		if m, _, _ := f.head(l, true); m.Name != want {
+			t.Errorf("before %s, %s goes first, want %s", last.Name, m.Name, want)
+		}
+	}
+}

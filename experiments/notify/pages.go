@@ -20,7 +20,7 @@ func (d *Dispatcher) page(l *lane, wanted []message) {
 	wanted = slices.DeleteFunc(slices.Clone(wanted), func(m message) bool { return rank(m.Severity) < rank(l.minSeverity) })
 	var open []message
 	for _, was := range l.open {
-		switch at := slices.IndexFunc(wanted, was.samePage); {
+		switch at := slices.IndexFunc(wanted, l.samePage(was)); {
 		case at < 0:
 			was.resolved = true
 			d.pushPage(l, was)
@@ -31,15 +31,22 @@ func (d *Dispatcher) page(l *lane, wanted []message) {
 	for _, m := range wanted {
 		d.pushPage(l, m)
 	}
-	if l.open = append(open, wanted...); len(l.open) > 0 && l.repeat == nil {
+	if l.open = append(open, wanted...); len(l.open) > 0 {
+		d.startRepeating(l)
+	}
+}
+
+func (d *Dispatcher) startRepeating(l *lane) {
+	if l.repeat == nil {
 		l.repeat = time.AfterFunc(d.timing.repeat, func() { d.repeatPages(l) })
 	}
 }
 
 // pushPage replaces what is queued for the same page.
 func (d *Dispatcher) pushPage(l *lane, m message) {
+	l.refused = slices.DeleteFunc(l.refused, l.samePage(m))
 	if len(l.queue) > 1 {
-		l.queue = append(l.queue[:1], slices.DeleteFunc(l.queue[1:], m.samePage)...)
+		l.queue = append(l.queue[:1], slices.DeleteFunc(l.queue[1:], l.samePage(m))...)
 	}
 	d.push(l, m)
 }
@@ -49,23 +56,44 @@ func (d *Dispatcher) pushPage(l *lane, m message) {
 func (d *Dispatcher) repeatPages(l *lane) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if len(l.open) == 0 || d.life.Err() != nil {
+	// Another lane may have raised the pages of one that was dismissed.
+	if len(l.open)+len(l.refused) == 0 || !slices.Contains(l.from.lanes, l) || d.life.Err() != nil {
 		l.repeat = nil
 		return
 	}
-	if _, lapses := l.service.(alertmanager); len(l.queue) == 0 && (lapses || l.failure != "") {
-		for _, m := range l.open {
-			d.push(l, m)
-		}
+	due := slices.Clone(l.refused)
+	if _, lapses := l.service.(alertmanager); lapses && len(l.queue) == 0 {
+		due = append(slices.DeleteFunc(due, func(m message) bool { return !m.resolved }), l.open...)
+	}
+	for _, m := range due {
+		d.pushPage(l, m)
 	}
 	l.repeat.Reset(d.timing.repeat)
 }
 
+// keepRefused leaves a page that was given up for the next repeat. An end is tried for as long as any message.
+func (d *Dispatcher) keepRefused(l *lane) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	m := l.queue[0]
+	if !m.resolved {
+		m.queued = time.Now()
+	}
+	if l.pages && !l.outdated() && time.Since(m.queued) <= d.timing.giveUp {
+		l.refused = append(l.refused, m)
+		d.startRepeating(l)
+	}
+}
+
 // outdated reports whether the head of the queue is a page of which there is later word.
+func (l *lane) outdated() bool {
+	return l.pages && slices.ContainsFunc(l.queue[1:], l.samePage(l.queue[0]))
+}
+
 func (d *Dispatcher) outdated(l *lane) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return l.pages && slices.ContainsFunc(l.queue[1:], l.queue[0].samePage)
+	return l.outdated()
 }
 
 // unresolved names the pages that the destination may hold open.
@@ -80,7 +108,11 @@ func (l *lane) unresolved() (names []string) {
 	return slices.Compact(names)
 }
 
-func (m message) samePage(other message) bool { return m.Name == other.Name }
+// samePage tells pages apart as the destination does. Of Alertmanager's labels, only the service can change.
+func (l *lane) samePage(m message) func(message) bool {
+	_, byLabels := l.service.(alertmanager)
+	return func(other message) bool { return m.Name == other.Name && (!byLabels || m.Service == other.Service) }
+}
 
 func (d *Dispatcher) newPage(exp *v1alpha1.Experiment, alert v1alpha1.Alert) message {
 	m := d.newMessage(exp, eventNow(exp, alert.Name, alert.Reason, alert.Message))

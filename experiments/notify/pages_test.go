@@ -223,6 +223,44 @@ func TestARefusedPageIsTriedAgainAndItsKeyStaysSecret(t *testing.T) {
 	f.wantPages(p, "+CanaryUnjudged")
 }
 
+func TestARefusalIsTriedAgainWhateverIsAcceptedAfterIt(t *testing.T) {
+	forEachPager(t, func(t *testing.T, f *fixture, kind string) {
+		refuse := answer(http.StatusBadRequest, "", "no")
+		p := f.addPager(kind, refuse)
+		f.exp.Spec.Notifications[0].MinSeverity = v1alpha1.SeverityWarning
+		repeat := func() {
+			if got := f.exp.Status.Deliveries[0].Error; got != "HTTP 400: no" {
+				t.Errorf("the status says %q", got)
+			}
+			f.repeatPages(f.sources[f.exp.UID].lanes[0])
+			f.senders.Wait()
+		}
+		f.raise(blind, paused)
+		repeat()
+		f.wantPages(p, "+RolloutNeedsAPerson +CanaryUnjudged")
+		p.mu.Lock()
+		p.faults, p.changes = []http.HandlerFunc{refuse}, nil
+		p.mu.Unlock()
+		f.raise()
+		repeat()
+		f.wantPages(p, "-RolloutNeedsAPerson -CanaryUnjudged")
+	})
+}
+
+func TestAPageFollowsItsServicesNewName(t *testing.T) {
+	forEachPager(t, func(t *testing.T, f *fixture, kind string) {
+		p := f.addPager(kind)
+		for _, f.exp.Spec.Service = range []v1alpha1.Name{"reviews", "ratings"} {
+			f.raise(blind)
+		}
+		f.raise()
+		f.wantPages(p, map[string]string{
+			"alertmanager": "+CanaryUnjudged -CanaryUnjudged +CanaryUnjudged -CanaryUnjudged",
+			"pagerDuty":    "+CanaryUnjudged -CanaryUnjudged",
+		}[kind])
+	})
+}
+
 func TestAPagerDutySecretNeedsOnlyItsKey(t *testing.T) {
 	request, err := pagerDuty{}.request(message{}, outbound.Secret{routingKey: []byte(testRoutingKey)}, "")
 	if err != nil || request.To.URL != "https://events.pagerduty.com/v2/enqueue" {
@@ -318,4 +356,34 @@ func TestACutOffControllerPagesWithAKeyThatWasRotated(t *testing.T) {
 	f.senders.Wait()
 	f.wantPages(retired, "")
 	f.wantPages(present, "+CanaryUnjudged")
+}
+
+func TestAQueryGivesATurnItsTimeAnew(t *testing.T) {
+	f := newFixture(t)
+	_, p := f.serving()
+	f.Attended(f.exp.UID, time.Now().Add(time.Hour))
+	f.settle()
+	_, before := p.read()
+	f.timing.unattended = 0
+	f.Querying(f.exp.UID)
+	p.awaitAttempts(len(before) + 1)
+	f.until(func(bool) bool { return !f.isSending(f.sources[f.exp.UID]) })
+	f.wantPages(p, "+CanaryUnjudged")
+}
+
+func TestSecretsAreKeptOnlyWhileACanaryServes(t *testing.T) {
+	for name, end := range map[string]func(*fixture){
+		"it ends":       func(f *fixture) { f.happen("RolledBack"); f.settle() },
+		"it is deleted": func(f *fixture) { f.Forget(f.exp.UID) },
+	} {
+		f := newFixture(t)
+		f.serving()
+		if f.evictSecrets(); len(f.Dispatcher.secrets) != 2 {
+			t.Errorf("%d Secrets are kept for a chat and a pager", len(f.Dispatcher.secrets))
+		}
+		end(f)
+		if f.evictSecrets(); len(f.Dispatcher.secrets) != 0 {
+			t.Errorf("%d Secrets are kept after %s", len(f.Dispatcher.secrets), name)
+		}
+	}
 }

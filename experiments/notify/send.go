@@ -115,7 +115,7 @@ func (d *Dispatcher) secretOf(ctx context.Context, to destination, cutOff bool) 
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if !errors.Is(err, outbound.ErrNoAnswer) {
-		d.secrets[to.secretKey] = keptSecret{secret, time.Now()}
+		d.keep(to.secretKey, secret)
 	}
 	return secret, err
 }
