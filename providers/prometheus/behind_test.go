@@ -137,6 +137,27 @@ func TestAWaitSaysWhetherTheCanaryGoesOn(t *testing.T) {
 	}
 }
 
+func TestAWaitKnowsTheCanaryByItsTargetInfo(t *testing.T) {
+	for ended, goesOn := range map[string]bool{teamPod: true, copyPod: false} {
+		f, end := newFixture(t, servers[0], errorRate), ago(2*step)
+		f.query = inRelease(f.query)
+		f.query.Telemetry.Preset = "opentelemetry"
+		for _, pod := range list(teamPod, copyPod) {
+			last := end.Add(step)
+			if pod == ended {
+				last = end.Add(-step)
+			}
+			l := labels{"job": f.query.Namespace + "/reviews", "instance": pod}
+			f.addUpTo(last, "target_info", l.With("k8s_pod_name", pod, "k8s_namespace_name", f.query.Namespace), 1, 1, 1)
+			f.addUpTo(last, httpDuration+"_count", l.With("http_response_status_code", "200"), 10, 20, 30)
+		}
+		_, err := f.source().Read(f.Context(), end.Add(-step), end)
+		if behind, is := errors.AsType[*providers.BehindError](err); !is || behind.GoesOn.IsZero() == goesOn {
+			t.Errorf("after the end of %s: got %#v, want a wait in which the canary goes on: %v", ended, err, goesOn)
+		}
+	}
+}
+
 func TestAServiceThatLagsHoldsUpNoneInItsBatch(t *testing.T) {
 	f, end := newFixture(t, servers[0], errorRate), ago(step)
 	queries := list(f.query, f.query, f.query)
