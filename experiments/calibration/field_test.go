@@ -128,6 +128,15 @@ func TestThePromisesHoldOnRealTraffic(t *testing.T) {
 	}
 }
 
+// In an ebb the baseline gets faster at each shift, as it would if it followed the load. That once excused 6% of the
+// canaries that are slow only when busy, which the check of the promise is too coarse to catch.
+func TestAnEbbDoesNotExcuseHarmUnderLoad(t *testing.T) {
+	const runs = 150
+	signal := simulated.Latency("p95", simulated.NativeBounds(-56, -8), 0.95, 0.15, 0.06, 0.5)
+	count, _ := lateDouble.run(t, defaultRules(t, signal), signal, gavel, runs)
+	checkAtMost(t, lateDouble.name, count, runs, 0.005)
+}
+
 func TestACanaryOnASlowNodeIsNotBlamed(t *testing.T) {
 	c := condition{signals: []simulated.Signal{simulated.P50}, prepare: func(s *simulated.Service) {
 		s.WithPods(5, 1)

@@ -13,6 +13,8 @@ const (
 	// Load matters when the baseline's own jumps lean that way by so many standard errors, and all the data by these
 	// log odds. The difference between the versions is not enough: it also grows when only the canary suffers from load.
 	leanZ, loadEvidence = 1.5, 3
+	// leastIdler is how much better an idler canary must have been to speak for that. Pods differ by less.
+	leastIdler = 0.08
 	// sureZ is the standard errors by which the baseline's jumps must show it, to excuse what cannot be measured.
 	sureZ = 2.6
 	// agreeZ is how far the versions' difference may take the estimate from what the baseline alone shows.
@@ -227,7 +229,8 @@ func (l *Load) estimate(shape *Shape, alone bool) {
 		z = math.Abs(z)
 	}
 	// A canary that was better while it was idler speaks for the load as the baseline's jumps do.
-	leans := z > leanZ || z > -leanZ && shape.saturates && l.Idler() > 0
+	mirrored := shape.saturates && l.Idler() > leastIdler
+	leans := z > leanZ || z > -leanZ && mirrored
 	busier := l.Canary > l.Baseline
 	if !leans && !busier {
 		return
@@ -255,7 +258,10 @@ func (l *Load) estimate(shape *Shape, alone bool) {
 	if !leans || bent || curve.logChance-flat.logChance < loadEvidence {
 		return
 	}
-	l.Effect = effect
+	if l.Effect = effect; shape.saturates && busier && !mirrored && z < sureZ {
+		// Only the canary shows the rise, as it would if it alone suffered from load.
+		l.Effect = own
+	}
 	unseen := curve.at(between(min(most, max(least, l.Canary)), l.Canary))
 	l.Effect.Variance += arith.Square(misfit*unseen.Value) + arith.MinCount
 	if alone && shape.saturates && l.Canary > most {
