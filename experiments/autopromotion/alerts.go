@@ -29,9 +29,10 @@ func (p *pass) alert(name, message, next string) {
 	event := v1alpha1.Event{
 		Sequence: 1, Time: metav1.NewTime(p.now), Name: name, Severity: v1alpha1.SeverityWarning, Phase: v1alpha1.Pending, Message: message, Next: next,
 	}
-	if name == eventStalled {
+	switch name {
+	case eventStalled:
 		event.Reason = p.status.Reason
-	} else if name == reasonRollStalled {
+	case reasonRollStalled:
 		event.Severity = v1alpha1.SeverityError
 	}
 	if len(timeline) > 0 {

@@ -38,7 +38,7 @@ func (r router) Check(ctx context.Context, objects routing.Reader) ([]routing.Fi
 		for _, p := range v.pathsTo(main, split.Baseline) {
 			if !slices.ContainsFunc(pairs, func(shifted pair) bool { return shifted.baseline == p.upstream }) {
 				report.Add(workload.Unnamed(r.target, main.raw, split.Baseline,
-					"give its path "+p.location.String()+" a canary Ingress of the same class"))
+					"give its path "+p.String()+" a canary Ingress of the same class"))
 			}
 		}
 	}

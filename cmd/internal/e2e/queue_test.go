@@ -71,8 +71,8 @@ func (w *world) queueingService(slowdown float64) *queueing {
 // roll fails the test on a pause. Its steps and tolerance are those that a minute of requests can decide.
 func (s *queueing) roll() rollout {
 	e := gatewayExperiment()
-	e.Spec.Steps = []v1alpha1.Step{{Weight: 20}, {Weight: 60}, {Weight: 100}}
-	e.Spec.Metrics[1].Tolerance.Relative, e.Spec.Analysis.MinStepDuration = "15%", "10s"
+	e.Spec.Steps = []v1alpha1.Step{{Weight: 20}, {Weight: 50}, {Weight: 100}}
+	e.Spec.Metrics[1].Tolerance.Relative, e.Spec.Analysis.MinStepDuration = "15%", "20s"
 	r := s.start(e)
 	stopped := r.await("a verdict", func(s v1alpha1.ExperimentStatus) bool { return s.Phase.Ended() || s.Phase == v1alpha1.Paused })
 	if stopped.Status.Phase == v1alpha1.Paused {

@@ -40,7 +40,10 @@ func (f fixture) shifted(t *testing.T, run string, pick routing.Pick, want routi
 }
 
 func versionAt(client *http.Client, method, url string) string {
-	response := must(client.Do(must(http.NewRequest(method, url, nil))))
+	response, err := client.Do(must(http.NewRequest(method, url, nil)))
+	if err != nil {
+		panic(err)
+	}
 	defer response.Body.Close()
 	return response.Header.Get(VersionHeader)
 }
