@@ -36,11 +36,3 @@ func (t *tick) heartbeat() *v1alpha1.Heartbeat {
 	}
 	return beat
 }
-
-func (t *tick) deadline() *v1alpha1.Deadline {
-	d, found := t.state.Deadline(t.rulesInForce())
-	if !found {
-		return nil
-	}
-	return &v1alpha1.Deadline{Time: metav1.NewTime(d.Time), Reason: d.Reason, Message: d.Message}
-}

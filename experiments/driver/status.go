@@ -165,3 +165,11 @@ func clip(message string) string {
 	}
 	return strings.ToValidUTF8(message, "")
 }
+
+func (t *tick) deadline() *v1alpha1.Deadline {
+	d, found := t.state.Deadline(t.rulesInForce())
+	if !found {
+		return nil
+	}
+	return &v1alpha1.Deadline{Time: metav1.NewTime(d.Time), Reason: d.Reason, Message: d.Message}
+}

@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
-	"github.com/gavel-judge/gavel/experiments/outbound"
 	"github.com/gavel-judge/gavel/experiments/rollout"
 )
 
@@ -32,35 +31,6 @@ type watch struct {
 	// inherited says that another controller had the canary. It may have left a page open even if it handed over,
 	// as when the person who was paged restarts it. Only one that was interrupted is likely enough to tell a chat.
 	inherited, interrupted bool
-}
-
-// keptSecret is a Secret as it was last read. It is nil if that failed.
-type keptSecret struct {
-	outbound.Secret
-	asked time.Time
-}
-
-func (d *Dispatcher) keep(key secretKey, secret outbound.Secret) {
-	if len(d.secrets) == 0 {
-		time.AfterFunc(d.timing.evict, d.evictSecrets)
-	}
-	d.secrets[key] = keptSecret{secret, time.Now()}
-}
-
-// evictSecrets drops those that no watch needs, and comes again for as long as any are left.
-func (d *Dispatcher) evictSecrets() {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	needed := map[secretKey]bool{}
-	for _, s := range d.sources {
-		for _, l := range s.lanes {
-			needed[l.secretKey] = needed[l.secretKey] || s.watch != nil
-		}
-	}
-	maps.DeleteFunc(d.secrets, func(key secretKey, _ keptSecret) bool { return !needed[key] })
-	if len(d.secrets) > 0 && d.life.Err() == nil {
-		time.AfterFunc(d.timing.evict, d.evictSecrets)
-	}
 }
 
 // follow starts, updates or ends the watch on an Experiment.

@@ -92,30 +92,3 @@ func (to destination) word(m message, secret outbound.Secret, thread string) (ou
 	}
 	return request, err
 }
-
-// secretOf reads the Secret each time, so that one that is mended or rotated takes effect.
-// Only a controller that is cut off from the cluster uses the last one that it read.
-func (d *Dispatcher) secretOf(ctx context.Context, to destination, cutOff bool) (outbound.Secret, error) {
-	if to.secret == "" {
-		return nil, nil
-	}
-	d.mu.Lock()
-	secret := d.secrets[to.secretKey].Secret
-	d.mu.Unlock()
-	if cutOff && secret != nil {
-		return secret, nil
-	}
-	secrets := d.options.Secrets
-	if to.shared {
-		secrets = d.options.Shared.Secrets
-	}
-	ctx, cancel := context.WithTimeout(ctx, d.timing.timeout)
-	defer cancel()
-	secret, err := secrets.Read(ctx, to.namespace, to.secret)
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if !errors.Is(err, outbound.ErrNoAnswer) {
-		d.keep(to.secretKey, secret)
-	}
-	return secret, err
-}

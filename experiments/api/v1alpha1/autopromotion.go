@@ -193,3 +193,11 @@ type Retirement struct {
 	// Unrouted says that nothing that Gavel added for it is left.
 	Unrouted bool `json:"unrouted,omitempty"`
 }
+
+// Service is the one in the template, or else the one that Gavel has found for the workload.
+func (a *AutoPromotion) Service() Name {
+	if w := a.Status.Workload; w != nil && w.Service != "" {
+		return w.Service
+	}
+	return a.Spec.Template.Spec.Service
+}

@@ -6,17 +6,13 @@ import (
 	"strings"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
-	"github.com/gavel-judge/gavel/routing"
 )
 
 // cookiePattern is the regular expression by which Flagger's guides match one cookie.
 var cookiePattern = regexp.MustCompile(`^\^\(\.\*\?;\)\?\(([\w-]+)=([\w-]+)\)\(;\.\*\)\?\$$`)
 
-// The schema's limits on a match's method and on the name of an affinity cookie.
-var (
-	methods    = []string{"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
-	cookieName = regexp.MustCompile(`^[A-Za-z0-9][-\w.]{0,39}$`)
-)
+// methods must equal the Enum marker of v1alpha1.Match.Method, which Go code cannot read.
+var methods = []string{"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
 
 // flaggerMatch reports false unless it can carry every condition, since a match without one takes more requests.
 func flaggerMatch(alternative *field) (match v1alpha1.Match, ok bool) {
@@ -73,26 +69,4 @@ func flaggerNginxMatch(alternative *field) (v1alpha1.Match, bool) {
 		match.Cookies = map[string]string{name: "always"}
 	}
 	return match, ok
-}
-
-// flaggerAffinity gives every weight below 100 the cookie.
-func (c *conversion) flaggerAffinity(affinity *field) {
-	name := affinity.at("cookieName")
-	pick := routing.Pick{Affinity: routing.Affinity{Cookie: name.text()}}
-	if !cookieName.MatchString(name.text()) || !c.supports(pick, routing.Traffic{Weight: 1}) {
-		affinity.leave("Affinity needs Istio or an HTTPRoute, and a plain cookieName.")
-		return
-	}
-	for _, setting := range affinity.members() {
-		if setting != name {
-			setting.leave("Gavel's one cookie names either version, and lasts for one step.")
-		}
-	}
-	name.change("Each step draws the users again. With few users, take affinity off the last weight below 100 " +
-		"(docs/experiments.md).")
-	for i, step := range c.spec.Steps {
-		if step.Weight > 0 && step.Weight < 100 {
-			c.spec.Steps[i].Affinity = v1alpha1.Affinity(pick.Affinity)
-		}
-	}
 }
