@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -75,7 +74,7 @@ func (p *pass) withoutBystanders(ctx context.Context, deployments []appsv1.Deplo
 	if len(deployments) < 2 {
 		return deployments, nil
 	}
-	service, err := p.Objects.Get(ctx, corev1.SchemeGroupVersion.WithKind("Service"), p.auto.Namespace, string(p.auto.Spec.Template.Spec.Service))
+	service, err := p.Objects.Get(ctx, serviceKind, p.auto.Namespace, string(p.auto.Spec.Template.Spec.Service))
 	if err != nil {
 		return deployments, client.IgnoreNotFound(err)
 	}

@@ -73,9 +73,9 @@ func mark(object *unstructured.Unstructured, field, key, value string) {
 	_ = unstructured.SetNestedField(object.Object, value, "metadata", field, key) // both fields are maps
 }
 
-// ProbeEvery is how long a Deployment may stay unpaused after the mutating policy has been removed.
+// probeEvery is how long a Deployment may stay unpaused after the mutating policy has been removed.
 // It costs one dry run for each namespace.
-const ProbeEvery = time.Minute
+const probeEvery = time.Minute
 
 // Policy finds out whether an admission policy pauses a held Deployment in the write that changes its template.
 // That the policy exists would not show that it is bound, in effect, and covers the namespace. The zero value is ready.
@@ -94,7 +94,7 @@ func (p *Policy) Known(namespace string, now time.Time) (pauses, known bool) {
 	p.lock.Lock()
 	defer p.lock.Unlock()
 	last, probed := p.probes[namespace]
-	return last.pauses, probed && now.Sub(last.at) < ProbeEvery
+	return last.pauses, probed && now.Sub(last.at) < probeEvery
 }
 
 // pauses tries a change of the template in a dry run. Any failure counts as no, which keeps the Deployment paused.

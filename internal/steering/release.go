@@ -63,7 +63,7 @@ func (r *Release) Look(ctx context.Context, now time.Time) (Standing, error) {
 	} else if r.version == "" && auto.Spec.Workload == nil {
 		r.version = r.Wanted
 	}
-	s := StandingOf(auto, r.version)
+	s := standingOf(auto, r.version)
 	isNewest := newest.Version == r.version
 	r.wasNewest = r.wasNewest || isNewest
 	// Among Deployments or revisions, a run that has begun has its own outcome whatever follows it.

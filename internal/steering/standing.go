@@ -33,8 +33,8 @@ type Standing struct {
 	Experiment string `json:"experiment,omitempty"`
 }
 
-// StandingOf reads from an AutoPromotion's status where a version stands, and never takes another's outcome for it.
-func StandingOf(auto *v1alpha1.AutoPromotion, version string) Standing {
+// standingOf reads from an AutoPromotion's status where a version stands, and never takes another's outcome for it.
+func standingOf(auto *v1alpha1.AutoPromotion, version string) Standing {
 	s := Standing{Version: version, Message: auto.Status.Message}
 	if w := auto.Status.Workload; w != nil && w.Version == version {
 		s.Outcome, s.Judged, s.Experiment = templateOutcomes[w.State], w.Judged, w.Experiment

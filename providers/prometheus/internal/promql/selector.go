@@ -20,7 +20,6 @@ type Operator = labels.MatchType
 // The operators.
 const (
 	Equal    = labels.MatchEqual
-	NotEqual = labels.MatchNotEqual
 	Match    = labels.MatchRegexp
 	NotMatch = labels.MatchNotRegexp
 )
