@@ -1,4 +1,4 @@
-# `make demo` and `make test` need only Go, and set up the rest under .tools/.
+# `make demo` and `make test-unit` need only Go. `make test` sets up its servers under .tools/; see CONTRIBUTING.md.
 
 TOOLS := $(CURDIR)/.tools/bin
 GO_TEST_FLAGS ?=

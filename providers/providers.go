@@ -1,5 +1,5 @@
 // Package providers defines how Gavel reads exact counts and buckets from a metrics store.
-// Each subfolder is one backend.
+// Each store has a subfolder.
 package providers
 
 import (

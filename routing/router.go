@@ -1,5 +1,5 @@
 // Package routing defines how Gavel reads and shifts a traffic split.
-// Each subfolder is one router. A router only works out changes; Apply writes them.
+// Each router has a subfolder. A router only works out changes; Apply writes them.
 package routing
 
 import (

@@ -3,6 +3,7 @@
 //
 // The timeline is the queue, and status.deliveries holds each destination's place in it.
 // So an event is stored before it is sent, and is sent at least once across restarts.
+// The one exception, in cutoff.go, is the word that a controller cannot store.
 package notify
 
 import (

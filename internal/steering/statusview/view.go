@@ -1,5 +1,6 @@
-// Package statusview draws an Experiment's status: its steps, each metric's
-// interval against its tolerance, and the sentence that says what Gavel does.
+// Package statusview reads a status for people: where a rollout stands, what happens next, and which commands it takes.
+// The terminal, the dashboard and reports share those. For the terminal it also draws the steps, and each metric's
+// interval against its tolerance.
 package statusview
 
 import (
