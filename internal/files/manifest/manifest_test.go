@@ -85,7 +85,7 @@ func TestErrorsNameThePlaceAndTheCause(t *testing.T) {
 		{with("- weight: 30", "-"), "line 15: spec.steps[1]: must be a mapping, not empty"},
 		{with("warmup: 1m", `warmup: ""`), "line 19: spec.analysis.warmup: must not be empty"},
 		{with("service: classifier", "service: *name"), "line 8: an alias of an unknown anchor"},
-		{with("virtualService: classifier", "virtualService: a/b"), "spec.routing.istio.virtualService: should match"},
+		{with("virtualService: classifier", "virtualService: a/b/c"), "spec.routing.istio.virtualService: should match"},
 		{with("weight: 70", "weight: 20"), "line 16: spec.steps[2]: weight 20 must be above"},
 		{with("  service: classifier\n", ""), "line 7: spec.service: required"},
 		{with("  routing:\n    istio: {virtualService: classifier}\n", ""), "line 7: spec.routing: required"},

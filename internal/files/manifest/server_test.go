@@ -41,7 +41,7 @@ func TestTheAPIServerAgrees(t *testing.T) {
 		{"version: v2", "version: 2", "spec.canary.version"},
 		{"  canary: {version: v2}\n", "", "canary"},
 		{"istio: {virtualService: classifier}", "istio: {}", "spec.routing.istio"},
-		{"istio: {virtualService: classifier}", "istio: {virtualService: other/classifier}", "spec.routing.istio.virtualService"},
+		{"istio: {virtualService: classifier}", "istio: {virtualService: other/shop/classifier}", "spec.routing.istio.virtualService"},
 		{"istio: {virtualService: classifier}", "settle: 5s", "spec.routing"},
 		{"  routing:\n", "  routing:\n    knative: {}\n", "spec.routing"},
 		{"weight: 30", "weight: 130", "spec.steps[1].weight"},
