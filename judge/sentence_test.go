@@ -36,7 +36,7 @@ func effectSentence(kind Kind, s standing, baseline float64, effect Effect) stri
 func TestABoundThatSaysNothingIsLeftOut(t *testing.T) {
 	for want, effect := range map[string]Effect{
 		"+35% (+27% to +44%)":          {Estimate: 0.35, Low: 0.27, High: 0.44},
-		"+1.5% (range not known yet)":  {Estimate: 0.015, Low: -0.16, High: 72.66},
+		"+1.5% (range still wide)":     {Estimate: 0.015, Low: -0.16, High: 72.66},
 		"+90% (at least +40%)":         {Estimate: 0.9, Low: 0.4, High: math.Inf(1)},
 		"over 100 times as much":       {Estimate: 1e12, Low: 1e9, High: 1e15},
 		"+0% (-1% to +1%)":             {Estimate: -1e-7, Low: -0.01, High: 0.01},

@@ -102,7 +102,7 @@ func (m *machine) revert(c Command) error {
 	}
 	m.allow(previous, "", c.did("it was put back"))
 	m.Previous, m.Reverting, m.SetAside = "", true, true
-	m.Rejection = Rejection{Version: d.Version, Result: RolledBack, Message: sentence(c.did("it was rolled back after its promotion"))}
+	m.Rejection = Rejection{Version: d.Version, Result: RolledBack, Message: sentence(c.did("it had been promoted, and was rolled back"))}
 	m.ready.Outcomes = append(m.ready.Outcomes, Outcome{d.Version, experiment, RolledBack})
 	m.alert("RolledBack", fmt.Sprintf("Deployment %s goes back to %s: %s.", d.Name, previous, c.did(d.Version+" was rolled back")),
 		"That template stays held until it changes.")

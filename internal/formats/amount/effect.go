@@ -44,7 +44,7 @@ func (e Effect) Text(write func(float64) string, unit string) string {
 	near := func(bound float64) bool {
 		return finite(bound) && math.Abs(bound-e.Estimate) <= reach && !(e.Relative && math.Abs(bound) > HugeChange)
 	}
-	interval := "range not known yet"
+	interval := "range still wide"
 	switch low, high := near(e.Low), near(e.High); {
 	case low && high:
 		interval = number(e.Low) + " to " + number(e.High)
