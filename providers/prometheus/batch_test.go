@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
-	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -35,15 +34,7 @@ func serve(t testing.TB, handler http.HandlerFunc) string {
 }
 
 // forward returns a handler that passes requests to the real Prometheus.
-func forward(t testing.TB) http.Handler { return proxyTo(t, servers[0].URL) }
-
-func proxyTo(t testing.TB, address string) http.Handler {
-	target, err := url.Parse(address)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return httputil.NewSingleHostReverseProxy(target)
-}
+func forward(t testing.TB) http.Handler { return prometheustest.Proxy(t, servers[0].URL) }
 
 func openAll(t testing.TB, cfg prometheus.Config, queries []providers.Query) []providers.Source {
 	t.Helper()

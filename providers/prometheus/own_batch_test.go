@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/gavel-judge/gavel/internal/testserver/prometheustest"
 	"github.com/gavel-judge/gavel/judge"
 	"github.com/gavel-judge/gavel/providers"
 	"github.com/gavel-judge/gavel/providers/prometheus"
@@ -76,7 +77,7 @@ func (f *fixture) addPod(l labels, random *rand.Rand, fault int) {
 
 // counting puts the fixture's store behind a proxy that counts queries.
 func (f *fixture) counting() *atomic.Int64 {
-	sent, next := new(atomic.Int64), proxyTo(f, f.server.URL)
+	sent, next := new(atomic.Int64), prometheustest.Proxy(f, f.server.URL)
 	f.config.URL = serve(f, func(w http.ResponseWriter, r *http.Request) {
 		sent.Add(1)
 		next.ServeHTTP(w, r)

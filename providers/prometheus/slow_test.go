@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gavel-judge/gavel/internal/testserver/prometheustest"
 	"github.com/gavel-judge/gavel/judge"
 	"github.com/gavel-judge/gavel/providers"
 	"github.com/gavel-judge/gavel/providers/prometheus"
@@ -47,7 +48,7 @@ func newHangingStore(t *testing.T) *hangingStore {
 
 // settingAllAside returns an address at which every service is slow: no shared query, with its short timeout, is answered.
 func (s *hangingStore) settingAllAside(t *testing.T) string {
-	next := proxyTo(t, s.url)
+	next := prometheustest.Proxy(t, s.url)
 	return serve(t, func(w http.ResponseWriter, r *http.Request) {
 		if timeout, _ := strconv.ParseFloat(formOf(t, r).Get("timeout"), 64); timeout < 20 {
 			<-r.Context().Done()

@@ -5,8 +5,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -17,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/internal/testserver/prometheustest"
 )
 
 // ownShard is the shard of a world's own controllers. The shared controller leaves its Experiments alone.
@@ -145,10 +144,7 @@ type frontage struct {
 }
 
 func (w *world) newFrontage() *frontage {
-	target, err := url.Parse(w.prometheus.URL)
-	noError(w.t, err)
-	f, proxy := &frontage{}, httputil.NewSingleHostReverseProxy(target)
-	proxy.ErrorHandler = func(reply http.ResponseWriter, _ *http.Request, _ error) { reply.WriteHeader(http.StatusBadGateway) }
+	f, proxy := &frontage{}, prometheustest.Proxy(w.t, w.prometheus.URL)
 	server := httptest.NewServer(http.HandlerFunc(func(reply http.ResponseWriter, r *http.Request) {
 		if fault := f.fault.Load(); fault != nil {
 			(*fault)(reply, r)

@@ -3,8 +3,6 @@ package scale
 import (
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -106,7 +104,5 @@ func realStore(b *testing.B, t *traffic) *store {
 			}
 		}
 	}()
-	target, err := url.Parse(prometheus.URL)
-	noError(b, err)
-	return serve(b, httputil.NewSingleHostReverseProxy(target))
+	return serve(b, prometheustest.Proxy(b, prometheus.URL))
 }
