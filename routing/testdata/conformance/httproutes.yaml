@@ -4,8 +4,7 @@ metadata: {name: reviews}
 spec:
   parentRefs: [{group: "", kind: Service, name: reviews}]
   rules:
-    - name: all
-      backendRefs:
+    - backendRefs:
         - {name: reviews-stable, port: 80}
         - {name: reviews-next, port: 80, weight: 0}
 ---
@@ -15,8 +14,7 @@ metadata: {name: partners}
 spec:
   parentRefs: [{group: "", kind: Service, name: partners}]
   rules:
-    - name: partners
-      backendRefs:
+    - backendRefs:
         - {name: reviews-stable, port: 80, weight: 3}
         - {name: reviews-next, port: 80, weight: 0}
         - {name: legacy, port: 80}
