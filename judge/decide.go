@@ -77,7 +77,7 @@ func (j *Judge) hold(v *Verdict, metric finding) {
 	obstacle, reason := j.state.Split.obstacle()
 	traffic := &j.state.Traffic
 	missing, early := traffic.missing(j.state.Next == 100)
-	few := traffic.Callers.Few() && j.state.Mode == Compare && !j.state.Direct.found()
+	few := traffic.Callers.Few() && traffic.Callers.Lasted(traffic.Weight) && j.state.Mode == Compare && !j.state.Direct.found()
 	switch {
 	case missing != "" && !early && obstacle != SplitAbsent:
 		v.Outcome, v.Obstacle, v.Reason = Undecided, RequestsMissing, missing

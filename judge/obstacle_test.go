@@ -68,6 +68,35 @@ func TestTheSplitMaySettleAndMend(t *testing.T) {
 	expect(t, v, judge.Pass, "")
 }
 
+// Each request is routed by itself, to two pods a side. The weight takes hold at some time in the first interval.
+func TestAWeightThatTakesHoldLateIsNotPutDownToCallers(t *testing.T) {
+	const rollouts, requests = 2000, 200
+	blamed := 0
+	for seed := range uint64(rollouts) {
+		random := rand.New(rand.NewPCG(seed, 4))
+		decide := ruleOf(t, newJudge(t, judge.Config{FalseRollbackRate: 0.01, FalsePromotionRate: 0.05,
+			Metrics: []judge.Metric{{Name: "errors", Kind: judge.ErrorRate, Tolerance: judge.Tolerance{Absolute: 0.001}}}}))
+		for i, late := 0, random.IntN(requests); i < 10; i, late = i+1, 0 {
+			pods := []judge.Sample{{Instance: "a"}, {Instance: "b"}, {Instance: "c"}, {Instance: "d"}}
+			for request := range requests {
+				if request < late {
+					pods[random.IntN(2)].Total++
+				} else {
+					pods[random.IntN(4)].Total++
+				}
+			}
+			samples := map[string]judge.Samples{"errors": {Baseline: pods[:2], Canary: pods[2:]}}
+			if decide(judge.Observation{Weight: 50, Metrics: samples}, judge.Stage{Next: 100}).Obstacle == judge.StickyTraffic {
+				blamed++
+				break
+			}
+		}
+	}
+	if blamed > rollouts/100 {
+		t.Errorf("%d of %d rollouts were put down to sticky callers", blamed, rollouts)
+	}
+}
+
 func TestHarmFailsDespiteAnObstacle(t *testing.T) {
 	decide := edited(gavel(t, simulated.Errors, simulated.Accuracy), func(o *judge.Observation) { o.Weight = 10 })
 	v, _ := hold(simulated.NewService(1, 10, simulated.Errors), decide, 90, judge.Stage{Next: 30}, 20)

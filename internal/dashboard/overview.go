@@ -126,7 +126,7 @@ func overviewOf(l *listing, f filter, scope Scope) *overview {
 	o.offer(numbers)
 	if o.Unattended > 0 {
 		o.Notices = append(o.Notices, notice{badge{noController, "bad"}, fmt.Sprintf(
-			"This concerns %s of the rollouts here. Until one runs, their traffic stays where it is, even if the canary is harmful.", count(o.Unattended))})
+			"This concerns %s of the rollouts that this dashboard reads, whatever the filter. Until one runs, their traffic stays where it is, even if the canary is harmful.", count(o.Unattended))})
 	}
 	if f.Namespace != "" && !scope.covers(f.Namespace) {
 		o.Notices = append(o.Notices, notice{badge{"Out of view", "warn"}, "This dashboard reads only " + scope.String() + "."})

@@ -224,12 +224,12 @@ spec: {hosts: [model], http: [{delegate: {name: theirs, namespace: %s}}]}`, othe
 		return e
 	}
 
-	for _, e := range []*v1alpha1.Experiment{naming(other.namespace+"/theirs", "slack"), naming("ours", other.namespace+"/theirs")} {
-		if err := in.client.Create(t.Context(), e); err == nil || !strings.Contains(err.Error(), other.namespace+"/theirs") {
-			t.Errorf("a name with a namespace gave %v", err)
-		}
+	foreign := other.namespace + "/theirs"
+	if err := in.client.Create(t.Context(), naming("ours", foreign)); err == nil || !strings.Contains(err.Error(), foreign) {
+		t.Errorf("a Secret's name with a namespace gave %v", err)
 	}
-	for _, r := range []rollout{in.start(naming("theirs", "theirs")), in.start(naming("delegating", "theirs"))} {
+	for _, route := range []string{"theirs", foreign, "delegating"} {
+		r := in.start(naming(route, "theirs"))
 		r.endsAs(v1alpha1.Failed)
 		r.awaitNow("a failed delivery", func(s v1alpha1.ExperimentStatus) bool {
 			return slices.ContainsFunc(s.Deliveries, func(d v1alpha1.Delivery) bool { return strings.Contains(d.Error, "not found") })

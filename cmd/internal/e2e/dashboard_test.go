@@ -133,7 +133,8 @@ func TestDashboardTellsWhatHasStopped(t *testing.T) {
 	front, path := w.newAPIFront(), "experiments/"+w.namespace+"/"+app
 	controller := w.controllerApart(front.flag, "--dashboard-address=127.0.0.1:0")
 	own := dashboardOf(t, controller)
-	laptop := dashboardOf(t, startProcess(t, w.command(gavelPath, "dashboard", "-A", "--address=127.0.0.1:0", front.flag)))
+	// Other tests leave rollouts without a controller, and the list would rightly tell of those too.
+	laptop := dashboardOf(t, startProcess(t, w.command(gavelPath, "dashboard", "-n", w.namespace, "--address=127.0.0.1:0", front.flag)))
 	list := "?namespace=" + w.namespace
 	pages := []string{own + list, own + path, laptop + list, laptop + path}
 	awaitAll := func(words ...string) {

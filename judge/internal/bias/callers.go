@@ -30,6 +30,8 @@ const (
 	fewCallers = 120
 	// An interval strays by so many standard errors, and so many in a row are a change of the split.
 	strayZ, maxStrays = 4, 4
+	// lastingLooks dilute one interval in which the weight took hold late, and fit in a step of the default length.
+	lastingLooks = 6
 	// dispersionDoubt is the number of intervals at which doubt doubles a measured dispersion, as with Student's t.
 	dispersionDoubt = 8
 	// leastDue is the requests from which a shortfall is taken as normal.
@@ -229,3 +231,8 @@ func (c *Callers) Certain() bool { return c.Sticky() > 0.8 || c.Uneven && c.Stic
 
 // Few says that they are too few to compare the versions.
 func (c *Callers) Few() bool { return c.Certain() && c.Count() < fewCallers }
+
+// Lasted says that the share at a weight has been seen for long enough to be put down to the callers.
+func (c *Callers) Lasted(weight float64) bool {
+	return slices.ContainsFunc(c.Splits[:], func(s split) bool { return s.Weight == weight && s.Looks >= lastingLooks })
+}
