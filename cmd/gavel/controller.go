@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-	"runtime"
 	"runtime/debug"
 
 	"github.com/go-logr/logr"
@@ -60,7 +59,6 @@ func runController(cmd *cobra.Command, g *globals, flags *controllerFlags) error
 	if err != nil {
 		return err
 	}
-	runtime.MemProfileRate = 0 // nothing serves the profile
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 	}

@@ -2,11 +2,15 @@ package scale
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -14,6 +18,7 @@ import (
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 	"github.com/prometheus/procfs"
+	"golang.org/x/sync/errgroup"
 )
 
 // build makes a static program without debugging tables, as the Dockerfile does.
@@ -35,19 +40,29 @@ const home = "default"
 
 type controller struct {
 	metricsURL string
+	// profileURL is empty without -profiles.
+	profileURL string
 	pid        int
 	// stop kills it, and may be called again.
 	stop func()
 }
 
-func startController(b *testing.B, binary, kubeconfig, prometheusURL string) *controller {
+func freeAddress(b *testing.B) string {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	noError(b, err)
-	address := listener.Addr().String()
 	noError(b, listener.Close())
+	return listener.Addr().String()
+}
+
+func startController(b *testing.B, binary, kubeconfig, prometheusURL string) *controller {
+	address, profileURL := freeAddress(b), ""
 	running, kill := context.WithCancel(b.Context())
 	command := exec.CommandContext(running, binary, "controller", "--kubeconfig", kubeconfig,
 		"--prometheus-url", prometheusURL, "--metrics-address", address, "--log-level", "error")
+	if *profiles != "" {
+		address := freeAddress(b)
+		command.Args, profileURL = append(command.Args, "--profile-address", address), "http://"+address+"/debug/pprof/"
+	}
 	command.Stderr, command.Env = os.Stderr, append(os.Environ(), "POD_NAMESPACE="+home)
 	noError(b, command.Start())
 	stop := func() {
@@ -60,7 +75,34 @@ func startController(b *testing.B, binary, kubeconfig, prometheusURL string) *co
 		connection, err := new(net.Dialer).DialContext(ctx, "tcp", address)
 		return err == nil && connection.Close() == nil, nil
 	})
-	return &controller{"http://" + address + "/metrics", command.Process.Pid, stop}
+	return &controller{"http://" + address + "/metrics", profileURL, command.Process.Pid, stop}
+}
+
+// profile writes the controller's profiles of the coming window to the folder of -profiles.
+func (c *controller) profile(b *testing.B) (wait func()) {
+	var group errgroup.Group
+	seconds := fmt.Sprintf("?seconds=%.0f", window.Seconds())
+	for name, path := range map[string]string{"cpu": "profile" + seconds, "allocs": "allocs" + seconds, "heap": "heap?gc=1"} {
+		if c.profileURL != "" {
+			file := filepath.Join(*profiles, strings.ReplaceAll(b.Name(), "/", "-")+"."+name)
+			group.Go(func() error { return download(b.Context(), c.profileURL+path, file) })
+		}
+	}
+	return func() { noError(b, group.Wait()) }
+}
+
+func download(ctx context.Context, url, file string) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return err
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	data, err := io.ReadAll(response.Body)
+	return errors.Join(err, os.WriteFile(file, data, 0o600))
 }
 
 // memory needs Linux. Samples could miss a peak, and the kernel's record of it cannot.

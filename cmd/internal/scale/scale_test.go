@@ -12,6 +12,7 @@ var (
 	window       = flag.Duration("window", 2*time.Minute, "how long to measure each steady state")
 	perNamespace = flag.Int("per-namespace", 100, "services in each namespace")
 	prebuilt     = flag.String("controller", "", "the gavel program to measure, in place of one that is built")
+	profiles     = flag.String("profiles", "", "a folder for the controller's CPU and memory profiles")
 )
 
 const (
@@ -75,6 +76,7 @@ func crashAll(b *testing.B, gavel *controller, fleet *fleet, load *traffic, inte
 }
 
 func measure(b *testing.B, gavel *controller, fleet *fleet, metrics *store, experiments float64, interval time.Duration) {
+	defer gavel.profile(b)()
 	reads, samples, queries := fleet.reads(b), []sample{gavel.sample(b)}, metrics.queries.Load()
 	for range *window / sampleEvery {
 		time.Sleep(sampleEvery)

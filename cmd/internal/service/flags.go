@@ -33,6 +33,7 @@ type Flags struct {
 	Shard string
 
 	metricsAddress, probeAddress string
+	profileAddress               string
 	elect                        bool
 	leaseNamespace, leaseName    string
 	leaseDuration                time.Duration
@@ -46,6 +47,7 @@ func (f *Flags) Bind(set *pflag.FlagSet) {
 	set.StringVar(&f.Shard, "shard", "", "run only what has the label "+v1alpha1.ShardLabel+" with this value (default what has none)")
 	set.StringVar(&f.metricsAddress, "metrics-address", "", "host:port at which to serve /metrics (default none)")
 	set.StringVar(&f.probeAddress, "probe-address", "", "host:port at which to serve /healthz and /readyz (default none)")
+	set.StringVar(&f.profileAddress, "profile-address", "", "host:port at which to serve Go's profiles under /debug/pprof/, with no login (default none)")
 	set.BoolVar(&f.elect, leaderElectFlag, false, "work only while holding a Lease, so that replicas can stand by (default true in a pod)")
 	set.StringVar(&f.leaseNamespace, "lease-namespace", "", "namespace of the Lease (default the pod's, or the context's)")
 	set.StringVar(&f.leaseName, "lease-name", "", "name of the Lease (default gavel, or gavel-SHARD)")
@@ -80,7 +82,11 @@ func (f *Flags) complete(kube cli.Kube) error {
 	if f.leaseDuration < shortestLease || f.leaseDuration%time.Second != 0 {
 		faults = append(faults, fmt.Errorf("--lease-duration: %s is not a whole number of seconds, of at least %s", f.leaseDuration, shortestLease))
 	}
-	return errors.Join(append(faults, checkAddress("--metrics-address", f.metricsAddress), checkAddress("--probe-address", f.probeAddress))...)
+	return errors.Join(append(faults,
+		checkAddress("--metrics-address", f.metricsAddress),
+		checkAddress("--probe-address", f.probeAddress),
+		checkAddress("--profile-address", f.profileAddress),
+	)...)
 }
 
 func checkName(flag, name string, faults func(string) []string) error {

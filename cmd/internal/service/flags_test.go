@@ -34,7 +34,7 @@ func TestDefaultsFollowTheOtherFlags(t *testing.T) {
 func TestBadFlagsAreNamed(t *testing.T) {
 	for _, arg := range []string{
 		"--namespaces=", "--namespaces=shop,,ml", "--namespaces=shop;ml", "--shard=Blue", "--shard=a=b", "--lease-name=a/b",
-		"--lease-duration=1s", "--lease-duration=5500ms", "--metrics-address=8080", "--probe-address=localhost",
+		"--lease-duration=1s", "--lease-duration=5500ms", "--metrics-address=8080", "--probe-address=localhost", "--profile-address=6060",
 	} {
 		name, _, _ := strings.Cut(arg, "=")
 		if err := parse(t, arg).complete(cli.Kube{}); err == nil || !strings.HasPrefix(err.Error(), name) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"runtime"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -41,6 +42,9 @@ type Service struct {
 func Open(ctx context.Context, kube cli.Kube, flags *Flags, logger logr.Logger) (*Service, error) {
 	if err := flags.complete(kube); err != nil {
 		return nil, err
+	}
+	if flags.profileAddress == "" {
+		runtime.MemProfileRate = 0 // nobody could read the profile
 	}
 	config, err := kube.Config()
 	if err != nil {
@@ -94,6 +98,7 @@ func (f *Flags) managerOptions(logger logr.Logger) (manager.Options, error) {
 		Scheme: scheme, Logger: logger, MapperProvider: newMapper,
 		Metrics:                 metricsserver.Options{BindAddress: cmp.Or(f.metricsAddress, "0")},
 		HealthProbeBindAddress:  f.probeAddress,
+		PprofBindAddress:        f.profileAddress,
 		GracefulShutdownTimeout: new(shutdownTimeout),
 		// Routes, which are in another cache, keep their managed fields: those name the writer that reverts them.
 		Cache: cache.Options{DefaultTransform: cache.TransformStripManagedFields()},
