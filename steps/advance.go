@@ -25,7 +25,7 @@ func (p Plan) Advance(s State, hold Hold) (State, []Event) {
 	case hold != Hold{}:
 		return p.Wait(s, hold)
 	case s.Step == len(p.Steps):
-		return p.Promote(s, Cause{"Promoted", s.Evidence})
+		return p.Promote(s, Cause{ReasonPromoted, s.Evidence})
 	}
 	from, evidence := p.Traffic(s), s.Evidence
 	s.moveTo(s.Step + 1)
@@ -36,10 +36,10 @@ func (p Plan) Advance(s State, hold Hold) (State, []Event) {
 		next = fmt.Sprintf("Gavel watches for at least %s before it promotes.", amount.Duration(step.MinDuration))
 	}
 	if s.Step == 1 {
-		s.say("Started", "Started at %s", step.Traffic)
+		s.say(ReasonStarted, "Started at %s", step.Traffic)
 		return s.tell(EventStarted, next)
 	}
-	s.say("Advanced", "Advanced from %s to %s: %s", from, step.Traffic, evidence)
+	s.say(ReasonAdvanced, "Advanced from %s to %s: %s", from, step.Traffic, evidence)
 	return s.tell(EventAdvanced, next)
 }
 

@@ -33,7 +33,7 @@ func (p Plan) Sound(s State, a Alarm) (State, []Event) {
 	if s.Excused {
 		w.Crashed = 1 // the last one was put down to a burst, and no step has passed since
 	}
-	return p.withdraw(s, w, Cause{"Crashing", a.Reason},
+	return p.withdraw(s, w, Cause{ReasonCrashing, a.Reason},
 		"Gavel rolls back if the failures lasted, and returns the traffic if they were a burst.")
 }
 
@@ -45,7 +45,7 @@ func (p Plan) weighAlarm(s State, o judge.Observation) (State, []Event) {
 	}
 	switch {
 	case w.Crashed >= crashIntervals:
-		return p.RollBack(s, Cause{"Harm", w.Alarm.Reason + ", and it was no single burst"})
+		return p.RollBack(s, Cause{ReasonHarm, w.Alarm.Reason + ", and it was no single burst"})
 	case s.Seen != 0 || o.Start.Before(w.Alarm.At) || o.Start.Before(s.SettledAt):
 		return s, nil
 	}

@@ -26,6 +26,6 @@ func (p Plan) beginBake(s State, o judge.Observation, v judge.Verdict) (State, [
 // bake takes a verdict that shows no harm. The step has had its evidence, so the time is not spent waiting for any.
 func (p Plan) bake(s State, v judge.Verdict) (State, []Event) {
 	s.run()
-	s.say("Baking", "Baking at 100%% until %s UTC: %s", s.BakingSince.Add(p.Bake).UTC().Format(time.DateTime), v.Reason)
+	s.say(ReasonBaking, "Baking at 100%% until %s UTC: %s", s.BakingSince.Add(p.Bake).UTC().Format(time.DateTime), v.Reason)
 	return s, nil
 }

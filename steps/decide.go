@@ -24,7 +24,7 @@ func (p Plan) decide(s State, o judge.Observation, r judge.Requests, v judge.Ver
 	case v.Outcome == judge.Fail && v.Unattributed != nil && !p.FixedTraffic:
 		return p.probe(s, o, r, v)
 	case v.Outcome == judge.Fail:
-		return p.Reject(s, Cause{"Harm", v.Reason})
+		return p.Reject(s, Cause{ReasonHarm, v.Reason})
 	case s.Withdrawal.Until == UntilJudged:
 		return p.weighAlarm(s, o)
 	case s.Withdrawn():
@@ -61,7 +61,7 @@ func (p Plan) judgeStep(s State, o judge.Observation, v judge.Verdict) (State, [
 	step := p.step(s.Step)
 	held := o.End.Sub(s.SeenSince)
 	if v.Due > 0 && v.Obstacle == "" {
-		s.say("AwaitingLateData", "Waiting at %s: %s", step.Traffic, v.Reason)
+		s.say(ReasonAwaitingLateData, "Waiting at %s: %s", step.Traffic, v.Reason)
 		return s.tellOnce(EventWaiting, stillJudged)
 	}
 	span := min(held, o.End.Sub(o.Start))
@@ -80,9 +80,9 @@ func (p Plan) judgeStep(s State, o judge.Observation, v judge.Verdict) (State, [
 		} else if s.Bounds != "" {
 			s.Evidence = s.Bounds + "; " + v.Reason
 		}
-		s.say("Passed", "Passed at %s: %s", step.Traffic, v.Reason)
+		s.say(ReasonPassed, "Passed at %s: %s", step.Traffic, v.Reason)
 	case v.Outcome == judge.Pass:
-		s.say("MinStepDuration", "At %s for at least %s in all: %s", step.Traffic, amount.Duration(step.MinDuration), v.Reason)
+		s.say(ReasonMinStepDuration, "At %s for at least %s in all: %s", step.Traffic, amount.Duration(step.MinDuration), v.Reason)
 	case p.overBudget(s, held, v):
 		return p.clearOnBudget(s, v), nil
 	case s.Waited >= step.MaxDuration && !p.withinBudget(s, v):
@@ -94,14 +94,14 @@ func (p Plan) judgeStep(s State, o judge.Observation, v judge.Verdict) (State, [
 			return s.tellOnce(EventStalled, "Gavel holds the weight for up to "+amount.Duration(step.MaxDuration-s.Waited)+".")
 		}
 	default:
-		s.say("AwaitingEvidence", "Gathering evidence at %s: %s", step.Traffic, v.Reason)
+		s.say(ReasonAwaitingEvidence, "Gathering evidence at %s: %s", step.Traffic, v.Reason)
 	}
 	return s, nil
 }
 
 // retreat brings back the control, which tells an outage of both versions from a bad canary.
 func (p Plan) retreat(s State, trouble string) (State, []Event) {
-	again := Cause{"Harm", cameBack + trouble}
+	again := Cause{ReasonHarm, cameBack + trouble}
 	if s.Retreated && !p.PauseOnFailure {
 		return p.RollBack(s, again)
 	}
@@ -110,12 +110,12 @@ func (p Plan) retreat(s State, trouble string) (State, []Event) {
 		return p.Reject(s, again)
 	}
 	s.Retreated = true
-	s.say("Retreated", "Returned from 100%% to %s: %s", p.Traffic(s), trouble)
+	s.say(ReasonRetreated, "Returned from 100%% to %s: %s", p.Traffic(s), trouble)
 	return s.tell(EventRetreated, "Gavel compares the versions again, and rolls back if the canary is at fault.")
 }
 
 func (p Plan) timeOut(s State, o judge.Observation, v judge.Verdict) (State, []Event) {
-	cause := Cause{"Inconclusive", fmt.Sprintf("no verdict after %s; %s", amount.Duration(p.step(s.Step).MaxDuration), v.Reason)}
+	cause := Cause{ReasonInconclusive, fmt.Sprintf("no verdict after %s; %s", amount.Duration(p.step(s.Step).MaxDuration), v.Reason)}
 	switch {
 	case p.OnInconclusive == Promote && v.Obstacle == "" && measured(v) && !s.hushed():
 		s.Cleared, s.Evidence = true, "onInconclusive is Promote, and there is "+cause.Clause

@@ -122,6 +122,6 @@ func (p Plan) clearOnBudget(s State, v judge.Verdict) State {
 	s.Bounds = fmt.Sprintf("the budget of %s has proved only that %s",
 		amount.Duration(p.Budget), strings.Join(bounds, ", "))
 	s.Cleared, s.Evidence, s.Waited = true, s.Bounds, 0
-	s.say("BudgetSpent", "Unproven at %s: %s", p.Traffic(s), s.Bounds)
+	s.say(ReasonBudgetSpent, "Unproven at %s: %s", p.Traffic(s), s.Bounds)
 	return s
 }

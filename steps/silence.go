@@ -137,7 +137,7 @@ func (p Plan) unseen(s State, o judge.Observation, v judge.Verdict) (State, []Ev
 		s.Silence.Blank = 0 // it may be the canary's doing, so it is no lull
 		s, events = p.retreat(s, silent)
 	case alone && s.missing(weight):
-		s, events = p.Reject(p.withdrawn(s, Withdrawal{Until: UntilResumed}), Cause{"CanarySilent",
+		s, events = p.Reject(p.withdrawn(s, Withdrawal{Until: UntilResumed}), Cause{ReasonCanarySilent,
 			silent + ", while the baseline has lost that share; the canary is down, or its metrics are not collected"})
 	case alone && p.step(s.Step).Sticky && weight < leastMissed:
 		s, events = p.setAside(s, Cause{string(judge.StickyTraffic),

@@ -112,7 +112,7 @@ func (p Plan) probe(s State, o judge.Observation, r judge.Requests, v judge.Verd
 	w := Withdrawal{
 		Until: UntilCalm, Evidence: v.Reason, Mark: (rise.From + rise.To) / 2, Shared: r.Canary > weight*served-short/2,
 	}
-	return p.withdraw(s, w, Cause{"Probing", v.Reason},
+	return p.withdraw(s, w, Cause{ReasonProbing, v.Reason},
 		"Gavel rolls back if the failures go with the canary. If they stay, it goes on once they are over.")
 }
 
@@ -160,7 +160,7 @@ func (p Plan) calmed(s State) (State, []Event) {
 		return p.giveBack(s, "the failures are over, and had hit both versions alike")
 	default:
 		s.Withdrawal = Withdrawal{Until: UntilResumed}
-		return p.Reject(s, Cause{"Harm", w.Evidence + "; they stopped when the canary lost its traffic"})
+		return p.Reject(s, Cause{ReasonHarm, w.Evidence + "; they stopped when the canary lost its traffic"})
 	}
 }
 
@@ -169,14 +169,14 @@ func (p Plan) stayWithdrawn(s State, o judge.Observation) (State, []Event) {
 		return s, nil
 	}
 	s.run()
-	cause := Cause{"Probing", "Gavel is finding out whether the failures stay without the canary"}
+	cause := Cause{ReasonProbing, "Gavel is finding out whether the failures stay without the canary"}
 	switch {
 	case s.Withdrawal.Until == UntilRequests:
 		// A service may well be idle all night, and its canary does no harm meanwhile.
 		s.say(string(judge.NoData), "Holding at 0%%: neither version reports requests")
 		return s, nil
 	case s.Withdrawal.Outage:
-		cause = Cause{"Outage", "requests fail before they reach either version, also without the canary"}
+		cause = Cause{ReasonOutage, "requests fail before they reach either version, also without the canary"}
 	}
 	if s.Waited += o.End.Sub(o.Start); s.Waited >= p.step(s.Step).MaxDuration {
 		return p.giveUp(s, Cause{cause.Reason, fmt.Sprintf("no end after %s; %s", amount.Duration(s.Waited), cause.Clause)})
@@ -196,6 +196,6 @@ func (p Plan) giveBack(s State, clause string) (State, []Event) {
 	}
 	s.Withdrawal = Withdrawal{}
 	s.moveTo(s.Step)
-	s.say("Resumed", "Resumed at %s: %s", p.Traffic(s), clause)
+	s.say(ReasonResumed, "Resumed at %s: %s", p.Traffic(s), clause)
 	return s.tell(EventResumed, stillJudged)
 }

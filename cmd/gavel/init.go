@@ -152,6 +152,7 @@ func (f *initFlags) fit(
 	} else if err != nil {
 		return prospect.Fit{}, err
 	}
+	defer cli.Announce(cmd.ErrOrStderr(), simulating).Done()
 	return p.Fit(cmd.Context(), past)
 }
 

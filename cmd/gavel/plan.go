@@ -15,6 +15,8 @@ import (
 	"github.com/gavel-judge/gavel/providers"
 )
 
+const simulating = "Simulating rollouts"
+
 // pastFlags say what history to forecast from, and for how long a rollout.
 type pastFlags struct {
 	store           storeFlags
@@ -90,7 +92,9 @@ func (p *planFlags) run(cmd *cobra.Command, g *globals, word string) error {
 		return err
 	}
 	past.CanaryInstances = p.canaryInstances
+	progress := cli.Announce(cmd.ErrOrStderr(), simulating)
 	result, err := forecast.New(cmd.Context(), past.Input)
+	progress.Done()
 	if errors.Is(err, forecast.ErrNoHistory) {
 		return fmt.Errorf("%w to plan from in the last %s. %s",
 			err, forecast.Duration(p.history), strings.Join(past.Notes, " "))

@@ -132,6 +132,8 @@ func TestAutoPromotionsOnTheAPIServer(t *testing.T) {
 	for name, test := range map[string]func(team){
 		"wait takes no earlier outcome":   waitTakesNoEarlierOutcome,
 		"wait for a named version":        waitForANamedVersion,
+		"wait misses a controller":        waitMissesAController,
+		"wait retells no promotion":       waitRetellsNoPromotion,
 		"wait ends on a stall":            waitEndsOnAStall,
 		"wait for candidates":             waitForCandidates,
 		"wait for revisions":              waitForRevisions,
@@ -152,6 +154,7 @@ func waitTakesNoEarlierOutcome(m team) {
 	m.gavel("wait", "web", "--timeout", "300ms").expectText(m.T, 3, "no outcome after 300ms")
 	look := m.look("")
 	look(0, "", "")
+	look(time.Minute, "", "No controller has taken up "+v2)
 	m.experiment("web-1", v2, "phase: RolledBack, message: Too many errors.")
 	m.workload("reason: Rejected, message: It is held., workload: {version: %q, state: Rejected, experiment: web-1}, "+isStalled, v2)
 	look(0, steering.Rejected, "It is held.")
@@ -193,6 +196,27 @@ func waitForANamedVersion(m team) {
 	m.workload("workload: {version: %q, state: Failed}", v2)
 	look(0, steering.Failed, "")
 	m.gavel("wait", "web", "--version", "").expectText(m.T, 2, "--version is empty")
+}
+
+func waitMissesAController(m team) {
+	v1 := m.deploy("web", "app: web", "shop/web:v1")
+	m.workload("workload: {version: %q, state: Judging, experiment: web-1}", v1)
+	m.experiment("web-1", v1, `phase: Progressing, heartbeat: {time: "2026-01-01T00:00:00Z", nextBy: "2026-01-01T00:02:00Z"}`)
+	for _, name := range []string{"web", "web-1"} {
+		if out := m.gavel("wait", name, "--timeout", "2s"); strings.Count(out.stderr, "no controller is judging") != 1 {
+			m.Errorf("%s: got %+v", name, out)
+		}
+	}
+}
+
+func waitRetellsNoPromotion(m team) {
+	v1 := m.deploy("web", "app: web", "shop/web:v1")
+	m.workload("workload: {version: %q, state: Serving, judged: true, experiment: web-1}", v1)
+	m.experiment("web-1", v1, "phase: Promoted, message: Promoted long ago., "+strings.Replace(isStalled, "Stalled", "Ready", 1))
+	out := m.gavel("wait", "web")
+	if out.expectText(m.T, 0, "was promoted, and serves."); strings.Contains(out.stdout, "long ago") {
+		m.Errorf("got %+v", out)
+	}
 }
 
 func waitEndsOnAStall(m team) {

@@ -10,6 +10,7 @@ import (
 	"github.com/gavel-judge/gavel/cmd/internal/cli"
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
 	"github.com/gavel-judge/gavel/internal/steering"
+	"github.com/gavel-judge/gavel/internal/steering/statusview"
 )
 
 // podsTimeout is how long a rollback waits for the previous pods unless --timeout says otherwise.
@@ -91,6 +92,9 @@ func (s sender) toAuto(follower *steering.AutoFollower) error {
 	a := answer{Kind: steering.AutoPromotion, Namespace: auto.Namespace, Name: auto.Name, Version: s.order.Version}
 	if w := auto.Status.Workload; w != nil && w.Version == a.Version {
 		a.State = w.State
+	}
+	if !s.g.output.JSON {
+		receipt.Message = statusview.ImagesOf(auto).Explain(receipt.Message)
 	}
 	return cmp.Or(s.print(a, receipt, caveat), outcome)
 }

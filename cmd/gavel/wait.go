@@ -105,6 +105,8 @@ func awaitExperiment(
 		remark(cmd, fmt.Sprintf("the outcome so far is that of %s; waiting for %s", canary, options.version))
 	}
 	var outputErr error
+	watchman := watchman{cmd: cmd}
+	follower.Unchanged = watchman.look
 	err := follower.Until(ctx, func(e *v1alpha1.Experiment) bool {
 		outputErr = show(e)
 		return outputErr != nil || wanted(e)
@@ -119,6 +121,20 @@ func awaitExperiment(
 		return noOutcome(cmd, err, options, steering.Caveats(follower.Latest))
 	}
 	return outcomeOf(cmd, follower, options.version, earlier)
+}
+
+// watchman tells once of each spell in which no controller judges, since the output would only stand still.
+type watchman struct {
+	cmd  *cobra.Command
+	told time.Time
+}
+
+func (w *watchman) look(e *v1alpha1.Experiment) {
+	since := statusview.UnattendedSince(e, time.Now())
+	if !since.IsZero() && !since.Equal(w.told) {
+		remark(w.cmd, "no controller is judging: one was due to act by "+since.Format(time.DateTime))
+	}
+	w.told = since
 }
 
 // noOutcome gives the exit status of a wait that an error has ended.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/gavel-judge/gavel/cmd/internal/cli"
 	"github.com/gavel-judge/gavel/internal/formats/printable"
@@ -21,7 +22,7 @@ func awaitRelease(
 	ctx context.Context, cmd *cobra.Command, g *globals, auto *steering.AutoFollower, options waitOptions,
 ) error {
 	release := steering.Release{Auto: auto, Wanted: options.version}
-	p := releaseProgress{cmd: cmd, auto: auto, view: statusview.New(cmd.OutOrStdout())}
+	p := releaseProgress{cmd: cmd, auto: auto, view: statusview.New(cmd.OutOrStdout()), watchman: watchman{cmd: cmd}}
 	p.json, p.everyChange = g.output.JSON, options.everyChange
 	if !p.json {
 		remark(cmd, steering.AutoCaveats(auto.Latest)...)
@@ -81,15 +82,23 @@ type releaseProgress struct {
 	view  *statusview.View
 	run   *steering.Follower
 	shown autoStatus
+	// earlier is a run that had been promoted when it was first seen. After a revert, its story would pass for news.
+	earlier  types.UID
+	watchman watchman
 }
 
 func (p *releaseProgress) show(s steering.Standing) error {
 	// The outcome does not depend on the Experiment, so one that cannot be read is only left out.
 	if run, _ := runOf(p.cmd, p.auto, s.Experiment); run != nil {
-		if p.run != nil && p.run.Latest.UID != run.Latest.UID {
+		another := p.run != nil && p.run.Latest.UID != run.Latest.UID
+		if another {
 			p.view = statusview.New(p.cmd.OutOrStdout())
 		}
+		if (another || p.run == nil) && steering.Succeeded(run.Latest) {
+			p.earlier = run.Latest.UID
+		}
 		p.run = run
+		p.watchman.look(run.Latest)
 	}
 	before := p.shown
 	p.shown = autoStatusOf(p.auto.Latest, p.run)
@@ -108,7 +117,7 @@ func (p *releaseProgress) show(s steering.Standing) error {
 			return err
 		}
 	}
-	if p.run == nil {
+	if p.run == nil || p.run.Latest.UID == p.earlier {
 		return nil
 	}
 	return p.view.Show(p.run.Latest)

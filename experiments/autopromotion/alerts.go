@@ -55,7 +55,7 @@ func (p *pass) alertOfReversal(serving string) {
 
 // alertOfStall alerts once for each stall that lasts.
 func (p *pass) alertOfStall() {
-	stall := meta.FindStatusCondition(p.status.Conditions, "Stalled")
+	stall := meta.FindStatusCondition(p.status.Conditions, v1alpha1.ConditionStalled)
 	if stall == nil || p.now.Sub(stall.LastTransitionTime.Time) < stallAlertDelay {
 		return
 	}
@@ -69,7 +69,7 @@ func (p *pass) alertOfStall() {
 
 // showAlerts keeps in the status what needs a person. A rejected template does not: the one before it serves.
 func (p *pass) showAlerts(s state) {
-	stall, name := meta.FindStatusCondition(p.status.Conditions, "Stalled"), v1alpha1.AlertStalled
+	stall, name := meta.FindStatusCondition(p.status.Conditions, v1alpha1.ConditionStalled), v1alpha1.AlertStalled
 	switch {
 	case stall == nil:
 		p.status.Alerts = nil

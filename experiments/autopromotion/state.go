@@ -9,6 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
 )
 
 // maxMessage is what a Kubernetes Event may hold.
@@ -46,11 +48,15 @@ func (p *pass) show(s state) {
 	for _, c := range []struct {
 		name  string
 		holds bool
-	}{{"Ready", !s.stalled && !s.reconciling}, {"Reconciling", !s.stalled && s.reconciling}, {"Stalled", s.stalled}} {
+	}{
+		{v1alpha1.ConditionReady, !s.stalled && !s.reconciling},
+		{v1alpha1.ConditionReconciling, !s.stalled && s.reconciling},
+		{v1alpha1.ConditionStalled, s.stalled},
+	} {
 		switch {
 		case c.holds:
 			set(c.name, metav1.ConditionTrue)
-		case c.name == "Ready":
+		case c.name == v1alpha1.ConditionReady:
 			set(c.name, metav1.ConditionFalse)
 		default:
 			meta.RemoveStatusCondition(&p.status.Conditions, c.name)

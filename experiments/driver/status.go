@@ -67,9 +67,9 @@ func (p *Projection) Show(e *v1alpha1.Experiment, state rollout.State, target *v
 	// By kstatus, a rollout is in progress until its outcome is in the route. Then it is current, or has failed.
 	settled := state.Settled()
 	ready := settled && s.Phase == v1alpha1.Promoted && state.Alarm == ""
-	p.setCondition("Ready", ready, now)
-	p.setCondition("Reconciling", !settled, now)
-	p.setCondition("Stalled", settled && !ready, now)
+	p.setCondition(v1alpha1.ConditionReady, ready, now)
+	p.setCondition(v1alpha1.ConditionReconciling, !settled, now)
+	p.setCondition(v1alpha1.ConditionStalled, settled && !ready, now)
 }
 
 func (p *Projection) showRun(e *v1alpha1.Experiment, state rollout.State, target *v1alpha1.Run) {
@@ -113,7 +113,7 @@ func (p *Projection) setCondition(name string, holds bool, now time.Time) {
 	if !holds {
 		condition.Status = metav1.ConditionFalse
 	}
-	if holds || name == "Ready" {
+	if holds || name == v1alpha1.ConditionReady {
 		meta.SetStatusCondition(&s.Conditions, condition)
 	} else {
 		meta.RemoveStatusCondition(&s.Conditions, name)

@@ -50,12 +50,12 @@ func (s State) Deadline(rules *Rules) (d Deadline, found bool) {
 		return d, false
 	}
 	step := plan.Steps[p.Step-1]
-	if p.Reason == DeadlineMinStep {
+	if p.Reason == steps.ReasonMinStepDuration {
 		const message = "The step has had its least time, and Gavel goes on if the evidence still passes."
 		return Deadline{p.SeenSince.Add(step.MinDuration + delay), DeadlineMinStep, message}, true
 	}
 	// A budget, a bake and late data each keep a time of their own.
-	counts := p.Waited > 0 && plan.Budget == 0 && p.BakingSince.IsZero() && p.Reason != "AwaitingLateData"
+	counts := p.Waited > 0 && plan.Budget == 0 && p.BakingSince.IsZero() && p.Reason != steps.ReasonAwaitingLateData
 	end := s.Run.ReadUpTo.Add(step.MaxDuration - p.Waited + delay)
 	return Deadline{end, DeadlineMaxStep, withoutVerdict[plan.OnInconclusive]}, counts
 }

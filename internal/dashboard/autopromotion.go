@@ -181,7 +181,7 @@ func releaseState(auto *v1alpha1.AutoPromotion, e *v1alpha1.Experiment, from vie
 			(t.Experiment == "" || t.Experiment == e.Name)
 	}
 	if e.Status.Phase == v1alpha1.Promoted && slices.ContainsFunc(auto.Status.Tried, undone) {
-		return statusview.State{Name: "Promoted, then undone", Group: statusview.Rejected, Tone: "bad"}
+		return statusview.State{Name: "Promoted, then undone", Group: statusview.Rejected, Tone: statusview.Bad}
 	}
 	return statusview.StateOf(e, from.now)
 }

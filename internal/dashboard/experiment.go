@@ -49,7 +49,7 @@ func viewOf(e *v1alpha1.Experiment, h evidence.History, from viewpoint) *experim
 	}
 	// What failed comes first, and the rest keep the spec's order.
 	slices.SortStableFunc(v.Metrics, func(a, b metricView) int {
-		return cmp.Compare(rank(a.Verdict.Tone == "bad"), rank(b.Verdict.Tone == "bad"))
+		return cmp.Compare(rank(a.Verdict.Tone == statusview.Bad), rank(b.Verdict.Tone == statusview.Bad))
 	})
 	return v
 }
@@ -121,13 +121,13 @@ func stepsOf(e *v1alpha1.Experiment, state statusview.State) []stepView {
 		taken := s.Run != nil && slices.ContainsFunc(s.Run.Shifts, func(at v1alpha1.Shift) bool { return at.Step == number })
 		switch {
 		case number > s.Step && s.Phase.Ended():
-			v.Tone, v.State = "idle", "not reached"
+			v.Tone, v.State = statusview.Idle, "not reached"
 		case number > s.Step:
-			v.Tone, v.State = "idle", "to come"
+			v.Tone, v.State = statusview.Idle, "to come"
 		case s.Reason == rollout.ReasonPromotedByHand && !taken:
-			v.Tone, v.State = "idle", "skipped"
+			v.Tone, v.State = statusview.Idle, "skipped"
 		case number < s.Step || state.Group == statusview.AtRest:
-			v.Tone, v.State = "good", "done"
+			v.Tone, v.State = statusview.Good, "done"
 		default:
 			v.Tone, v.State = state.Tone, strings.ToLower(state.Name)
 		}

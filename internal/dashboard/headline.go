@@ -54,7 +54,7 @@ type headline struct {
 
 func (h *headline) note(caveats []string, findings []v1alpha1.Finding) {
 	for _, caveat := range caveats {
-		h.Notices = append(h.Notices, notice{badge{"Note", "warn"}, capitalised(caveat) + "."})
+		h.Notices = append(h.Notices, notice{badge{"Note", statusview.Warn}, capitalised(caveat) + "."})
 	}
 	for _, f := range findings {
 		h.Notices = append(h.Notices, notice{badge{f.Code, badgeOf(f.Severity).Tone}, f.Message})
@@ -110,7 +110,10 @@ func timelineOf(events []v1alpha1.Event, target commandline.Target) []v1alpha1.E
 }
 
 // badge is a state in words, with a tone that picks its colour and the shape of its icon.
-type badge struct{ Text, Tone string }
+type badge struct {
+	Text string
+	Tone statusview.Tone
+}
 
 type notice struct {
 	badge
@@ -121,15 +124,15 @@ type notice struct {
 func badgeOf(word string) badge {
 	switch word {
 	case string(v1alpha1.Promoted), string(judge.Pass):
-		return badge{word, "good"}
+		return badge{word, statusview.Good}
 	case string(v1alpha1.RolledBack):
-		return badge{"Rolled back", "bad"}
+		return badge{"Rolled back", statusview.Bad}
 	case string(v1alpha1.Failed), "GateFailed", string(judge.Fail), string(v1alpha1.SeverityError):
-		return badge{word, "bad"}
+		return badge{word, statusview.Bad}
 	case string(judge.Suspect), string(v1alpha1.SeverityWarning):
-		return badge{word, "warn"}
+		return badge{word, statusview.Warn}
 	}
-	return badge{word, "idle"}
+	return badge{word, statusview.Idle}
 }
 
 // capitalised is for Gavel's own clauses, which start with an ASCII letter.

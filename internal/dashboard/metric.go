@@ -58,7 +58,7 @@ func metricOf(m v1alpha1.MetricStatus, e *v1alpha1.Experiment, state statusview.
 	}
 	if note := statusview.PassNote(e, state); note != "" && m.Verdict == string(judge.Pass) {
 		if v.Verdict.Text += " " + note; state.Outdated() {
-			v.Verdict.Tone = "idle"
+			v.Verdict.Tone = statusview.Idle
 		}
 	}
 	charts := []*chart{valuesChart(p, m, h.Points), effectChart(p, m, h.Points)}

@@ -21,9 +21,9 @@ const (
 )
 
 var groupBadges = map[statusview.Group]badge{
-	statusview.Attention: {"Needs a person", "warn"}, statusview.Held: {"Held", "held"},
-	statusview.Running: {"Running", "busy"}, statusview.Rejected: {"Did not pass", "bad"},
-	statusview.AtRest: {"At rest", "good"},
+	statusview.Attention: {"Needs a person", statusview.Warn}, statusview.Held: {"Held", statusview.Waiting},
+	statusview.Running: {"Running", statusview.Busy}, statusview.Rejected: {"Did not pass", statusview.Bad},
+	statusview.AtRest: {"At rest", statusview.Good},
 }
 
 // filter is the part of the list that a page shows. It lives in the page's address.
@@ -125,14 +125,14 @@ func overviewOf(l *listing, f filter, scope Scope) *overview {
 	o.turnTo(found)
 	o.offer(numbers)
 	if o.Unattended > 0 {
-		o.Notices = append(o.Notices, notice{badge{noController, "bad"}, fmt.Sprintf(
+		o.Notices = append(o.Notices, notice{badge{noController, statusview.Bad}, fmt.Sprintf(
 			"This concerns %s of the rollouts that this dashboard reads, whatever the filter. Until one runs, their traffic stays where it is, even if the canary is harmful.", count(o.Unattended))})
 	}
 	if f.Namespace != "" && !scope.covers(f.Namespace) {
-		o.Notices = append(o.Notices, notice{badge{"Out of view", "warn"}, "This dashboard reads only " + scope.String() + "."})
+		o.Notices = append(o.Notices, notice{badge{"Out of view", statusview.Warn}, "This dashboard reads only " + scope.String() + "."})
 	}
 	if l.leftOut != nil {
-		o.Notices = append(o.Notices, notice{badge{"AutoPromotions are left out", "warn"}, l.leftOut.Error()})
+		o.Notices = append(o.Notices, notice{badge{"AutoPromotions are left out", statusview.Warn}, l.leftOut.Error()})
 	}
 	return o
 }
@@ -172,15 +172,15 @@ func (o *overview) offer(numbers map[statusview.Group]int) {
 		all += numbers[group]
 		b := groupBadges[group]
 		if numbers[group] == 0 {
-			b.Tone = "idle"
+			b.Tone = statusview.Idle
 		}
 		o.Groups = append(o.Groups, choice{b, o.link(func(f *filter) { f.Group = group }), count(numbers[group]), o.Group == group})
 	}
-	everything := choice{badge{"All", "idle"}, o.link(func(f *filter) { f.Group = "" }), count(all), o.Group == ""}
+	everything := choice{badge{"All", statusview.Idle}, o.link(func(f *filter) { f.Group = "" }), count(all), o.Group == ""}
 	o.Groups = append([]choice{everything}, o.Groups...)
 	for _, kind := range []steering.Kind{"", steering.Experiment, steering.AutoPromotion} {
 		value, text := strings.ToLower(string(kind)), cmp.Or(string(kind), "Both kind")+"s"
-		o.Kinds = append(o.Kinds, choice{badge{text, "idle"}, o.link(func(f *filter) { f.Kind = value }), "", o.Kind == value})
+		o.Kinds = append(o.Kinds, choice{badge{text, statusview.Idle}, o.link(func(f *filter) { f.Kind = value }), "", o.Kind == value})
 	}
 	if hidden := o.Needy - numbers[statusview.Attention]; hidden > 0 {
 		o.Hidden = &choice{Link: "./?state=" + string(statusview.Attention), Number: count(hidden)}

@@ -95,7 +95,7 @@ func autoRow(auto *v1alpha1.AutoPromotion, runs []*v1alpha1.Experiment, from vie
 		order:      auto.CreationTimestamp.Time,
 		unattended: !statusview.AutoUnattendedSince(auto, from.now).IsZero(),
 	}
-	if ready := meta.FindStatusCondition(s.Conditions, "Ready"); ready != nil {
+	if ready := meta.FindStatusCondition(s.Conditions, v1alpha1.ConditionReady); ready != nil {
 		r.order = ready.LastTransitionTime.Time
 	}
 	if r.Sentence, _ = autoSentences(auto, runs, from); underWay(latest) {

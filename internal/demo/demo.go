@@ -173,7 +173,7 @@ func follow(ctx context.Context, rollout *driver.Rollout, e *v1alpha1.Experiment
 		if err != nil {
 			return err
 		}
-		settled := !meta.IsStatusConditionTrue(e.Status.Conditions, "Reconciling")
+		settled := !meta.IsStatusConditionTrue(e.Status.Conditions, v1alpha1.ConditionReconciling)
 		if next = result.Next; settled || next.IsZero() || e.Status.Phase == v1alpha1.Paused {
 			return nil
 		}

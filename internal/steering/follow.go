@@ -36,6 +36,8 @@ type Following[T Steered] struct {
 	Latest T
 	// Lost is told once of each spell in which it cannot be read. It may be nil.
 	Lost func(error)
+	// Unchanged is told each time that it is found as it was, which is at least twice a minute. It may be nil.
+	Unchanged func(T)
 
 	lost bool
 }
@@ -116,6 +118,9 @@ func (f *Following[T]) see(e T, done func(T) bool) (finished bool, err error) {
 	case e.GetUID() != f.Latest.GetUID():
 		return false, f.deleted()
 	case e.GetResourceVersion() == f.Latest.GetResourceVersion():
+		if f.Unchanged != nil {
+			f.Unchanged(e)
+		}
 		return false, nil
 	}
 	f.Latest = e

@@ -135,18 +135,18 @@ func explain(err error) error {
 func Settled(e *v1alpha1.Experiment) bool {
 	_, retrying := e.Unanswered(v1alpha1.Retry)
 	current := e.Status.ObservedGeneration == e.Generation && !retrying
-	return current && e.Status.Phase.Ended() && (Succeeded(e) || meta.IsStatusConditionTrue(e.Status.Conditions, "Stalled"))
+	return current && e.Status.Phase.Ended() && (Succeeded(e) || meta.IsStatusConditionTrue(e.Status.Conditions, v1alpha1.ConditionStalled))
 }
 
 // Succeeded reports whether the canary was promoted and the route says so too.
 func Succeeded(e *v1alpha1.Experiment) bool {
-	return e.Status.Phase == v1alpha1.Promoted && meta.IsStatusConditionTrue(e.Status.Conditions, "Ready")
+	return e.Status.Phase == v1alpha1.Promoted && meta.IsStatusConditionTrue(e.Status.Conditions, v1alpha1.ConditionReady)
 }
 
 // Caveats are the reasons, as clauses, why the status may not show what will happen next.
 func Caveats(e *v1alpha1.Experiment) []string {
 	caveats := unseen(e, e.Status.Phase != "", e.Status.ObservedGeneration)
-	if caveats == nil && e.Status.Phase.Ended() && meta.IsStatusConditionTrue(e.Status.Conditions, "Reconciling") {
+	if caveats == nil && e.Status.Phase.Ended() && meta.IsStatusConditionTrue(e.Status.Conditions, v1alpha1.ConditionReconciling) {
 		caveats = []string{"the outcome is not in the route yet"}
 	}
 	return append(caveats, waiting(e, v1alpha1.Verbs()...)...)

@@ -21,6 +21,8 @@ const (
 	Pace = time.Second
 	// stallGrace outlasts three tries of a controller whose write was refused.
 	stallGrace = 30 * time.Second
+	// unseenGrace outlasts a change of leader. A controller usually sees a new template within a second.
+	unseenGrace = time.Minute
 )
 
 // Release follows one version of an AutoPromotion to its outcome.
@@ -31,9 +33,9 @@ type Release struct {
 
 	version string
 	// wasNewest says that the version has been seen as the newest, so that any other is a later one.
-	wasNewest    bool
-	looked       bool
-	stalledSince time.Time
+	wasNewest                 bool
+	looked                    bool
+	stalledSince, unseenSince time.Time
 }
 
 // Look reads the cluster, and says where the version stands. Only the first look needs the cluster to answer.
@@ -76,7 +78,20 @@ func (r *Release) Look(ctx context.Context, now time.Time) (Standing, error) {
 	case !isNewest && r.wasNewest && !ownOutcome && s.Outcome != Rejected && s.Outcome != Failed:
 		s.Outcome, s.Message = Superseded, fmt.Sprintf("%s has been replaced by %s.", r.version, newest)
 	}
-	return r.unlessStalled(s, now), nil
+	return r.unlessStalled(r.unlessUnseen(s, now), now), nil
+}
+
+// unlessUnseen says so when the Deployment's template goes on waiting for a controller.
+func (r *Release) unlessUnseen(s Standing, now time.Time) Standing {
+	switch w := r.Auto.Latest.Status.Workload; {
+	case w == nil || s.Outcome != "" || s.Version == "" || w.Version == s.Version:
+		r.unseenSince = time.Time{}
+	case r.unseenSince.IsZero():
+		r.unseenSince = now
+	case now.Sub(r.unseenSince) >= unseenGrace:
+		s.Message = fmt.Sprintf("No controller has taken up %s. Is `gavel controller` running?", s.Version)
+	}
+	return s
 }
 
 // newest takes the controller's word where the user has named a version, and may not read what is deployed.
@@ -107,7 +122,7 @@ func (r *Release) unlessStalled(s Standing, now time.Time) Standing {
 	held := w != nil && auto.Status.Reason == string(w.State) && w.State != v1alpha1.TemplateServing
 	// A loser that cannot be cleared away keeps no run from starting.
 	harmless := held && !invalid || auto.Spec.Workload == nil && auto.Status.Reason == "CleanupFailed"
-	stalled := meta.IsStatusConditionTrue(auto.Status.Conditions, "Stalled") && len(AutoCaveats(auto)) == 0
+	stalled := meta.IsStatusConditionTrue(auto.Status.Conditions, v1alpha1.ConditionStalled) && len(AutoCaveats(auto)) == 0
 	switch {
 	case s.Outcome != "" || !stalled || harmless:
 		r.stalledSince = time.Time{}

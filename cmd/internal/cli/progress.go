@@ -28,3 +28,10 @@ func (p *Progress) Step() {
 
 // Done clears the line.
 func (p *Progress) Done() { fmt.Fprint(p.w, "\r\x1b[K") }
+
+// Announce shows a label until Done, for work that cannot be counted.
+func Announce(w io.Writer, label string) *Progress {
+	p := NewProgress(w, label, 0)
+	fmt.Fprintf(p.w, "\r%s…", label)
+	return p
+}

@@ -76,6 +76,13 @@ type ExperimentStatus struct {
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
 
+// The types of an Experiment's and an AutoPromotion's conditions, which kstatus reads.
+const (
+	ConditionReady       = "Ready"
+	ConditionReconciling = "Reconciling"
+	ConditionStalled     = "Stalled"
+)
+
 // Deadline is a time at which a rollout acts by itself.
 type Deadline struct {
 	Time metav1.Time `json:"time"`

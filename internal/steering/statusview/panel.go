@@ -95,7 +95,7 @@ func sentences(message string, findings []v1alpha1.Finding, width int) (rows []l
 	return rows
 }
 
-var toneStyles = map[string]style{"good": green, "bad": red, "warn": yellow, "held": yellow}
+var toneStyles = map[Tone]style{Good: green, Bad: red, Warn: yellow, Waiting: yellow}
 
 // standingOf is a phase or a reason, and the state if that says more.
 func standingOf(word string, state State) span {

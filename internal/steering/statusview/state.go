@@ -18,9 +18,21 @@ import (
 type State struct {
 	Name  string
 	Group Group
-	// Tone is good, bad, warn, held, busy or idle.
-	Tone string
+	Tone  Tone
 }
+
+// Tone picks a state's colour, and the shape of its icon.
+type Tone string
+
+// The tones.
+const (
+	Good    Tone = "good"
+	Bad     Tone = "bad"
+	Warn    Tone = "warn"
+	Waiting Tone = "held"
+	Busy    Tone = "busy"
+	Idle    Tone = "idle"
+)
 
 // Group sorts states by what they ask of a person.
 type Group string
@@ -39,11 +51,11 @@ var Groups = []Group{Attention, Held, Running, Rejected, AtRest}
 
 // The states that come before any phase.
 var (
-	Alarm      = State{"Alarm", Attention, "bad"}
-	Unattended = State{"No controller", Attention, "bad"}
-	blind      = State{"No metrics", Attention, "bad"}
-	unguarded  = State{"Unguarded", Attention, "bad"}
-	harmed     = State{"Paused on harm", Attention, "bad"}
+	Alarm      = State{"Alarm", Attention, Bad}
+	Unattended = State{"No controller", Attention, Bad}
+	blind      = State{"No metrics", Attention, Bad}
+	unguarded  = State{"Unguarded", Attention, Bad}
+	harmed     = State{"Paused on harm", Attention, Bad}
 )
 
 // Urgency is lower for a state that should be seen sooner. Those in which users may be suffering come first.
@@ -60,15 +72,16 @@ func (s State) Outdated() bool { return s == Unattended || s == blind }
 
 // moving are the reasons of a rollout that nothing holds. Any other is a hold, so that a new one never looks healthy.
 var moving = []string{
-	"", string(v1alpha1.Pending), "Started", "Advanced", "AwaitingEvidence", "MinStepDuration", "Passed", "BudgetSpent",
-	"Inconclusive", rollout.ReasonPreparing, rollout.ReasonResumed, rollout.ReasonApproved,
+	"", string(v1alpha1.Pending), steps.ReasonStarted, steps.ReasonAdvanced, steps.ReasonAwaitingEvidence,
+	steps.ReasonMinStepDuration, steps.ReasonPassed, steps.ReasonBudgetSpent, steps.ReasonInconclusive,
+	rollout.ReasonPreparing, rollout.ReasonResumed, rollout.ReasonApproved,
 }
 
 // planned names the holds that are no fault, whatever went wrong before them.
 var planned = map[string]string{
 	rollout.ReasonFrozen: "Frozen", rollout.ReasonAwaitingWindow: "Awaiting window",
 	rollout.ReasonAwaitingGate: "Awaiting gate", rollout.ReasonRouteInUse: "Route in use",
-	"AwaitingLateData": "Awaiting data", "Baking": "Baking",
+	steps.ReasonAwaitingLateData: "Awaiting data", steps.ReasonBaking: "Baking",
 }
 
 // StateOf gives an Experiment's state at the time when it was read. With no time, it takes a controller for granted.
@@ -88,9 +101,9 @@ func StateOf(e *v1alpha1.Experiment, now time.Time) State {
 	case slices.ContainsFunc(s.Alerts, func(a v1alpha1.Alert) bool { return a.Severity == v1alpha1.SeverityError }):
 		return unguarded
 	case s.Reason == rollout.ReasonAwaitingApproval:
-		return State{"Needs approval", Attention, "held"}
+		return State{"Needs approval", Attention, Waiting}
 	case s.Phase == v1alpha1.Paused:
-		return State{"Paused", Attention, "held"}
+		return State{"Paused", Attention, Waiting}
 	}
 	return progress(s)
 }
@@ -117,45 +130,45 @@ func StateAmong(e *v1alpha1.Experiment, runs map[types.NamespacedName][]*v1alpha
 }
 
 func pausedOnHarm(s *v1alpha1.ExperimentStatus) bool {
-	failed := s.Reason == "Harm" || s.Reason == rollout.ReasonGateFailed || s.Verdict == string(judge.Fail)
+	failed := s.Reason == steps.ReasonHarm || s.Reason == rollout.ReasonGateFailed || s.Verdict == string(judge.Fail)
 	return s.Phase == v1alpha1.Paused && failed && !withdrawn(s)
 }
 
 func outcome(s *v1alpha1.ExperimentStatus) State {
 	switch inRoute := !unsettled(s); {
 	case s.Phase == v1alpha1.Failed:
-		return State{"Failed", Attention, "bad"}
+		return State{"Failed", Attention, Bad}
 	case s.Phase == v1alpha1.Promoted && inRoute:
-		return State{"Promoted", AtRest, "good"}
+		return State{"Promoted", AtRest, Good}
 	case s.Phase == v1alpha1.Promoted:
-		return State{"Promoting", Running, "busy"}
+		return State{"Promoting", Running, Busy}
 	case inRoute:
-		return State{"Rolled back", Rejected, "bad"}
+		return State{"Rolled back", Rejected, Bad}
 	}
-	return State{"Rolling back", Attention, "bad"}
+	return State{"Rolling back", Attention, Bad}
 }
 
 func unsettled(s *v1alpha1.ExperimentStatus) bool {
-	return !s.Phase.Ended() || meta.IsStatusConditionTrue(s.Conditions, "Reconciling")
+	return !s.Phase.Ended() || meta.IsStatusConditionTrue(s.Conditions, v1alpha1.ConditionReconciling)
 }
 
 func progress(s *v1alpha1.ExperimentStatus) State {
 	name, isPlanned := planned[s.Reason]
 	switch held := !slices.Contains(moving, s.Reason); {
 	case isPlanned:
-		return State{name, Held, "held"}
+		return State{name, Held, Waiting}
 	case held && withdrawn(s):
-		return State{"Withdrawn", Attention, "warn"}
+		return State{"Withdrawn", Attention, Warn}
 	case held && warnedAtThisStep(s.Timeline):
-		return State{"Stalled", Attention, "warn"}
+		return State{"Stalled", Attention, Warn}
 	case s.Frozen:
-		return State{"Frozen", Held, "held"}
+		return State{"Frozen", Held, Waiting}
 	case held:
-		return State{"Held", Held, "held"}
+		return State{"Held", Held, Waiting}
 	case s.Phase == v1alpha1.Progressing:
-		return State{"Progressing", Running, "busy"}
+		return State{"Progressing", Running, Busy}
 	}
-	return State{"Pending", Running, "idle"}
+	return State{"Pending", Running, Idle}
 }
 
 // warnedAtThisStep tells a hold that is a fault from one that is planned or brief, as the controller has.
@@ -196,25 +209,25 @@ func autoState(auto *v1alpha1.AutoPromotion) State {
 	template := cmp.Or(s.Workload, &v1alpha1.WorkloadStatus{}).State
 	switch {
 	case template == v1alpha1.TemplateRejected || template == v1alpha1.TemplateFailed:
-		return State{string(template), Attention, "bad"}
-	case meta.IsStatusConditionTrue(s.Conditions, "Stalled") || s.Reason == "RollbackFailed":
-		return State{"Stalled", Attention, "bad"}
+		return State{string(template), Attention, Bad}
+	case meta.IsStatusConditionTrue(s.Conditions, v1alpha1.ConditionStalled) || s.Reason == "RollbackFailed":
+		return State{"Stalled", Attention, Bad}
 	case s.Reverting != nil || template == v1alpha1.TemplateReverting:
-		return State{"Reverting", Running, "busy"}
+		return State{"Reverting", Running, Busy}
 	case s.Active != nil || template == v1alpha1.TemplateJudging:
-		return State{"Judging", Running, "busy"}
+		return State{"Judging", Running, Busy}
 	case s.Reason == "PausedByOwner":
-		return State{"Paused by owner", Held, "held"}
+		return State{"Paused by owner", Held, Waiting}
 	case template == v1alpha1.TemplateRolling:
-		return State{"Rolling", Running, "busy"}
+		return State{"Rolling", Running, Busy}
 	case auto.Spec.Suspend:
-		return State{"Suspended", Held, "held"}
+		return State{"Suspended", Held, Waiting}
 	case s.Reason == rollout.ReasonFrozen || s.Reason == "Scheduled":
-		return State{s.Reason, Held, "held"}
+		return State{s.Reason, Held, Waiting}
 	case template == v1alpha1.TemplateWaiting || s.Reason == "Waiting":
-		return State{"Waiting", Held, "held"}
+		return State{"Waiting", Held, Waiting}
 	case s.Serving == "":
-		return State{"Pending", Running, "idle"}
+		return State{"Pending", Running, Idle}
 	}
-	return State{"Serving", AtRest, "good"}
+	return State{"Serving", AtRest, Good}
 }
