@@ -80,7 +80,7 @@ func (m *metric) testSafety(c *comparison, r *sequential.Reading, margin, double
 	switch {
 	case l.Next != 100:
 		c.Step.Observe(r, margin*leeway(l.Next), m.safetyThreshold, &m.scratch)
-	case !l.shifted:
+	case !l.shifted && !m.straddles:
 		c.Step.Observe(r, double, m.safetyThreshold, &m.scratch)
 	}
 }

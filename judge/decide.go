@@ -37,8 +37,9 @@ func (j *Judge) Verdict() Verdict {
 		v.Harmed = v.Harmed || f.harmed
 		if f.Outcome != Pass {
 			unproven = unproven && f.unproven
-			if need := m.need(); need > v.Need.Intervals {
-				v.Need = Need{m.Name, need}
+			v.Required = v.Required || f.required
+			if need := m.need(); need.Intervals > v.Need.Intervals {
+				v.Need = need
 			}
 		}
 		if g, w := gravity(f.Outcome), gravity(worstOutcome); g > w || g == w && f.urgency > worst.urgency {

@@ -10,6 +10,9 @@ import (
 
 // A doubt is a cause other than the version that could explain what the tests see.
 
+// maxDoubtLooks is the intervals for which a doubt may still be settled by more of the same data: 6 minutes at 15 s.
+const maxDoubtLooks = 24
+
 // excuse takes back harm that a test has found, if something other than the version explains it. The test keeps
 // enough of its wealth to find it again within two intervals, so that it fails the canary once the doubt is gone.
 func (m *metric) excuse(c *comparison, l *look) {
@@ -49,7 +52,7 @@ func (m *metric) findDoubt(f *finding, stage Stage, shown *figures) {
 	by := c.Excused
 	f.harmed = by != ""
 	lat, isLatency := m.measure.(*latency)
-	waited := m.Main.Lean.Looks >= patience
+	waited := m.Main.Lean.Looks >= maxDoubtLooks
 	switch {
 	case by == StickyTraffic:
 		waited = waited && !c.Unseen && !c.nearsNext(stage.Next)

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/gavel-judge/gavel/internal/formats/amount"
 	"github.com/gavel-judge/gavel/judge/internal/arith"
 	"github.com/gavel-judge/gavel/judge/internal/sequential"
 )
@@ -28,8 +27,8 @@ type finding struct {
 	urgency float64
 	// unattributed is set for a Fail that an outage in front of both versions could explain.
 	unattributed *Rise
-	// harmed and unproven are as in a Verdict.
-	harmed, unproven bool
+	// harmed, unproven and required are as in a Verdict.
+	harmed, unproven, required bool
 }
 
 // standing is where a metric's tests stand.
@@ -186,35 +185,6 @@ func (m *metric) findObstacle(f *finding, stage Stage) {
 		f.Outcome, f.Reason = Undecided, m.Name+" is left out while the canary warms up"
 	case stage.Mode == Watch && m.Kind == Drift && m.Tallies[thisStep].Looks == 0:
 		f.excused, f.Reason = true, m.Name+" has no answers of the baseline to compare with"
-	}
-}
-
-// findTrouble adds what only rates can show.
-func (r *rate) findTrouble(f *finding, stage Stage) {
-	u := &r.Unattributed
-	f.unproven = f.unproven && !u.Rise.Suspicious()
-	switch rejected := u.Rise.Rejects(u.threshold(r.metric)); {
-	case rejected || u.Rise.Suspicious() && f.Outcome == Pass:
-		f.Outcome, f.excused = Undecided, false
-		if rejected {
-			// Any failure that is surely the canary's ranks above this one.
-			f.Outcome, f.obstacle, f.urgency = Suspect, "", -math.MaxFloat64
-			if stage.Mode != Watch {
-				f.Outcome, f.unattributed = Fail, &Rise{From: u.Before.Rate(), To: u.Latest.Rate()}
-			}
-		}
-		f.Reason = fmt.Sprintf("%s of all requests fail without reaching either version, "+
-			"against %s before the canary had traffic; %s requests",
-			amount.Percent(u.Latest.Rate()), amount.Percent(u.Before.Rate()), amount.Count(u.Latest.Total))
-	case f.Outcome == Suspect || stage.Mode == Before || stage.Mode == Matched:
-	case r.allFailing():
-		f.Outcome, f.obstacle = Undecided, AllFailing
-		f.Reason = fmt.Sprintf("the rate of %s is %s on the canary and %s on the baseline; "+
-			"with nearly every request failing on both, the route or a dependency is broken",
-			r.Name, amount.Percent(r.Failing.Canary.Rate()), amount.Percent(r.Failing.Baseline.Rate()))
-	case r.Overrun >= maxOverrun:
-		f.Outcome, f.obstacle = Undecided, NoData
-		f.Reason = r.Name + " keeps counting more events than its total, so the two queries do not count the same thing"
 	}
 }
 

@@ -14,8 +14,8 @@ type Judge struct {
 	metrics []*metric
 	state   judgeState
 	look    look
-	loads   variance.Parts // scratch
 	// The rest is scratch.
+	loads   variance.Parts
 	names   []string
 	sources []source
 	pooled  map[string]Samples

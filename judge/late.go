@@ -66,6 +66,9 @@ func (m *metric) unlessLate(s Samples, l *look) Samples {
 	return Samples{}
 }
 
+// leftOut says that the last interval's samples were not used, since an earlier step may have earned them.
+func (m *metric) leftOut() bool { return m.Early || m.Arrivals.Late }
+
 // awaitLate makes the finding on a metric whose data is not due yet a wait, and no obstacle.
 func (m *metric) awaitLate(f *finding, stage Stage) {
 	switch {

@@ -99,10 +99,10 @@ func (m *metric) loadHidesVerdict(shown *figures, next float64) bool {
 	tolerance := math.Log1p(leeway(next) * m.margin(shown.baseline) / math.Abs(shown.baseline))
 	worse := m.sign() * (m.Load.Difference().Value - m.Load.Effect.Value)
 	doubt := sequential.SafetySpreads * math.Sqrt(m.Load.Effect.Variance)
-	if m.Load.Difference().Variance > m.Load.Effect.Variance && m.Main.Lean.Looks < 2*patience {
+	if m.Load.Difference().Variance > m.Load.Effect.Variance && m.Main.Lean.Looks < 2*maxDoubtLooks {
 		return false // much of the doubt is this step's own noise, which time removes
 	}
-	if m.Main.Lean.Looks >= patience {
+	if m.Main.Lean.Looks >= maxDoubtLooks {
 		return worse+2*doubt > tolerance
 	}
 	return next == 100 && worse+doubt > tolerance && (doubt > tolerance/2 || m.sign()*m.Load.Effect.Value < -tolerance/2)

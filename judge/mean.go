@@ -79,7 +79,7 @@ func (m *mean) observe(s Samples, l *look) {
 	}
 	batch := 1.0
 	if m.Kind == Mean {
-		batch = m.Waiting.pair(&m.baseline, &m.canary, l)
+		batch, m.straddles = m.Waiting.pair(&m.baseline, &m.canary, l)
 	}
 	if m.baseline.Num+m.canary.Num == 0 {
 		return

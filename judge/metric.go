@@ -29,6 +29,8 @@ type metric struct {
 	// callersRisk is the chance from which sticky callers explain harm: half the false rollbacks.
 	callersRisk float64
 
+	// straddles says that the interval's reading holds labels that have waited since before the step.
+	straddles        bool
 	scratch          sequential.Scratch
 	baseline, canary variance.Parts
 	pools            sides[pool]
@@ -132,7 +134,7 @@ func (m *metric) observe(s Samples, l *look) {
 	m.baseline.Reset()
 	m.canary.Reset()
 	m.measure.observe(s, l)
-	if l.partial() && (!l.Warming || m.Kind != Latency && m.Kind != Gauge) {
+	if l.partial() && !m.leftOut() && (!l.Warming || m.Kind != Latency && m.Kind != Gauge) {
 		evenness := 4 * arith.Bernoulli(l.weight)
 		m.Main.Exposure, m.Tail.Exposure = m.Main.Exposure+evenness, m.Tail.Exposure+evenness
 	}

@@ -16,13 +16,21 @@ type Need struct {
 	Intervals float64
 }
 
-// need goes by the precision that the intervals so far have given.
-func (m *metric) need() (intervals float64) {
+// need goes by the precision that the intervals so far have given, in total and in each required segment.
+func (m *metric) need() Need {
+	need := Need{Metric: m.Name}
 	for _, c := range [...]*comparison{&m.Main, &m.Tail} {
 		if c.Overall.Looks >= minNeedLooks && c.Overall.Excess.Precision > 0 {
 			needed := waldFactor * 2 * math.Log(m.safetyThreshold)
-			intervals = max(intervals, c.Exposure*needed/c.Overall.Excess.Precision)
+			need.Intervals = max(need.Intervals, finite(c.Exposure*needed/c.Overall.Excess.Precision))
 		}
 	}
-	return finite(intervals)
+	if s := m.segments; s != nil {
+		for i, required := range s.required {
+			if own := required.need(); own.Intervals > need.Intervals {
+				need = Need{m.Name + " in the required " + s.title(i+1), own.Intervals}
+			}
+		}
+	}
+	return need
 }

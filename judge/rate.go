@@ -1,6 +1,10 @@
 package judge
 
 import (
+	"fmt"
+	"math"
+
+	"github.com/gavel-judge/gavel/internal/formats/amount"
 	"github.com/gavel-judge/gavel/judge/internal/arith"
 	"github.com/gavel-judge/gavel/judge/internal/bias"
 	"github.com/gavel-judge/gavel/judge/internal/sequential"
@@ -12,11 +16,10 @@ const (
 	// nearlyAll is the share of failures from which a version counts as failing altogether.
 	// It is below 1, since health checks and cached answers may still succeed.
 	nearlyAll = 0.9
-	// maxBatch bounds how many intervals' worth of evidence one batch of labels gives.
-	// Four lets labels that come once a minute, at 15 s, decide as fast as steady ones.
-	maxBatch = 4
 	// maxOverrun is the intervals in a row that events may outrun their total. Scrapes out of step explain two.
 	maxOverrun = 3
+	// leastLevel is the part of its level that a restless baseline is taken to keep, so that a canary can still pass.
+	leastLevel = 0.5
 )
 
 // rate measures an ErrorRate or a Ratio by its bad events.
@@ -61,7 +64,7 @@ func (r *rate) observe(s Samples, l *look) {
 	}
 	batch := 1.0
 	if r.Kind == Ratio {
-		batch = r.Waiting.pair(&r.baseline, &r.canary, l)
+		batch, r.straddles = r.Waiting.pair(&r.baseline, &r.canary, l)
 	}
 	dispersion := r.dispersion()
 	calm := r.baseline.Calm(dispersion)
@@ -156,6 +159,14 @@ func (r *rate) tolerance() float64 {
 	return min(1, r.margin(r.own(share)))
 }
 
+// surelyTolerated is the tolerance at the low end of where the baseline may be now. The level lags behind a baseline
+// that moves, and a relative tolerance of it would then let too much pass.
+func (r *rate) surelyTolerated(tolerance float64) float64 {
+	stray := tolerance * math.Sqrt(max(0, r.Usual.Volatility))
+	least := r.margin(r.own(r.centre()) * max(leastLevel, 1-stray/r.own(r.centre())))
+	return min(tolerance, least)
+}
+
 // crashMargin is a difference that no burst sustains for two intervals: 20 tolerances, kept to 5 to 20 points.
 func crashMargin(tolerance float64) float64 {
 	return max(2*tolerance, min(0.2, max(0.05, 20*tolerance)))
@@ -171,7 +182,7 @@ func (r *rate) compare(calm, batch float64, l *look) {
 	if !r.allFailing() {
 		// A burst on the baseline is no evidence that the canary is safe.
 		read.Counts.Y.Events = calm / dispersion
-		margin := min(tolerance, 0.99)
+		margin := min(r.surelyTolerated(tolerance), 0.99)
 		r.testSafety(&r.Main, &read, margin, 2*margin, l)
 	}
 	r.record(r.estimate(baseline), r.estimate(canary), l)
@@ -214,33 +225,31 @@ func (r *rate) figures(over view) figures {
 	return f
 }
 
-// backlog holds one version's labels until the other version has some too.
-type backlog struct {
-	BaselineSum float64 `cbor:"baselineSum,omitzero"`
-	BaselineNum float64 `cbor:"baselineNum,omitzero"`
-	CanarySum   float64 `cbor:"canarySum,omitzero"`
-	CanaryNum   float64 `cbor:"canaryNum,omitzero"`
-	Intervals   float64 `cbor:"intervals,omitzero"`
-}
-
-// pair keeps the interval's data if only one version has any, and otherwise adds what was kept to it.
-// It returns how many intervals' worth of evidence that may give.
-func (b *backlog) pair(baseline, canary *variance.Parts, l *look) float64 {
-	if !l.controlled() {
-		*b = backlog{}
-		return 1
+// findTrouble adds what only rates can show.
+func (r *rate) findTrouble(f *finding, stage Stage) {
+	u := &r.Unattributed
+	f.unproven = f.unproven && !u.Rise.Suspicious()
+	switch rejected := u.Rise.Rejects(u.threshold(r.metric)); {
+	case rejected || u.Rise.Suspicious() && f.Outcome == Pass:
+		f.Outcome, f.excused = Undecided, false
+		if rejected {
+			// Any failure that is surely the canary's ranks above this one.
+			f.Outcome, f.obstacle, f.urgency = Suspect, "", -math.MaxFloat64
+			if stage.Mode != Watch {
+				f.Outcome, f.unattributed = Fail, &Rise{From: u.Before.Rate(), To: u.Latest.Rate()}
+			}
+		}
+		f.Reason = fmt.Sprintf("%s of all requests fail without reaching either version, "+
+			"against %s before the canary had traffic; %s requests",
+			amount.Percent(u.Latest.Rate()), amount.Percent(u.Before.Rate()), amount.Count(u.Latest.Total))
+	case f.Outcome == Suspect || stage.Mode == Before || stage.Mode == Matched:
+	case r.allFailing():
+		f.Outcome, f.obstacle = Undecided, AllFailing
+		f.Reason = fmt.Sprintf("the rate of %s is %s on the canary and %s on the baseline; "+
+			"with nearly every request failing on both, the route or a dependency is broken",
+			r.Name, amount.Percent(r.Failing.Canary.Rate()), amount.Percent(r.Failing.Baseline.Rate()))
+	case r.Overrun >= maxOverrun:
+		f.Outcome, f.obstacle = Undecided, NoData
+		f.Reason = r.Name + " keeps counting more events than its total, so the two queries do not count the same thing"
 	}
-	b.Intervals++
-	if b.BaselineNum+baseline.Num == 0 || b.CanaryNum+canary.Num == 0 {
-		b.BaselineSum, b.BaselineNum = b.BaselineSum+baseline.Sum, b.BaselineNum+baseline.Num
-		b.CanarySum, b.CanaryNum = b.CanarySum+canary.Sum, b.CanaryNum+canary.Num
-		baseline.Reset()
-		canary.Reset()
-		return 0
-	}
-	baseline.Add("", b.BaselineSum, b.BaselineNum)
-	canary.Add("", b.CanarySum, b.CanaryNum)
-	batch := min(maxBatch, b.Intervals)
-	*b = backlog{}
-	return batch
 }

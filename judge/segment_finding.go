@@ -120,7 +120,7 @@ func (s *segments) holdInDoubt(f *finding, stage Stage, bank *segment.Bank) {
 	}
 	shown := s.evidence(segmentStanding{place: bank.Doubt.Place, bank: bank})
 	f.Outcome, f.Reason, f.urgency = Undecided, shown.Reason+callersClause, shown.Tolerances
-	if bank.Doubt.Looks >= patience {
+	if bank.Doubt.Looks >= maxDoubtLooks {
 		f.Reason, f.obstacle, f.harmed = f.Reason+stickyAdvice, StickyTraffic, true
 	}
 }
@@ -145,6 +145,7 @@ func (s *segments) require(f *finding, place int, own finding) {
 	}
 	if own.Outcome != Pass {
 		f.unproven, f.harmed = own.unproven && (f.unproven || f.Outcome == Pass), f.harmed || own.harmed
+		f.required = true
 	}
 	graver := gravity(own.Outcome) - gravity(f.Outcome)
 	undecided := graver == 0 && f.Outcome == Undecided && f.obstacle == ""

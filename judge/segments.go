@@ -129,6 +129,7 @@ func (s *segments) observeRequired(l *look) {
 	for i, m := range s.required {
 		s.own.Baseline = pick(s.own.Baseline, s.raw.Baseline, s.at.Baseline, i+1)
 		s.own.Canary = pick(s.own.Canary, s.raw.Canary, s.at.Canary, i+1)
+		m.Early = s.of.leftOut()
 		m.observe(Samples{Bounds: s.raw.Bounds, Baseline: s.own.Baseline, Canary: s.own.Canary}, s.lookFor(m, l))
 	}
 }

@@ -137,6 +137,9 @@ func TestARequiredSegmentMustBeShownToBeSafe(t *testing.T) {
 		if v.Outcome != c.want || !strings.Contains(v.Reason, c.reason) || !listed {
 			t.Errorf("%+v: %s: %s; %+v", c, v.Outcome, v.Reason, v.Metrics[0].Segments)
 		}
+		if thin := c.share < 0.01; v.Required != (c.want != judge.Pass) || thin && !strings.Contains(v.Need.Metric, smallRoute) {
+			t.Errorf("%+v: got Required %t and the need %+v", c, v.Required, v.Need)
+		}
 	}
 }
 

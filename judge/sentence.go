@@ -95,7 +95,8 @@ func (m *metric) conclusion(s standing, e *Effect) string {
 	}
 }
 
-func (m *metric) isShare() bool { return m.Kind == ErrorRate || m.Kind == Ratio || m.Kind == Drift }
+// IsShare reports whether a kind's values are shares, from 0 to 1.
+func (k Kind) IsShare() bool { return k == ErrorRate || k == Ratio || k == Drift }
 
 func (m *metric) noun(n int64) string {
 	noun := "sample"
@@ -111,7 +112,7 @@ func (m *metric) noun(n int64) string {
 // amount writes a value in the metric's own unit.
 func (m *metric) amount(x float64) string {
 	switch {
-	case m.isShare():
+	case m.Kind.IsShare():
 		return amount.Percent(x)
 	case m.Kind == Latency:
 		return amount.Latency(x)
@@ -120,7 +121,7 @@ func (m *metric) amount(x float64) string {
 }
 
 func (m *metric) effectUnit(e *Effect) string {
-	if m.isShare() && !e.Relative {
+	if m.Kind.IsShare() && !e.Relative {
 		return " points"
 	}
 	return ""
@@ -131,7 +132,7 @@ func (m *metric) change(e *Effect, x float64) string {
 	switch {
 	case e.Relative:
 		return amount.Signed(math.Round(1e4*x)/100, 2) + "%"
-	case m.isShare():
+	case m.Kind.IsShare():
 		return amount.Signed(100*x, 2)
 	}
 	return amount.Signed(x, 3)

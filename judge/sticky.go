@@ -11,8 +11,6 @@ import (
 const (
 	callersClause = "; callers may keep their version, and those that the canary has got could make that difference"
 	stickyAdvice  = "; route each request by itself, or send more callers"
-	// patience is the intervals for which a doubt may still be settled by more of the same data: 6 minutes at 15 s.
-	patience = 24
 	// settledPrecision is that of a step whose own noise, a quarter of a tolerance, no longer adds much to a doubt.
 	settledPrecision = 16
 	// nextWithin is the part of the next weight's margin that the canary must leave, for a proof to come in time.
@@ -77,7 +75,7 @@ func (m *metric) explainedByCallers(c *comparison, l *look) bool {
 	if harm.ByTotal = m.byTotal(); m.Kind == Latency {
 		harm.PerRequest, harm.Usual = harm.PerRequest*oddLatency, true
 	}
-	shown := m.Kind == Latency && l.callers.Few() || l.callers.Explain(harm, m.callersRisk, c.Lean.Looks < patience)
+	shown := m.Kind == Latency && l.callers.Few() || l.callers.Explain(harm, m.callersRisk, c.Lean.Looks < maxDoubtLooks)
 	c.Unseen = !shown && l.callers.ExplainUnseen(c.soFar(harm.ByTotal), m.callersRisk)
 	return shown || c.Unseen
 }

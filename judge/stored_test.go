@@ -25,6 +25,10 @@ func storedNames(t *testing.T, path string, of reflect.Type) (names []string) {
 	case reflect.Struct:
 		for field := range of.Fields() {
 			name, _, _ := strings.Cut(field.Tag.Get("cbor"), ",")
+			if field.Anonymous && field.Tag == "" { // its fields are stored as the outer struct's
+				names = append(names, storedNames(t, path, field.Type)...)
+				continue
+			}
 			if name == "" || !field.IsExported() {
 				t.Errorf("%s.%s must be exported and have a cbor tag", of, field.Name)
 			}

@@ -32,7 +32,7 @@ func (u *unattributed) observe(failures float64, m *metric, l *look) {
 		}
 		u.Step, u.Rise.InStep = stats.Count{}, false
 		if l.returned || l.reopened {
-			u.Rise = sequential.HarmTest{Looks: u.Rise.Looks, Steps: u.Rise.Steps}
+			u.Rise = sequential.HarmTest{Reserve: u.Rise.Reserve}
 		}
 	}
 	now := stats.Count{Events: failures, Total: failures + m.baseline.Num + m.canary.Num}

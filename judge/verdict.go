@@ -69,6 +69,8 @@ type Verdict struct {
 	BearsLoad bool `json:"-"`
 	// Unproven is set when nothing points to harm or stands in the way, and only evidence of safety is lacking.
 	Unproven bool `json:"-"`
+	// Required is set when a required segment is among what has yet to pass.
+	Required bool `json:"-"`
 	Need     Need `json:"-"`
 }
 

@@ -49,7 +49,7 @@ func (p Plan) Wait(s State, hold Hold) (State, []Event) {
 		return s, nil
 	}
 	s.run()
-	next := stillJudged
+	next := StillJudged(p.PauseOnFailure)
 	if s.Step == 0 {
 		s.say(hold.Reason, "Waiting to start: %s", hold.Clause)
 		next = "The canary gets no traffic until then."

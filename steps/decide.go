@@ -10,9 +10,16 @@ import (
 
 const (
 	cameBack    = "the trouble came back with all the traffic: "
-	stillJudged = "Gavel keeps judging, and rolls back on evidence of harm."
 	awaitPerson = "Gavel keeps judging, and waits for `gavel resume`, `gavel promote` or `gavel abort`."
 )
+
+// StillJudged says what Gavel does while a rollout waits, under a plan that pauses on failure or one that does not.
+func StillJudged(pauseOnFailure bool) string {
+	if pauseOnFailure {
+		return "Gavel keeps judging. On evidence of harm it pauses, and the canary keeps its traffic."
+	}
+	return "Gavel keeps judging, and rolls back on evidence of harm."
+}
 
 // decide takes the verdict on the interval that place was last given.
 func (p Plan) decide(s State, o judge.Observation, r judge.Requests, v judge.Verdict) (State, []Event) {
@@ -39,7 +46,11 @@ func (p Plan) decide(s State, o judge.Observation, r judge.Requests, v judge.Ver
 		}
 		return p.retreat(s, v.Reason)
 	}
-	if next, events, silent := p.unseen(s, o, v); silent || s.Suspended || s.Retaking() {
+	switch next, events, silent := p.unseen(s, o, v); {
+	case silent || s.Retaking():
+		return next, events
+	case s.Suspended:
+		next, events, _ = p.stopHurt(s, o, v)
 		return next, events
 	}
 	if v.Outcome == judge.Pass && s.hushed() {
@@ -62,7 +73,7 @@ func (p Plan) judgeStep(s State, o judge.Observation, v judge.Verdict) (State, [
 	held := o.End.Sub(s.SeenSince)
 	if v.Due > 0 && v.Obstacle == "" {
 		s.say(ReasonAwaitingLateData, "Waiting at %s: %s", step.Traffic, v.Reason)
-		return s.tellOnce(EventWaiting, stillJudged)
+		return s.tellOnce(EventWaiting, StillJudged(p.PauseOnFailure))
 	}
 	span := min(held, o.End.Sub(o.Start))
 	if s.Waited += span; v.Outcome != judge.Pass || held <= step.MinDuration {
@@ -124,8 +135,10 @@ func (p Plan) timeOut(s State, o judge.Observation, v judge.Verdict) (State, []E
 	case v.Obstacle == judge.NoData && s.Silence.For >= p.silenceLimit() && !p.FixedTraffic:
 		return p.setAside(s, cause)
 	case v.Obstacle.Lasts():
-		cause.Reason = string(v.Obstacle)
-	case v.Obstacle == "" && p.shortfall(o, v) > tight:
+		if cause.Reason = string(v.Obstacle); hurts(v) && !p.FixedTraffic {
+			return p.setAside(s, cause)
+		}
+	case v.Obstacle == "" && s.Step < len(p.Steps) && p.shortfall(o, v) > tight:
 		cause = Cause{TooLittleTraffic, cause.Clause + "; " + p.tooLittle(o, v).Clause}
 	}
 	return p.giveUp(s, cause)

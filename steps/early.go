@@ -25,32 +25,54 @@ const (
 	leastTrial = 5 * time.Minute
 )
 
+// hurts reports whether users suffer while a canary waits for a lasting obstacle, whatever the cause.
+func hurts(v judge.Verdict) bool { return v.Obstacle == judge.RequestsMissing || v.Harmed }
+
+// stopHurt takes the traffic from a canary that hurts, paused or not. It does so once at each step, so that a person
+// who resumes gets the step's whole time. It reports false if the canary keeps its traffic.
+func (p Plan) stopHurt(s State, o judge.Observation, v judge.Verdict) (State, []Event, bool) {
+	if p.FixedTraffic || !hurts(v) || s.HurtAt == s.Step || o.End.Sub(s.SeenSince) < p.step(s.Step).MinDuration {
+		return s, nil, false
+	}
+	s.HurtAt = s.Step
+	s.stop(string(v.Obstacle))
+	s, events := p.setAside(s, Cause{string(v.Obstacle), v.Reason})
+	return s, events, true
+}
+
+// Hurt reports whether the canary is without its traffic because its requests fared worse or went missing.
+func (s State) Hurt() bool { return s.Withdrawal.Until == UntilResumed && s.HurtAt == s.Step }
+
 // stopEarly pauses a rollout whose step more time would not decide. It does so once for each reason, so that a person
 // who resumes gets the whole time. It reports false if the step goes on.
 func (p Plan) stopEarly(s State, o judge.Observation, v judge.Verdict) (State, []Event, bool) {
-	pauses := p.OnInconclusive == Pause || p.OnInconclusive == ""
+	if next, events, stopped := p.stopHurt(s, o, v); stopped {
+		return next, events, true
+	}
 	cause := Cause{string(v.Obstacle), v.Reason}
-	// Users suffer while such a canary waits, whatever the cause.
-	hurts := v.Obstacle == judge.RequestsMissing || v.Harmed
 	switch {
-	case p.FixedTraffic:
+	case p.FixedTraffic || p.OnInconclusive != Pause && p.OnInconclusive != "":
 		return s, nil, false
-	case v.Obstacle.Lasts() && (hurts || pauses) && o.End.Sub(s.SeenSince) >= p.step(s.Step).MinDuration:
-	case v.Unproven && pauses && p.Budget == 0 && s.Spent >= leastTrial && p.shortfall(o, v) > hopeless:
-		cause, hurts = p.tooLittle(o, v), false
+	case v.Obstacle.Lasts() && o.End.Sub(s.SeenSince) >= p.step(s.Step).MinDuration:
+	case v.Unproven && (p.Budget == 0 || v.Required) && s.Spent >= leastTrial && p.shortfall(o, v) > hopeless:
+		cause = p.tooLittle(o, v)
 	default:
 		return s, nil, false
 	}
-	if slices.Contains(s.Stopped, cause.Reason) {
+	if !s.stop(cause.Reason) {
 		return s, nil, false
 	}
-	s.Stopped = append(slices.Clip(s.Stopped), cause.Reason)
-	stop := p.Pause
-	if hurts {
-		stop = p.setAside
-	}
-	s, events := stop(s, cause)
+	s, events := p.Pause(s, cause)
 	return s, events, true
+}
+
+// stop notes a reason for an early pause, and reports whether it is new.
+func (s *State) stop(reason string) bool {
+	if slices.Contains(s.Stopped, reason) {
+		return false
+	}
+	s.Stopped = append(slices.Clip(s.Stopped), reason)
+	return true
 }
 
 // evenness is how much evidence a step gives, against one that splits the traffic evenly.
@@ -80,10 +102,13 @@ func (p Plan) tooLittle(o judge.Observation, v judge.Verdict) Cause {
 	if each > 2*time.Hour {
 		round = time.Hour
 	}
-	return Cause{TooLittleTraffic, fmt.Sprintf("there is too little traffic to prove the tolerance of %s in the time "+
-		"allowed; that takes a maxStepDuration of about %s, or %s times the tolerance; "+
-		"with analysis.budget, Gavel promotes on the bound that it can prove",
-		v.Need.Metric, amount.Duration(each.Truncate(round)+round), amount.Number(math.Sqrt(factor), 2))}
+	clause := fmt.Sprintf("there is too little traffic to prove the tolerance of %s in the time "+
+		"allowed; that takes a maxStepDuration of about %s, or %s times the tolerance",
+		v.Need.Metric, amount.Duration(each.Truncate(round)+round), amount.Number(math.Sqrt(factor), 2))
+	if p.Budget == 0 && v.Unproven && !v.Required {
+		clause += "; with analysis.budget, Gavel promotes on the bound that it can prove"
+	}
+	return Cause{TooLittleTraffic, clause}
 }
 
 // budgetUntil is the part of the budget that may be spent by the end of a step. Each step gets its least duration,
@@ -101,8 +126,9 @@ func (p Plan) budgetUntil(number int) time.Duration {
 }
 
 // overBudget says that a step has had its part of the budget, and lacks nothing but more evidence of safety.
+// No budget stands in for that of a required segment.
 func (p Plan) overBudget(s State, held time.Duration, v judge.Verdict) bool {
-	return p.Budget > 0 && v.Unproven && measured(v) && !s.hushed() && s.Step < len(p.Steps) &&
+	return p.Budget > 0 && v.Unproven && !v.Required && measured(v) && !s.hushed() && s.Step < len(p.Steps) &&
 		held >= p.step(s.Step).MinDuration && s.Spent >= p.budgetUntil(s.Step)
 }
 

@@ -65,6 +65,8 @@ type State struct {
 	Bounds string        `json:"bounds,omitempty"`
 	// Stopped lists the reasons for which the rollout has been paused early.
 	Stopped []string `json:"stopped,omitempty"`
+	// HurtAt is the last step at which the canary lost its traffic because its requests fared worse or went missing.
+	HurtAt int `json:"hurtAt,omitempty"`
 	// Announced lists the stalls that have had their event at this step.
 	Announced []string `json:"announced,omitempty"`
 }

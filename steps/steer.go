@@ -24,7 +24,7 @@ func (p Plan) Resume(s State, c Cause) (State, []Event) {
 	}
 	s.run()
 	s.say(c.Reason, "Resumed at %s: %s", p.Traffic(s), c.Clause)
-	return s.tell(EventResumed, stillJudged)
+	return s.tell(EventResumed, StillJudged(p.PauseOnFailure))
 }
 
 // Promote gives the canary all the traffic, for good.

@@ -31,7 +31,8 @@ const interval = 15 * time.Second
 //	                                at=WEIGHT is the interval's traffic, if not the wanted one;
 //	                                requests=BASELINE/CANARY[/FAILED BEFORE EITHER] are its counts;
 //	                                rise=PERCENT says that a Fail rests on such failures alone
-//	                                need=INTERVALS says that only evidence is lacking, harmed that requests fare worse
+//	                                need=INTERVALS says that only evidence is lacking, harmed that requests fare worse,
+//	                                and required that a required segment has yet to pass
 //	hold [REASON EVENT]             sets or lifts the hold that Advance is given
 //	blind DURATION                  the metrics store fails, this much later
 //	start, pause, resume, promote, abort
@@ -190,6 +191,8 @@ func (p *player) look(args []string) {
 			metrics["errors"] = judge.Samples{Canary: []judge.Sample{{Total: 1}}}
 		case "harmed":
 			j.verdict.Harmed = true
+		case "required":
+			j.verdict.Required = true
 		case "unmeasured":
 			j.verdict.Metrics[0].CanarySamples = 0
 		case "shifted":

@@ -197,5 +197,5 @@ func (p Plan) giveBack(s State, clause string) (State, []Event) {
 	s.Withdrawal = Withdrawal{}
 	s.moveTo(s.Step)
 	s.say(ReasonResumed, "Resumed at %s: %s", p.Traffic(s), clause)
-	return s.tell(EventResumed, stillJudged)
+	return s.tell(EventResumed, StillJudged(p.PauseOnFailure))
 }

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/gavel-judge/gavel/experiments/rollout"
 	"github.com/gavel-judge/gavel/internal/testserver/simulated"
 	"github.com/gavel-judge/gavel/judge"
 	"github.com/gavel-judge/gavel/steps"
@@ -24,6 +23,8 @@ type condition struct {
 	pause judge.Obstacle
 	// clear is the harm, in tolerances, that the condition cannot explain.
 	clear float64
+	// undecided is the largest share of equal canaries that may miss their promotion.
+	undecided float64
 	// by decides the rollouts, if Gavel does not get the intervals as they are drawn.
 	by rule
 }
@@ -43,8 +44,8 @@ func conditions() []condition {
 		}
 	}
 	return []condition{
-		{"busy pods, one worker", latency, busy(3, 3, simulated.Queue(1, 0.8)), judge.LoadDiffers, 3, nil},
-		{"busy pods, four workers", latency, busy(3, 3, simulated.Queue(4, 0.5)), judge.LoadDiffers, 3, nil},
+		{"busy pods, one worker", latency, busy(3, 3, simulated.Queue(1, 0.8)), judge.LoadDiffers, 3, 0.1, nil},
+		{"busy pods, four workers", latency, busy(3, 3, simulated.Queue(4, 0.5)), judge.LoadDiffers, 3, 0.15, nil},
 		{"a restless queue, one instance a side", latency, func(s *simulated.Service) {
 			// A queue gets noisier as it gets longer, and the noise does not last.
 			queue := simulated.Queue(1, 1.7)
@@ -52,22 +53,22 @@ func conditions() []condition {
 				return 1 + (queue(load)-1)*math.Exp(0.15*load*s.Rand.NormFloat64())
 			}
 			s.Tides = 0
-		}, judge.LoadDiffers, 4, nil},
+		}, judge.LoadDiffers, 4, 0.2, nil},
 		{"a canary that is sized for its weight", latency, func(s *simulated.Service) {
 			s.WithPods(10, 10).Slowdown, s.Sized = simulated.Queue(1, 0.17), true
-		}, judge.LoadDiffers, 8, nil},
-		{"idle canary", latency, busy(2, 6, simulated.Queue(1, 1)), judge.LoadDiffers, 6, nil},
-		{"gauge that follows load", []simulated.Signal{simulated.CPU, unharmed}, busy(4, 2, nil), judge.LoadDiffers, 3, nil},
-		{"slow baseline node", latency, slow(0.4, 0), judge.PodsDiffer, 8, nil},
+		}, judge.LoadDiffers, 8, 0.65, nil},
+		{"idle canary", latency, busy(2, 6, simulated.Queue(1, 1)), judge.LoadDiffers, 6, 0.1, nil},
+		{"gauge that follows load", []simulated.Signal{simulated.CPU, unharmed}, busy(4, 2, nil), judge.LoadDiffers, 3, 0.1, nil},
+		{"slow baseline node", latency, slow(0.4, 0), judge.PodsDiffer, 8, 0.1, nil},
 		{"sticky users", errors, func(s *simulated.Service) {
 			s.WithCallers(1500, 15, 60).Tides = 0
-		}, judge.StickyTraffic, 8, nil},
+		}, judge.StickyTraffic, 8, 0.1, nil},
 		{"few callers", latency, func(s *simulated.Service) {
 			s.WithCallers(50, 10, 8).KeepPods = true
-		}, judge.StickyTraffic, 60, nil},
-		{"retries", []simulated.Signal{simulated.Retried(4)}, busy(1, 1, nil), "", 6, nil},
-		{"slight bypass", errors, func(s *simulated.Service) { s.Bypass = 0.02 }, "", 20, nil},
-		{"bypass", errors, func(s *simulated.Service) { s.Bypass = 0.07 }, judge.StickyTraffic, 20, nil},
+		}, judge.StickyTraffic, 60, 1, nil},
+		{"retries", []simulated.Signal{simulated.Retried(4)}, busy(1, 1, nil), "", 6, 0.1, nil},
+		{"slight bypass", errors, func(s *simulated.Service) { s.Bypass = 0.02 }, "", 20, 0.1, nil},
+		{"bypass", errors, func(s *simulated.Service) { s.Bypass = 0.07 }, judge.StickyTraffic, 20, 0.1, nil},
 	}
 }
 
@@ -85,7 +86,7 @@ func (c condition) endings(t *testing.T, harm float64, runs int) map[string]int 
 	for seed := range uint64(runs) {
 		service := simulated.NewService(seed, harm, c.signals...)
 		c.prepare(service)
-		end := playAfter(t, rollout.HistoryIntervals, rules, service, by(rules, c.signals[0]))
+		end := play(t, rules, service, by(rules, c.signals[0]))
 		if end.phase == steps.Paused {
 			counts[end.reason]++
 		} else {
@@ -110,6 +111,9 @@ func TestClearCasesAreDecidedOnRealTraffic(t *testing.T) {
 			equal, bad := c.endings(t, 0, runs), c.endings(t, c.clear, runs)
 			checkAtMost(t, "equal rolled back", equal[rolledBack], runs, 0.01)
 			checkAtMost(t, "equal, missed", runs-equal[promoted]-equal[string(c.pause)], runs, 0.1)
+			if c.undecided < 1 {
+				checkAtMost(t, "equal, not promoted", runs-equal[promoted], runs, c.undecided)
+			}
 			checkAtMost(t, "clear harm, missed", runs-bad[rolledBack], runs, 0.1)
 		})
 	}
@@ -128,8 +132,8 @@ func TestThePromisesHoldOnRealTraffic(t *testing.T) {
 	}
 }
 
-// In an ebb the baseline gets faster at each shift, as it would if it followed the load. That once excused 6% of the
-// canaries that are slow only when busy, which the check of the promise is too coarse to catch.
+// In an ebb the baseline gets faster at each shift, as it would if it followed the load. That must not excuse a
+// canary that is slow only when busy, which the check of the promise is too coarse to catch.
 func TestAnEbbDoesNotExcuseHarmUnderLoad(t *testing.T) {
 	const runs = 150
 	signal := simulated.Latency("p95", simulated.NativeBounds(-56, -8), 0.95, 0.15, 0.06, 0.5)

@@ -132,6 +132,20 @@ func TestLabelsLaterThanAStepMayLastPromoteAGoodModel(t *testing.T) {
 	}
 }
 
+// The intervals whose labels are left out say nothing of how fast evidence comes.
+func TestALongLagIsNotTakenForTooLittleTraffic(t *testing.T) {
+	const lag = 2 * time.Hour
+	s := simulated.Accuracy
+	s.Metric.Lag = lag
+	for seed := range uint64(5) {
+		rules, service := defaultRules(t, s), simulated.NewService(seed, 0, s)
+		service.Requests /= 8
+		if got := play(t, rules, service, gavel(rules, s)); got.phase != steps.Promoted {
+			t.Errorf("seed %d: got %+v", seed, got)
+		}
+	}
+}
+
 // An error rate counts requests, so its absence would otherwise pass for a silent canary or an ignored route.
 func TestALateErrorRateIsNoSilentCanary(t *testing.T) {
 	const lag = time.Hour

@@ -35,7 +35,7 @@ func TestRequestsAgainstWaldsBound(t *testing.T) {
 		harm, perSecond float64
 		weight          float64
 		most            float64
-	}{{0.006, 200, 10, 2.1}, {0.015, 40, 10, 2}, {0.05, 8, 10, 2.2}, {0, 40, 50, 1.4}, {0, 200, 10, 1.4}} {
+	}{{0.006, 200, 10, 2.1}, {0.015, 40, 10, 2}, {0.05, 8, 10, 2.2}, {0, 40, 50, 1.3}, {0, 200, 10, 1.3}} {
 		want, null, evidence := judge.Fail, tolerance/2, divergence(0.95, 0.01)
 		if c.harm == 0 {
 			want, null, evidence = judge.Pass, tolerance, divergence(0.99, 0.05)

@@ -68,15 +68,9 @@ type served interface {
 // so the traffic moves that much after the end of the interval that decided it.
 func play(t *testing.T, rules *spec.Rules, service served, decide decider) ending {
 	t.Helper()
-	return playAfter(t, rollout.ReferenceIntervals, rules, service, decide)
-}
-
-// playAfter shows the judge so many intervals of history first.
-func playAfter(t *testing.T, history int, rules *spec.Rules, service served, decide decider) ending {
-	t.Helper()
 	interval, delay := rules.Timing(providers.Survey{ScrapeInterval: scrapeInterval})
 	now := time.Unix(0, 0)
-	begun := now.Add(time.Duration(history)*interval + delay)
+	begun := now.Add(rollout.HistoryIntervals*interval + delay)
 	shifts := []rollout.Shift{{Time: begun, Traffic: rules.Plan.Steps[0].Traffic}}
 	for previous := 0.0; ; now = now.Add(interval) {
 		o := rollout.Observation(shifts, now, now.Add(interval))

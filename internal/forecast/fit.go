@@ -103,12 +103,8 @@ func scaled(m judge.Metric, rung int) judge.Metric {
 	for _, amount := range []*float64{&m.Tolerance.Relative, &m.Tolerance.Absolute} {
 		*amount, _ = strconv.ParseFloat(strconv.FormatFloat(*amount*math.Exp2(float64(rung)/4), 'g', 2, 64), 64)
 	}
-	if isShare(m.Kind) {
+	if m.Kind.IsShare() {
 		m.Tolerance.Absolute = min(m.Tolerance.Absolute, 0.5)
 	}
 	return m
-}
-
-func isShare(kind judge.Kind) bool {
-	return kind == judge.ErrorRate || kind == judge.Ratio || kind == judge.Drift
 }

@@ -96,6 +96,9 @@ type Step struct {
 	Reached  int    `json:"reached"`
 	TimedOut int    `json:"timedOut"`
 	Slowest  string `json:"slowestMetric,omitempty"`
+	// Stopped counts those of TimedOut that more time would not have helped, and Example is the sentence of one.
+	Stopped int    `json:"stopped,omitempty"`
+	Example string `json:"example,omitempty"`
 }
 
 // Metric is what one deciding metric's data can support.

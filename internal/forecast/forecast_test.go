@@ -159,6 +159,16 @@ func TestAnOddInstanceShowsInTheReplays(t *testing.T) {
 	}
 }
 
+func TestARollbackIsNotCalledALackOfTime(t *testing.T) {
+	in := inputOf(t, servicetest.New("shop", epoch, 200, 4))
+	in.Judge.Metrics = in.Judge.Metrics[:1]
+	in.Judge.Metrics[0].Limit = new(1e-4)
+	f, err := forecast.Brief(t.Context(), in)
+	if err != nil || f.Decides() || !strings.Contains(f.Text(), "would stop at 10%. In one simulated rollout: Rolled back") {
+		t.Errorf("got %v:\n%s", err, f.Text())
+	}
+}
+
 func TestWhatTheHistoryCannotShowIsSaid(t *testing.T) {
 	service := servicetest.New("shop", epoch, 300, 5)
 	service.Baseline = servicetest.Healthy("v1", 1)

@@ -57,7 +57,9 @@ func (f *Forecast) headline() string {
 		slowest += " It would pause with TooLittleTraffic, unless analysis.budget is set."
 	}
 	for _, s := range f.Steps {
-		if s.runsOut() {
+		if s.runsOut() && 2*s.Stopped > s.TimedOut {
+			return fmt.Sprintf("An identical canary would stop at %s. In one simulated rollout: %s", s.Traffic, s.Example)
+		} else if s.runsOut() {
 			return fmt.Sprintf("An identical canary would run out of time at %s: the step may take %s, and typically needs %s.%s",
 				s.Traffic, s.Longest, s.show(s.Typical), slowest)
 		}
@@ -87,7 +89,7 @@ func (t Tolerance) Fields(kind judge.Kind) (relative, absolute string) {
 	}
 	switch {
 	case t.Absolute == 0:
-	case isShare(kind):
+	case kind.IsShare():
 		absolute = digits(100*t.Absolute) + "%"
 	case kind == judge.Latency:
 		absolute = digits(1000*t.Absolute) + "ms"

@@ -41,6 +41,9 @@ func (f *Forecast) time(ctx context.Context, s simulation, p *past, horizon time
 			took := Duration(o.spent[i])
 			if o.state.Step == i+1 && o.state.Phase != steps.Promoted {
 				took = Never
+				if o.state.Phase == steps.RolledBack || judge.Obstacle(o.state.Reason).Lasts() {
+					forecast.Stopped, forecast.Example = forecast.Stopped+1, o.state.Message
+				}
 			}
 			if spent = append(spent, took); took > Duration(limit) {
 				forecast.TimedOut++

@@ -8,12 +8,13 @@ import (
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
 	"github.com/gavel-judge/gavel/experiments/rollout"
 	"github.com/gavel-judge/gavel/judge"
+	"github.com/gavel-judge/gavel/steps"
 )
 
 // Next says what happens next, from the present state. An event's own words for it last only until the next hold.
 func Next(e *v1alpha1.Experiment, state State) string {
-	s := &e.Status
-	switch event, told := Told(s); {
+	s, stillJudged := &e.Status, steps.StillJudged(e.AsJudged().Spec.Analysis.OnFailure == "Pause")
+	switch event, told := eventOf(s); {
 	case state == Unattended:
 		return "Until a controller runs, nothing is judged, nothing rolls back, and the traffic stays where it is."
 	case state == Alarm:
@@ -35,13 +36,13 @@ func Next(e *v1alpha1.Experiment, state State) string {
 	case withdrawn(s) && told:
 		return event.Next
 	case s.Phase == v1alpha1.Paused:
-		return "The traffic does not rise until a person acts. Gavel keeps judging, and rolls back on evidence of harm."
+		return "The traffic does not rise until a person acts. " + stillJudged
 	}
-	return "Gavel keeps judging, and rolls back on evidence of harm."
+	return stillJudged
 }
 
-// Told finds the event in which the status's sentence was first said, if it has not been reworded since.
-func Told(s *v1alpha1.ExperimentStatus) (v1alpha1.Event, bool) {
+// eventOf finds the event in which the status's sentence was first said, if it has not been reworded since.
+func eventOf(s *v1alpha1.ExperimentStatus) (v1alpha1.Event, bool) {
 	for _, e := range slices.Backward(s.Timeline) {
 		if e.Message != "" && e.Phase == s.Phase && strings.Contains(s.Message, e.Message) {
 			return e, true
@@ -53,7 +54,7 @@ func Told(s *v1alpha1.ExperimentStatus) (v1alpha1.Event, bool) {
 // SincePause is for a pause, whose sentence keeps the figures of its moment while the judging goes on.
 // It gives that moment, and the present verdict as a sentence.
 func SincePause(s *v1alpha1.ExperimentStatus) (at time.Time, present string) {
-	event, told := Told(s)
+	event, told := eventOf(s)
 	if !told || s.Phase != v1alpha1.Paused || s.Reason == rollout.ReasonAwaitingApproval || s.Verdict == "" {
 		return time.Time{}, ""
 	}

@@ -56,9 +56,7 @@ type Hypothesis struct {
 type HarmTest struct {
 	Wealth [len(harmEffects)]float64 `cbor:"wealth,omitzero"`
 	Crash  float64                   `cbor:"crash,omitzero"`
-	Looks  float64                   `cbor:"looks,omitzero"`
-	Steps  float64                   `cbor:"steps,omitzero"`
-	InStep bool                      `cbor:"inStep,omitzero"`
+	Reserve
 	// Suspicion is a CUSUM: the sum of log e-values since it last fell to 0.
 	Suspicion float64 `cbor:"suspicion,omitzero"`
 	// Overall is the excess over Hypothesis.Beyond. Streak is the same since it last fell to nothing.
@@ -71,14 +69,8 @@ type Scratch struct{ effects, returns [len(harmEffects)]float64 }
 
 // Observe bets against c. The test rejects it at a wealth of threshold.
 func (h *HarmTest) Observe(r *Reading, c Hypothesis, threshold float64, t *Scratch) {
-	deposit := intervalReserve * instalment(h.Looks, reserveHalfLife)
-	minDeposit := deposit
-	if !h.InStep {
-		deposit += stepReserve * stepInstalment(h.Steps)
-		h.InStep = true
-		h.Steps++
-	}
-	h.Looks++
+	minDeposit := intervalReserve * instalment(h.Looks, reserveHalfLife)
+	deposit := h.Next()
 
 	null := c.Null + harmSpreads*h.Overall.lasting(r, c.Tolerance)
 	for i, effect := range harmEffects {

@@ -101,7 +101,7 @@ func (b *Batch) Settle(bet int, logWealth []float32, deposit, threshold float64)
 	}
 }
 
-// Reserve pays out a capital of 1 as a [HarmTest] does: most as each step starts, and the rest over time.
+// Reserve pays out a capital of 1: most as each step starts, and the rest over time.
 type Reserve struct {
 	Looks  float64 `cbor:"looks,omitzero"`
 	Steps  float64 `cbor:"steps,omitzero"`
