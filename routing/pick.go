@@ -36,6 +36,9 @@ func (t Target) Sticky(want Traffic) bool {
 // CookiePrefix starts every CookieValue.
 const CookiePrefix = "gavel-"
 
+// AddedRulePrefix begins the names of the rules that a step adds to a route.
+const AddedRulePrefix = "gavel-match-"
+
 // CookieValue is the value of the affinity cookie that leads to a version. It holds only in this run and at
 // this weight, so the next step, a retry or the next canary draws every user again.
 func (t Target) CookieValue(version Version, want Traffic) string {

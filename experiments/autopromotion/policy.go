@@ -7,13 +7,15 @@ import (
 	"github.com/gavel-judge/gavel/experiments/policy"
 )
 
+// InstanceLabel is not passed on, since a GitOps tool that tracks its objects by it would prune the Experiment.
+const InstanceLabel = "app.kubernetes.io/instance"
+
 // ExperimentLabels are those of an AutoPromotion's Experiments. Policies select it by them too.
 func ExperimentLabels(auto *v1alpha1.AutoPromotion) map[string]string {
 	// The AutoPromotion's labels keep its Experiments in its own controller's shard.
 	labels := map[string]string{}
 	maps.Copy(labels, auto.Labels)
-	// A GitOps tool that tracks its objects by this label would prune an Experiment that has it.
-	delete(labels, "app.kubernetes.io/instance")
+	delete(labels, InstanceLabel)
 	maps.Copy(labels, auto.Spec.Template.Metadata.Labels)
 	labels[v1alpha1.AutoPromotionLabel] = auto.Name
 	return labels

@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
 	"github.com/gavel-judge/gavel/experiments/preflight"
 	"github.com/gavel-judge/gavel/experiments/spec"
+	"github.com/gavel-judge/gavel/internal/formats/printable"
 	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/steps"
 )
@@ -154,12 +154,12 @@ func (p *pass) serving(ctx context.Context, releases []deployed) (string, error)
 	case len(holders) == 1:
 		return holders[0], nil
 	case len(holders) == 0:
-		return "", fmt.Errorf("the route sends traffic to none of the running versions (%s); give the serving one a destination of its own", list(looked))
+		return "", fmt.Errorf("the route sends traffic to none of the running versions (%s); give the serving one a destination of its own", printable.Series(looked))
 	case slices.Contains(holders, p.status.Serving):
 		// The others have routes to themselves, such as a tester's.
 		return p.status.Serving, nil
 	}
-	return "", fmt.Errorf("each of %s has a route to itself; add the others to the main route with weight 0, or name that route under routing", list(holders))
+	return "", fmt.Errorf("each of %s has a route to itself; add the others to the main route with weight 0, or name that route under routing", printable.Series(holders))
 }
 
 func (p *pass) hasTraffic(ctx context.Context, version string) (bool, error) {
@@ -205,15 +205,4 @@ func (p *pass) read(ctx context.Context, baseline, canary string) (routing.State
 func (p *pass) router(baseline, canary string) (routing.Router, error) {
 	run := spec.NewRun(p.experiment(&v1alpha1.ActiveRun{Baseline: baseline, Canary: canary}).Spec)
 	return p.Routers(run.Routing, spec.Target(p.auto.Namespace, run))
-}
-
-func list(versions []string) string {
-	const maxNames = 6
-	if len(versions) > maxNames {
-		versions = append(versions[:maxNames:maxNames], "…")
-	}
-	if len(versions) == 0 {
-		return "none"
-	}
-	return strings.Join(versions, ", ")
 }

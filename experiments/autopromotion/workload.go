@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -144,9 +143,7 @@ func (p *pass) takeTurn(ctx context.Context, turn *workload.Turn) {
 		remember(p.status, v1alpha1.TriedVersion{Version: o.Version, Outcome: string(o.Result), Experiment: o.Experiment})
 	}
 	for _, r := range turn.Replies {
-		verb := v1alpha1.Verb(r.Verb)
-		others := slices.DeleteFunc(p.status.Commands, func(c v1alpha1.CommandResult) bool { return c.Verb == verb })
-		p.status.Commands = append(others, v1alpha1.CommandResult{Verb: verb, ID: r.ID, Accepted: r.Accepted, Message: clip(r.Message)})
+		p.reply(v1alpha1.Verb(r.Verb), r.ID, r.Accepted, r.Message)
 	}
 	for _, e := range turn.Events {
 		switch {

@@ -5,9 +5,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/internal/formats/printable"
 	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/routing/emissary"
 	"github.com/gavel-judge/gavel/routing/gatewayapi"
@@ -49,7 +49,7 @@ func Choose(r v1alpha1.Routing) (Choice, error) {
 		}
 	}
 	if len(chosen) != 1 {
-		return Choice{}, fmt.Errorf("spec.routing: set exactly one of %s", series(names))
+		return Choice{}, fmt.Errorf("spec.routing: set exactly one of %s", printable.Series(names))
 	}
 	if r.KServe != nil && r.KServe.Mode == "Standard" {
 		chosen[0].Preset = gatewayapi.Description.Preset // KServe's own HTTPRoute divides the requests
@@ -77,7 +77,7 @@ func (c Choice) Check() error {
 // CheckTemplate refuses the options that cannot hold for every version to come.
 func (c Choice) CheckTemplate() error {
 	if c.countSet(c.PerVersion) > 0 {
-		return fmt.Errorf("spec.routing.%s: leave out %s, which change with each version", c.Name, series(c.PerVersion))
+		return fmt.Errorf("spec.routing.%s: leave out %s, which change with each version", c.Name, printable.Series(c.PerVersion))
 	}
 	return nil
 }
@@ -100,14 +100,5 @@ func WithRevisions() string {
 			titles = append(titles, d.Title)
 		}
 	}
-	return series(titles)
-}
-
-// series joins words as a sentence does.
-func series(words []string) string {
-	last := len(words) - 1
-	if last < 1 {
-		return strings.Join(words, "")
-	}
-	return strings.Join(words[:last], ", ") + " and " + words[last]
+	return printable.Series(titles)
 }

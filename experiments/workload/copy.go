@@ -20,6 +20,7 @@ import (
 	"github.com/gavel-judge/gavel/experiments/rollout/release"
 	"github.com/gavel-judge/gavel/experiments/workload/adopt"
 	"github.com/gavel-judge/gavel/internal/finding"
+	"github.com/gavel-judge/gavel/routing"
 )
 
 // routeAnnotation keeps on the copy what it takes to restore the route, for an AutoPromotion that has lost its state.
@@ -31,7 +32,7 @@ func (t *Turn) seeCopies(ctx context.Context) (copies []release.Copy, err error)
 	}
 	// Anybody can set a label. Only the name shows that a Deployment is a copy of this one.
 	t.copies = slices.DeleteFunc(t.copies, func(c unstructured.Unstructured) bool {
-		name := adopt.CopyName(string(t.auto.Spec.Workload.Deployment), c.GetLabels()[v1alpha1.VersionLabel])
+		name := routing.CopyName(string(t.auto.Spec.Workload.Deployment), c.GetLabels()[v1alpha1.VersionLabel])
 		return c.GetName() != name || c.GetDeletionTimestamp() != nil
 	})
 	for i := range t.copies {

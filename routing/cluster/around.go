@@ -26,6 +26,9 @@ type around struct {
 }
 
 func (a around) List(ctx context.Context, kind schema.GroupVersionKind, namespace string) ([]unstructured.Unstructured, error) {
+	if namespace == "" && len(a.cache.namespaces) > 0 {
+		return a.listWatched(ctx, kind)
+	}
 	a.cache.mu.Lock()
 	f := a.cache.feeds[scope{kind: kind}]
 	a.cache.mu.Unlock()
@@ -45,6 +48,19 @@ func (a around) List(ctx context.Context, kind schema.GroupVersionKind, namespac
 			}
 			objects = append(objects, *object)
 		}
+	}
+	slices.SortStableFunc(objects, byName)
+	return objects, nil
+}
+
+// listWatched serves a controller whose Roles do not let it list the whole cluster.
+func (a around) listWatched(ctx context.Context, kind schema.GroupVersionKind) (objects []unstructured.Unstructured, err error) {
+	for _, namespace := range a.cache.namespaces {
+		some, err := a.Store.List(ctx, kind, namespace)
+		if err != nil {
+			return nil, err
+		}
+		objects = append(objects, some...)
 	}
 	slices.SortStableFunc(objects, byName)
 	return objects, nil

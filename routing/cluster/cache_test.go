@@ -159,6 +159,16 @@ func TestAViewOfOneNamespaceListsNoOtherFromTheAPIServer(t *testing.T) {
 	}
 }
 
+func TestAControllerOfSomeNamespacesSeesTheRoutesOfEach(t *testing.T) {
+	own, other := server.Namespace(t), server.Namespace(t)
+	server.Apply(t, other, configMap("refers", "to-"+own))
+	live := &listCounter{Store: cluster.NewStore(server.Client, server.Client), lists: map[string]int{}}
+	found, err := newCache(t, server.Config, own, other).Around(own, live).List(t.Context(), configMapKind, "")
+	if err != nil || len(found) != 1 || live.lists[""] != 0 {
+		t.Errorf("found %v with the lists %v: %v", found, live.lists, err)
+	}
+}
+
 // listCounter counts lists by their namespace.
 type listCounter struct {
 	routing.Store

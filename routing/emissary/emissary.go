@@ -38,7 +38,7 @@ type Options struct {
 	CanaryMapping string
 }
 
-// New returns a router that is also a routing.Inspector and a routing.Sizer.
+// New returns a router that is also a routing.Capable, Inspector and Sizer.
 func New(target routing.Target, options Options) routing.Router {
 	return router{target: target, options: options}
 }

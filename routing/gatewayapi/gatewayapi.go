@@ -104,7 +104,8 @@ func (r router) Read(ctx context.Context, objects routing.Reader) (routing.State
 		weight := release.Weight(v.borrowed...)
 		for _, s := range v.shifts {
 			weight = max(weight, s.Split.Percent())
-			state.Routes = append(state.Routes, v.id(s.rule))
+			// The key still names the rule after another has been put above it.
+			state.Routes = append(state.Routes, v.id(s.rule), object.ID(v.raw)+"/"+s.Key)
 			// The metrics read all of the Services' ports, or the canary's requests on another would go unjudged.
 			if s.baseline.Port != first.baseline.Port && first.baseline.Service != first.canary.Service {
 				state.Baseline.Port, state.Canary.Port = 0, 0

@@ -9,16 +9,14 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
+	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/routing/internal/fault"
 	"github.com/gavel-judge/gavel/routing/internal/object"
 	"github.com/gavel-judge/gavel/routing/internal/split"
 )
 
-// matchPrefix starts the name of every rule that Gavel adds.
-const matchPrefix = "gavel-match-"
-
 func isMatchRule(rule object.Fields) bool {
-	return strings.HasPrefix(object.String(rule, "name"), matchPrefix)
+	return strings.HasPrefix(object.String(rule, "name"), routing.AddedRulePrefix)
 }
 
 // addMirror copies a percentage of a rule's requests to the canary.
@@ -59,7 +57,7 @@ func (v *view) removeMirrors(rule object.Fields, canary backend) {
 // ownPrefix starts the names of this target's match rules. A digest is a valid name for any version.
 func (v *view) ownPrefix() string {
 	digest := sha256.Sum256([]byte(v.target.Service + "/" + v.target.Canary.Name))
-	return fmt.Sprintf("%s%x-", matchPrefix, digest[:4])
+	return fmt.Sprintf("%s%x-", routing.AddedRulePrefix, digest[:4])
 }
 
 // ruleName names one of the rules that Gavel adds for a rule.
@@ -111,6 +109,6 @@ func (v *view) setMatchRules(route *unstructured.Unstructured, wanted []added) {
 
 // owner returns the start of a match rule's name, which is the same for all of one target's.
 func owner(rule object.Fields) string {
-	digest, _, _ := strings.Cut(strings.TrimPrefix(object.String(rule, "name"), matchPrefix), "-")
+	digest, _, _ := strings.Cut(strings.TrimPrefix(object.String(rule, "name"), routing.AddedRulePrefix), "-")
 	return digest
 }

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
+	"github.com/gavel-judge/gavel/internal/formats/printable"
 	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/routing/internal/fault"
 	"github.com/gavel-judge/gavel/routing/internal/object"
@@ -267,13 +268,13 @@ func (v *view) noBaseline() error {
 	if len(v.ruleNames) > 0 {
 		return fault.Errorf(fault.BaselineNotFound,
 			"%s has no rule among %s that leads to %s; name one in routing.gatewayAPI.rules, or leave the route out",
-			object.Name(v.raw), fault.List(v.ruleNames), v.target.Baseline.Name)
+			object.Name(v.raw), printable.Series(v.ruleNames), v.target.Baseline.Name)
 	}
 	if v.target.Release() {
 		return workload.NoWayToDeployment(v.target, object.Name(v.raw), seen)
 	}
 	return fault.Errorf(fault.BaselineNotFound, "%s sends no traffic to a Service that selects %s=%s (its backends: %s); give each version a Service of its own, or set baseline.destination.host",
-		object.Name(v.raw), workload.Label(v.target), v.target.Baseline.Name, fault.List(seen))
+		object.Name(v.raw), workload.Label(v.target), v.target.Baseline.Name, printable.Series(seen))
 }
 
 // service returns the backend's name if it is a Service in the route's namespace, or else nothing.

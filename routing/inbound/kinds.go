@@ -17,6 +17,8 @@ import (
 type destination struct {
 	host   workload.Host
 	subset string
+	// rule is the name of the route's entry, if it has one.
+	rule string
 	// idle says that it has no weight, and mirror that it gets only copies.
 	idle, mirror bool
 }
@@ -51,12 +53,12 @@ var kinds = []struct {
 
 func ofVirtualService(route unstructured.Unstructured, _ []unstructured.Unstructured) []destination {
 	var found []destination
-	add := func(to object.Fields, idle, mirror bool) {
-		host := workload.ParseHost(object.String(to, "host"), route.GetNamespace())
-		found = append(found, destination{host, object.String(to, "subset"), idle, mirror})
-	}
 	for _, protocol := range []string{"http", "tls", "tcp"} {
 		for _, entry := range object.Items(route.Object, "spec", protocol) {
+			add := func(to object.Fields, idle, mirror bool) {
+				host := workload.ParseHost(object.String(to, "host"), route.GetNamespace())
+				found = append(found, destination{host, object.String(to, "subset"), object.String(entry, "name"), idle, mirror})
+			}
 			weighted := object.Items(entry, "route")
 			for _, to := range weighted {
 				add(object.Map(to, "destination"), len(weighted) > 1 && object.Weight(to, "weight", 0) == 0, false)
@@ -86,7 +88,7 @@ func ofGatewayRoute(route unstructured.Unstructured, _ []unstructured.Unstructur
 	for _, rule := range object.Items(route.Object, "spec", "rules") {
 		for _, reference := range object.Items(rule, "backendRefs") {
 			idle := object.Weight(reference, "weight", 1) == 0
-			found = append(found, destination{host: hostOf(reference), idle: idle})
+			found = append(found, destination{host: hostOf(reference), rule: object.String(rule, "name"), idle: idle})
 			addMirrors(reference, idle)
 		}
 		addMirrors(rule, false)

@@ -18,6 +18,8 @@ import (
 type Way struct {
 	Route           *unstructured.Unstructured
 	Service, Subset string
+	// Rule is the name of the route's entry, if it has one.
+	Rule string
 	// Borrowed says that a release has changed the route's weights.
 	Borrowed bool
 }
@@ -41,9 +43,9 @@ func Ways(ctx context.Context, objects routing.Reader, namespace string) (ways [
 			borrowed := release.Borrowed(&routes[i])
 			for _, to := range kind.destinations(routes[i], routes) {
 				// A promoted copy takes all the weight, for a while.
-				serves := !to.mirror && (!to.idle || borrowed)
+				serves := !to.mirror && !strings.HasPrefix(to.rule, routing.AddedRulePrefix) && (!to.idle || borrowed)
 				if service := to.host.Local(namespace); service != "" && serves {
-					ways = append(ways, Way{&routes[i], service, to.subset, borrowed})
+					ways = append(ways, Way{&routes[i], service, to.subset, to.rule, borrowed})
 				}
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/gavel-judge/gavel/internal/formats/printable"
 	"github.com/gavel-judge/gavel/routing/internal/fault"
 	"github.com/gavel-judge/gavel/routing/internal/split"
 	"github.com/gavel-judge/gavel/routing/internal/workload"
@@ -67,7 +68,7 @@ func (v *view) checkBoth() error {
 		return cmp.Or(v.checkSeen(), error(fault.Errorf(fault.BaselineNotFound,
 			"no main Ingress leads to a Service that selects %s=%s (they lead to: %s); "+
 				"point one at it, or set baseline.destination.host",
-			workload.Label(target), target.Baseline.Name, fault.List(v.mainServices()))))
+			workload.Label(target), target.Baseline.Name, printable.Series(v.mainServices()))))
 	case len(v.canaries) == 0:
 		return fault.Errorf(fault.CanaryNotFound,
 			"no canary Ingress leads to a Service that selects %s=%s; copy %s with that Service and the annotation "+

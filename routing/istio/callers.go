@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/gavel-judge/gavel/internal/formats/printable"
 	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/routing/internal/fault"
 	"github.com/gavel-judge/gavel/routing/internal/object"
@@ -121,7 +122,7 @@ func (v *view) checkMesh(ctx context.Context, objects routing.Reader, shifts []s
 		if exports := inMesh[i].spec.GetExportTo(); len(exports) > 0 && !slices.Contains(exports, "*") {
 			report.Add(fault.Warnf(fault.MeshNotCovered,
 				"%s is exported only to %s, so callers in other namespaces bypass the split; "+
-					"widen exportTo if there are any", object.Name(inMesh[i].raw), fault.List(exports)))
+					"widen exportTo if there are any", object.Name(inMesh[i].raw), printable.Series(exports)))
 		}
 		v.checkRivals(ctx, objects, service, report)
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gavel-judge/gavel/internal/formats/printable"
 	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/routing/internal/fault"
 	"github.com/gavel-judge/gavel/routing/internal/object"
@@ -173,5 +174,5 @@ func (v *view) noBaseline(place string, routes []*route) error {
 	if v.target.Release() {
 		return workload.NoWayToDeployment(v.target, place, seen)
 	}
-	return fault.Errorf(fault.BaselineNotFound, "%s sends no traffic to version %s of %s (its destinations: %s); %s", place, baseline, v.target.Service, fault.List(seen), cure)
+	return fault.Errorf(fault.BaselineNotFound, "%s sends no traffic to version %s of %s (its destinations: %s); %s", place, baseline, v.target.Service, printable.Series(seen), cure)
 }

@@ -68,7 +68,8 @@ func (r router) Read(ctx context.Context, objects routing.Reader) (routing.State
 	var written []*unstructured.Unstructured
 	for _, s := range shifts {
 		state.Weight = max(state.Weight, s.Split.Percent())
-		state.Routes = append(state.Routes, s.id())
+		// The key still names the route after another has been put above it.
+		state.Routes = append(state.Routes, s.id(), object.ID(s.document.raw)+"/"+s.Key)
 		written = append(written, s.document.raw)
 	}
 	state.Layout = split.LayoutOf(v.routes, shifted(shifts), func(r *route) bool {

@@ -86,7 +86,7 @@ func (d *document) sharesHost(other *document) bool {
 func (d *document) mayServe(alternatives [][]condition) bool {
 	for _, route := range object.Items(d.raw.Object, "spec", "http") {
 		for _, match := range orAll(object.Items(route, "match")) {
-			if takesAll(match) && route["delegate"] == nil || strings.HasPrefix(object.String(route, "name"), matchPrefix) {
+			if takesAll(match) && route["delegate"] == nil || strings.HasPrefix(object.String(route, "name"), routing.AddedRulePrefix) {
 				continue
 			}
 			uri := object.Map(match, "uri")

@@ -47,7 +47,7 @@ func ownRoutes(document *unstructured.Unstructured) (routes []object.Fields) {
 		routes = append(routes, object.Items(document.Object, "spec", protocol)...)
 	}
 	return slices.DeleteFunc(routes, func(route object.Fields) bool {
-		return strings.HasPrefix(object.String(route, "name"), matchPrefix)
+		return strings.HasPrefix(object.String(route, "name"), routing.AddedRulePrefix)
 	})
 }
 

@@ -11,9 +11,6 @@ import (
 	"github.com/gavel-judge/gavel/routing/internal/split"
 )
 
-// matchPrefix starts the name of every route that Gavel adds.
-const matchPrefix = "gavel-match-"
-
 // setMirror copies a percentage of a route's requests to the canary.
 func (v *view) setMirror(route object.Fields, s shift, percent int) error {
 	v.removeMirrors(route, s.document.raw, s.canary)
@@ -51,7 +48,7 @@ func (v *view) removeMirrors(route object.Fields, document *unstructured.Unstruc
 
 // addedName is that of the routes that Gavel adds to a document for this target.
 func (v *view) addedName(document *unstructured.Unstructured) string {
-	return matchPrefix + v.signature(document) + "-" + v.target.Canary.Name
+	return routing.AddedRulePrefix + v.signature(document) + "-" + v.target.Canary.Name
 }
 
 // addedRoutes returns those that go before a shifted route, to give some traffic that weights cannot.

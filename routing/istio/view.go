@@ -198,7 +198,7 @@ func (v *view) addHTTP(
 ) error {
 	ordinal := 0
 	for i, http := range d.spec.GetHttp() {
-		if strings.HasPrefix(http.GetName(), matchPrefix) {
+		if strings.HasPrefix(http.GetName(), routing.AddedRulePrefix) {
 			continue
 		}
 		delegate := http.GetDelegate()

@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/gavel-judge/gavel/internal/formats/printable"
 	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/routing/internal/fault"
 	"github.com/gavel-judge/gavel/routing/internal/object"
@@ -96,7 +97,7 @@ func (v *view) validate() error {
 			names = append(names, v.revision(entry))
 		}
 		return fault.Errorf(fault.BaselineNotFound, "Knative %s sends no traffic to revision %s (its revisions: %s); correct baseline.version, or leave the versions out",
-			object.Name(v.raw), v.target.Baseline.Name, fault.List(names))
+			object.Name(v.raw), v.target.Baseline.Name, printable.Series(names))
 	}
 	return nil
 }

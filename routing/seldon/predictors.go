@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/gavel-judge/gavel/internal/formats/printable"
 	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/routing/internal/fault"
 	"github.com/gavel-judge/gavel/routing/internal/object"
@@ -70,11 +71,11 @@ func (v *view) validate() error {
 		return fault.Errorf(fault.BaselineNotFound,
 			"predictor %s of %s has traffic, and no serving predictor is named %s (its predictors: %s); "+
 				"restore that one, or correct baseline.version",
-			canary, name, baseline, fault.List(names))
+			canary, name, baseline, printable.Series(names))
 	case !v.split.Has(split.Baseline):
-		return fault.Errorf(fault.BaselineNotFound, "%s has no predictor named %s (its predictors: %s); correct baseline.version", name, baseline, fault.List(names))
+		return fault.Errorf(fault.BaselineNotFound, "%s has no predictor named %s (its predictors: %s); correct baseline.version", name, baseline, printable.Series(names))
 	case !v.split.Has(split.Canary):
-		return fault.Errorf(fault.CanaryNotFound, "%s has no predictor named %s (its predictors: %s); add it with traffic 0, or correct canary.version", name, canary, fault.List(names))
+		return fault.Errorf(fault.CanaryNotFound, "%s has no predictor named %s (its predictors: %s); add it with traffic 0, or correct canary.version", name, canary, printable.Series(names))
 	case v.split.Count(split.Baseline) > 1 || v.split.Count(split.Canary) > 1:
 		return fault.Errorf(fault.AmbiguousDestination, "%s has two predictors of one name; rename one", name)
 	case isShadow(v.predictors[v.split.Index(split.Baseline)]):

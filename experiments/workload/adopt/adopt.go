@@ -65,12 +65,9 @@ func Find(
 	return s.Setup, nil
 }
 
-// CopyName names the copy that runs a version, and its Service: DEPLOYMENT-canary-VERSION, cut to fit.
-func CopyName(deployment, version string) string { return routing.CopyName(deployment, version) }
-
 // Experiment returns the spec that compares the Deployment, at the baseline's version, with its copy.
 func (s Setup) Experiment(baseline, canary string) v1alpha1.ExperimentSpec {
-	name := CopyName(s.deployment.Name, canary)
+	name := routing.CopyName(s.deployment.Name, canary)
 	spec := v1alpha1.ExperimentSpec{
 		RolloutSpec: *s.Spec.DeepCopy(),
 		Baseline:    v1alpha1.Version{Version: baseline, Deployment: v1alpha1.Name(s.deployment.Name)},

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/routing/emissary"
 	"github.com/gavel-judge/gavel/routing/ingressnginx"
 	"github.com/gavel-judge/gavel/routing/istio"
@@ -65,7 +66,7 @@ func (s Setup) Copy(version string) []*unstructured.Unstructured {
 func (s Setup) object(
 	kind schema.GroupVersionKind, version string, ordinal int, original labels.Set, spec map[string]any,
 ) *unstructured.Unstructured {
-	name := CopyName(s.deployment.Name, version)
+	name := routing.CopyName(s.deployment.Name, version)
 	if ordinal > 0 {
 		name = fmt.Sprintf("%s-%d", name, ordinal+1)
 	}

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/gavel-judge/gavel/experiments/workload/adopt"
+	"github.com/gavel-judge/gavel/routing"
 )
 
 const versioned = "gavel.dev/version: " + version
@@ -264,12 +264,12 @@ func TestTheCopysPodsSpreadAmongThemselves(t *testing.T) {
 }
 
 func TestCopyNamesFitAndDiffer(t *testing.T) {
-	if name := adopt.CopyName("reviews", version); name != copyName {
+	if name := routing.CopyName("reviews", version); name != copyName {
 		t.Errorf("got %s, want %s", name, copyName)
 	}
 	long, seen := strings.Repeat("reviews-", 31), map[string]bool{}
 	for _, deployment := range []string{"a.b", "a-b", "3scale", "scale", "42", "43", long + "a", long + "b", long[:39]} {
-		name := adopt.CopyName(deployment, version)
+		name := routing.CopyName(deployment, version)
 		if faults := validation.IsDNS1035Label(name + "-0123456789-01234"); len(faults) > 0 || seen[name] {
 			t.Errorf("%s has the copy %s, which is taken or %v", deployment, name, faults)
 		}

@@ -110,9 +110,15 @@ func TestFindFillsInTheTemplate(t *testing.T) {
 			template: "service: reviews", want: onWeb + "telemetry: {preset: traefik}",
 			findings: []string{"Warning RouteNotShifted: HTTPRoute office"},
 		},
-		"a VirtualService of another namespace that allows it": {
-			objects: []string{reviews, mesh, sharedMesh("shop")},
-			want:    "service: reviews, routing: {istio: {virtualService: edge/front, virtualServices: [reviews]}}, telemetry: {preset: istio}",
+		"a delegate of the named VirtualService, by the name of its route": {
+			objects:  []string{reviews, delegating("root", "leaf"), leaf},
+			template: "routing: {istio: {virtualService: root, routes: [api]}}",
+			want:     "service: reviews, routing: {istio: {virtualService: root, routes: [api]}}, telemetry: {preset: istio}",
+		},
+		"a VirtualService of another namespace that allows it, and is named": {
+			objects:  []string{reviews, mesh, sharedMesh("shop")},
+			template: "routing: {istio: {virtualService: edge/front, virtualServices: [reviews]}}",
+			want:     "service: reviews, routing: {istio: {virtualService: edge/front, virtualServices: [reviews]}}, telemetry: {preset: istio}",
 		},
 		"another Deployment behind the Service": {
 			objects: []string{reviews, mesh, strings.Replace(plain, "name: reviews", "name: legacy", 1)},
@@ -136,6 +142,13 @@ func TestFindFillsInTheTemplate(t *testing.T) {
 			}
 		})
 	}
+}
+
+var leaf = object("networking.istio.io/v1", "VirtualService", "leaf", "spec: {http: [{route: [{destination: {host: reviews}}]}]}")
+
+func delegating(name, to string) string {
+	return object("networking.istio.io/v1", "VirtualService", name,
+		"spec: {hosts: [example.com], gateways: [edge], http: [{name: api, delegate: {name: "+to+"}}]}")
 }
 
 func sharedMesh(allowed string) string {
@@ -165,18 +178,28 @@ func TestFindAsksWhereItCannotChoose(t *testing.T) {
 		"RouteUnsupported: IngressRoute r": {objects: []string{
 			reviews, object("traefik.io/v1alpha1", "IngressRoute", "r", "spec: {routes: [{services: [{name: reviews}]}]}"),
 		}},
-		"AmbiguousRoute: web and VirtualService":    {objects: []string{reviews, traefik, mesh}},
-		"RouteUnsupported: Ingress front":           {objects: []string{reviews, ingress}},
-		"RouteUnsupported: web in namespace edge":   {objects: []string{reviews, foreign.Replace(traefik)}},
-		"RouteUnsupported: front in namespace edge": {objects: []string{reviews, sharedMesh("billing")}},
-		"ForeignRoute: does not let namespace shop": {"routing: {istio: {virtualService: edge/front}}", []string{reviews, sharedMesh("billing")}},
-		"RouteUnsupported: Service admin":           {"service: admin", []string{reviews, admin, traefik}},
-		"RouteUnsupported: Knative":                 {"routing: {knative: {}}", []string{reviews}},
-		"ServiceMissing: no Service ratings":        {"service: ratings", []string{reviews, service("ratings", "app: x", "")}},
-		"ServiceMissing: no route can":              {"routing: {istio: {virtualService: reviews}}", []string{mesh}},
-		"BaselineNotFound: no Mapping":              {"routing: {emissary: {}}", []string{reviews}},
-		"InvalidWeights: Mapping a has a weight":    {objects: []string{reviews, mapping("a", "service: reviews, weight: 30")}},
-		"RouteMissing: HTTPRoute wbe":               {"routing: {gatewayAPI: {httpRoute: wbe}}", []string{reviews, traefik}},
+		"AmbiguousRoute: web and VirtualService":       {objects: []string{reviews, traefik, mesh}},
+		"RouteUnsupported: Ingress front":              {objects: []string{reviews, ingress}},
+		"RouteUnsupported: web in namespace edge":      {objects: []string{reviews, foreign.Replace(traefik)}},
+		"RouteUnsupported: front in namespace edge":    {objects: []string{reviews, sharedMesh("billing")}},
+		"ForeignRoute: does not let namespace shop":    {"routing: {istio: {virtualService: edge/front}}", []string{reviews, sharedMesh("billing")}},
+		"RouteUnsupported: virtualService: edge/front": {objects: []string{reviews, sharedMesh("shop")}},
+		"RouteNotShifted: front in namespace edge":     {objects: []string{reviews, mesh, sharedMesh("shop")}},
+		"RouteNotShifted: VirtualService leaf": {
+			"routing: {istio: {virtualService: reviews}}", []string{reviews, mesh, delegating("root", "leaf"), leaf},
+		},
+		"RouteNotShifted: another rule of VirtualService web": {
+			"routing: {istio: {virtualService: web, routes: [api]}}",
+			[]string{reviews, object("networking.istio.io/v1", "VirtualService", "web", `spec: {hosts: [reviews], http: [
+  {name: api, match: [{uri: {prefix: /api}}], route: [{destination: {host: reviews}}]}, {route: [{destination: {host: reviews}}]}]}`)},
+		},
+		"RouteUnsupported: Service admin":        {"service: admin", []string{reviews, admin, traefik}},
+		"RouteUnsupported: Knative":              {"routing: {knative: {}}", []string{reviews}},
+		"ServiceMissing: no Service ratings":     {"service: ratings", []string{reviews, service("ratings", "app: x", "")}},
+		"ServiceMissing: no route can":           {"routing: {istio: {virtualService: reviews}}", []string{mesh}},
+		"BaselineNotFound: no Mapping":           {"routing: {emissary: {}}", []string{reviews}},
+		"InvalidWeights: Mapping a has a weight": {objects: []string{reviews, mapping("a", "service: reviews, weight: 30")}},
+		"RouteMissing: HTTPRoute wbe":            {"routing: {gatewayAPI: {httpRoute: wbe}}", []string{reviews, traefik}},
 		"BaselineNotFound: to Deployment reviews": {
 			"routing: {gatewayAPI: {httpRoute: web}}", []string{reviews, httpRoute("web", "ratings", "")},
 		},

@@ -1,10 +1,12 @@
 package adopt
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
 	"github.com/gavel-judge/gavel/routing"
@@ -39,10 +41,66 @@ func (s *survey) findIngresses(ctx context.Context, ways []inbound.Way) {
 	}
 }
 
-// shiftable reports whether one of the routers can shift a way's route.
+// delegation is a VirtualService's route that hands its requests to another VirtualService.
+type delegation struct {
+	rule string
+	to   client.ObjectKey
+}
+
+func (s *survey) findDelegations(ctx context.Context) {
+	roots, err := readRoutes(ctx, s.objects, s.deployment.Namespace, v1alpha1.Routing{Istio: s.Spec.Routing.Istio})
+	if s.failed(virtualServiceKind.Kind, err) {
+		return
+	}
+	type routes struct {
+		HTTP []struct {
+			Name     string `json:"name"`
+			Delegate struct {
+				Name      string `json:"name"`
+				Namespace string `json:"namespace"`
+			} `json:"delegate"`
+		} `json:"http"`
+	}
+	for _, root := range roots {
+		for _, http := range decode[routes](s, root, "spec").HTTP {
+			to := client.ObjectKey{Namespace: cmp.Or(http.Delegate.Namespace, root.GetNamespace()), Name: http.Delegate.Name}
+			s.delegations = append(s.delegations, delegation{http.Name, to})
+		}
+	}
+}
+
+// names reports whether the spec's routing names a way's route, or a VirtualService that delegates to it.
+func (s *survey) names(way inbound.Way) bool {
+	kind, at := way.Route.GroupVersionKind().GroupKind(), client.ObjectKeyFromObject(way.Route)
+	return len(s.delegatingTo(way)) > 0 || slices.ContainsFunc(namedRoutes(s.Spec.Routing), func(route namedRoute) bool {
+		return route.kind.GroupKind() == kind && routing.Locate(route.name, s.deployment.Namespace) == at
+	})
+}
+
+func (s *survey) delegatingTo(way inbound.Way) []delegation {
+	return keep(s.delegations, func(d delegation) bool {
+		return way.Route.GetKind() == virtualServiceKind.Kind && d.to == client.ObjectKeyFromObject(way.Route)
+	})
+}
+
+// picksRule is false for a way whose rule is not among those that the spec's routing names, if it names any.
+func (s *survey) picksRule(way inbound.Way) bool {
+	switch r := s.Spec.Routing; {
+	case r.Istio != nil && len(r.Istio.Routes) > 0:
+		named := func(d delegation) bool { return slices.Contains(r.Istio.Routes, d.rule) }
+		return slices.Contains(r.Istio.Routes, way.Rule) || slices.ContainsFunc(s.delegatingTo(way), named)
+	case r.GatewayAPI != nil && len(r.GatewayAPI.Rules) > 0:
+		return slices.Contains(r.GatewayAPI.Rules, v1alpha1.Name(way.Rule))
+	}
+	return true
+}
+
+// shiftable reports whether one of the routers can shift a way's route. For a VirtualService of another namespace,
+// both sides must agree, or a stranger could put a route of theirs into a team's releases.
 func (s *survey) shiftable(way inbound.Way) bool {
 	if way.Route.GetKind() == virtualServiceKind.Kind {
-		return routing.Allows(way.Route, s.deployment.Namespace)
+		own := way.Route.GetNamespace() == s.deployment.Namespace
+		return own || routing.Allows(way.Route, s.deployment.Namespace) && s.names(way)
 	}
 	kinds := append([]string{tcpRouteKind.Kind, tlsRouteKind.Kind}, preferred...)
 	return (slices.Contains(kinds, way.Route.GetKind()) || slices.Contains(s.mainIngresses, way.Route)) &&

@@ -7,8 +7,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
 	"github.com/gavel-judge/gavel/routing"
@@ -41,6 +39,7 @@ func (s *survey) findWay(ctx context.Context) bool {
 	}
 	ways = keep(ways, func(way inbound.Way) bool { return picks(s.selectorOf(way), s.podLabels()) })
 	s.findIngresses(ctx, ways)
+	s.findDelegations(ctx)
 	if !s.chooseService(s.likeliest(ways)) || !s.chooseRouting(ways) {
 		return false
 	}
@@ -71,18 +70,13 @@ func (s *survey) findWay(ctx context.Context) bool {
 	return true
 }
 
-// shifts reports whether the spec's routing names a way's route. A delegate, which has no hosts, shifts with its root.
+// shifts reports whether the spec's routing moves a way's requests.
 func (s *survey) shifts(way inbound.Way) bool {
-	r, kind := s.Spec.Routing, way.Route.GroupVersionKind().GroupKind()
-	hosts, _, _ := unstructured.NestedStringSlice(way.Route.Object, "spec", "hosts")
-	name := v1alpha1.Name(way.Route.GetName())
+	r, kind, name := s.Spec.Routing, way.Route.GroupVersionKind().GroupKind(), v1alpha1.Name(way.Route.GetName())
 	return s.shiftable(way) && (r.Emissary != nil && kind == mappingKind.GroupKind() &&
 		cmp.Or(r.Emissary.Mapping, name) == name ||
 		r.IngressNginx != nil && kind == ingressnginx.Kind.GroupKind() ||
-		r.Istio != nil && kind == virtualServiceKind.GroupKind() && len(hosts) == 0 ||
-		slices.ContainsFunc(namedRoutes(r), func(route namedRoute) bool {
-			return route.kind.GroupKind() == kind && routing.Locate(route.name, s.deployment.Namespace) == client.ObjectKeyFromObject(way.Route)
-		}))
+		s.names(way) && s.picksRule(way))
 }
 
 // likeliest narrows ways to those of the routes that the template names, or else to those that Gavel can shift.
@@ -98,7 +92,11 @@ func (s *survey) likeliest(ways []inbound.Way) []inbound.Way {
 func (s *survey) describe(ways []inbound.Way) string {
 	var names []string
 	for _, way := range ways {
-		names = append(names, s.placed(way.Route))
+		name := s.placed(way.Route)
+		if s.names(way) && !s.picksRule(way) {
+			name = "another rule of " + name
+		}
+		names = append(names, name)
 	}
 	return series(names)
 }
@@ -127,7 +125,17 @@ func (s *survey) chooseRouting(ways []inbound.Way) bool {
 		return true
 	}
 	own := keep(ways, func(way inbound.Way) bool { return s.shiftable(way) && way.Service == string(s.Spec.Service) })
-	if len(own) == 0 {
+	offered := slices.IndexFunc(ways, func(way inbound.Way) bool {
+		return way.Route.GetKind() == virtualServiceKind.Kind && routing.Allows(way.Route, s.deployment.Namespace)
+	})
+	switch {
+	case len(own) > 0:
+	case offered >= 0 && !s.shiftable(ways[offered]):
+		s.refuse(codeRouteUnsupported, "requests reach Deployment %s through %s, which Gavel shifts only if you name it; "+
+			"set template.spec.routing to {istio: {virtualService: %s}}, or %s", s.deployment.Name, s.placed(ways[offered].Route),
+			routing.Reference(ways[offered].Route, s.deployment.Namespace), byPods)
+		return false
+	default:
 		s.refuse(codeRouteUnsupported, "requests reach Deployment %s through %s, and Gavel can shift only a "+
 			"VirtualService, Gateway API route, Mapping or ingress-nginx Ingress of its namespace that leads to "+
 			"Service %s; create one, or %s",

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -18,6 +17,7 @@ import (
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
 	"github.com/gavel-judge/gavel/internal/finding"
+	"github.com/gavel-judge/gavel/internal/formats/printable"
 	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/routing/inbound"
 )
@@ -82,7 +82,9 @@ type survey struct {
 	hidden []string
 	// mainIngresses are the routes of those ways that ingress-nginx serves.
 	mainIngresses []*unstructured.Unstructured
-	err           error
+	// delegations are those of the VirtualServices that the template names.
+	delegations []delegation
+	err         error
 }
 
 // withoutCopies lists none of the objects that Gavel has made for a release, so that Find sees the same during one.
@@ -181,21 +183,11 @@ func picks(selector, pod labels.Set) bool {
 	return len(selector) > 0 && selector.AsSelectorPreValidated().Matches(pod)
 }
 
-// series joins names for a message, each once, and keeps it short.
+// series joins names for a message, each once.
 func series(names []string) string {
-	const most = 6
-	if names = slices.Compact(slices.Sorted(slices.Values(names))); len(names) > most {
-		names = append(names[:most:most], fmt.Sprintf("%d more", len(names)-most))
-	}
-	if last := len(names) - 1; last > 0 {
-		return strings.Join(names[:last], ", ") + " and " + names[last]
-	}
-	return strings.Join(names, "")
+	return printable.Series(slices.Compact(slices.Sorted(slices.Values(names))))
 }
 
 func keep[T any](all []T, wanted func(T) bool) []T {
 	return slices.DeleteFunc(slices.Clone(all), func(item T) bool { return !wanted(item) })
 }
-
-// ConfigMissing is the code of the findings of MissingConfig.
-const ConfigMissing = "ConfigMissing"

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/gavel-judge/gavel/internal/finding"
 )
@@ -115,16 +114,4 @@ func (r *Report) Result() ([]finding.Finding, error) {
 		return nil, r.err
 	}
 	return r.findings, nil
-}
-
-// List joins names for a message, and keeps it short.
-func List(names []string) string {
-	const maxNames = 6
-	switch {
-	case len(names) == 0:
-		return "none"
-	case len(names) > maxNames:
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:maxNames], ", "), len(names)-maxNames)
-	}
-	return strings.Join(names, ", ")
 }

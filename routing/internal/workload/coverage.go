@@ -5,6 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/gavel-judge/gavel/internal/formats/printable"
 	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/routing/internal/fault"
 	"github.com/gavel-judge/gavel/routing/internal/object"
@@ -66,5 +67,5 @@ func NoWayToDeployment(target routing.Target, route string, destinations []strin
 	return fault.Errorf(fault.BaselineNotFound,
 		"%s sends no traffic to Deployment %s through Service %s (its destinations: %s); "+
 			"correct the route, or template.spec.service and template.spec.routing",
-		route, target.Baseline.Deployment, target.Service, fault.List(destinations))
+		route, target.Baseline.Deployment, target.Service, printable.Series(destinations))
 }
