@@ -85,7 +85,8 @@ func runController(cmd *cobra.Command, g *globals, flags *controllerFlags) error
 	options.Gates, options.Notify = hooks.options(mgr.GetAPIReader())
 	options.Lease = mgr.Lease()
 	options.Notify.Lost = controller.CountLost(options.Metrics, options.Shard)
-	options.Notify.Link = cmp.Or(options.Notify.Link, flags.dashboard.link())
+	options.Notify.Link = cmp.Or(options.Notify.Link, flags.dashboard.link("experiments"))
+	options.Notify.AutoLink = flags.dashboard.link("autopromotions")
 	shown := dashboard.Scope{Cluster: options.Notify.Cluster, Namespaces: flags.service.Namespaces}
 	if err := flags.dashboard.addTo(mgr, &flags.store, shown); err != nil {
 		return err

@@ -34,12 +34,12 @@ func (f *dashboardFlags) check() error {
 	return nil
 }
 
-// link is the notifier's pattern for an Experiment's page.
-func (f *dashboardFlags) link() string {
+// link is the notifier's pattern for the pages of a kind.
+func (f *dashboardFlags) link(kind string) string {
 	if f.url == "" {
 		return ""
 	}
-	return strings.TrimRight(f.url, "/") + "/experiments/{namespace}/{name}"
+	return strings.TrimRight(f.url, "/") + "/" + kind + "/{namespace}/{name}"
 }
 
 func (f *dashboardFlags) addTo(mgr manager.Manager, store *storeFlags, scope dashboard.Scope) error {

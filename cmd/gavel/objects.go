@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -33,7 +34,9 @@ func (o *objectsFlag) rollout(cmd *cobra.Command, g *globals, word string) (mani
 	}
 	r, err := manifest.ReadRollout(word, cmd.InOrStdin(), autopromotion.Validate)
 	kind, _ := steering.CutKind(word)
-	if !errors.Is(err, fs.ErrNotExist) || kind == "" && strings.ContainsAny(word, `./\`) {
+	// A service's chart or source is often in a folder of its name.
+	absent := errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.EISDIR)
+	if !absent || kind == "" && strings.ContainsAny(word, `./\`) {
 		return r, err
 	}
 	switch n, notFound := g.find(cmd, word); {

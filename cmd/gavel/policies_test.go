@@ -44,7 +44,8 @@ func TestPreviewAndReplayGoByThePolicies(t *testing.T) {
 
 func TestCommandsForManyRefuseAnUnclearScope(t *testing.T) {
 	for line, want := range map[string]string{
-		"abort --selector=":     "--selector is empty",
+		"abort --selector=": "--selector is empty",
+		"freeze -m x -l app.kubernetes.io/instance=shop": "would miss them",
 		"abort cart -A":         "give a name, or else",
 		"pause -A -n shop":      "not both",
 		"resume -l a=b=c":       "--selector:",

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"os"
 	"strings"
 	"sync"
 	"testing"
@@ -327,5 +328,10 @@ func aNameOfBothKinds(m team) {
 	m.experiment("web", "v7", "phase: Promoted")
 	m.gavel("wait", "web").expectText(m.T, 2, "say autopromotion/web or experiment/web")
 	m.gavel("status", "experiment.gavel.dev/web").expectText(m.T, 0, "Promoted")
+	m.Chdir(m.TempDir())
+	if err := os.Mkdir("web", 0o700); err != nil {
+		m.Fatal(err)
+	}
+	m.gavel("check", "web").expectText(m.T, 2, "say autopromotion/web or experiment/web")
 	m.gavel("status", "wbe").expectText(m.T, 2, `there is no Experiment or AutoPromotion "wbe"`)
 }

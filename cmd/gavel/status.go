@@ -74,7 +74,7 @@ It exits 0 whatever the phase. With --watch it follows the rollout to its end, a
 			case len(args) > 1:
 				return fmt.Errorf("got %d arguments; usage: %s", len(args), cmd.UseLine())
 			case len(args) == 0 && watch:
-				return errors.New("--watch needs an Experiment's name")
+				return errors.New("--watch needs a rollout's name")
 			case len(args) == 0:
 				return listExperiments(cmd, g, everywhere)
 			case everywhere:
@@ -86,7 +86,7 @@ It exits 0 whatever the phase. With --watch it follows the rollout to its end, a
 		},
 	}
 	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "follow the rollout to its end")
-	cmd.Flags().BoolVarP(&everywhere, "all-namespaces", "A", false, "list the Experiments of every namespace")
+	cmd.Flags().BoolVarP(&everywhere, "all-namespaces", "A", false, "list the rollouts of every namespace")
 	return cmd
 }
 
@@ -161,7 +161,7 @@ func listExperiments(cmd *cobra.Command, g *globals, everywhere bool) error {
 		}
 		fmt.Fprintln(out)
 	case len(all.Experiments) == 0:
-		remark(cmd, "there are no Experiments in "+where)
+		remark(cmd, "there are no Experiments or AutoPromotions in "+where)
 		return nil
 	}
 	return statusview.List(out, all.Experiments, everywhere, time.Now())

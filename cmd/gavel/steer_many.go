@@ -14,6 +14,7 @@ import (
 
 	"github.com/gavel-judge/gavel/cmd/internal/cli"
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/experiments/autopromotion"
 	"github.com/gavel-judge/gavel/experiments/driver"
 	"github.com/gavel-judge/gavel/internal/formats/printable"
 	"github.com/gavel-judge/gavel/internal/steering"
@@ -43,6 +44,9 @@ func (f *scopeFlags) parse(cmd *cobra.Command, g *globals) (labels.Selector, err
 		return nil, fmt.Errorf("--selector: %w", err)
 	case cmd.Flags().Changed("selector") && strings.TrimSpace(f.selector) == "":
 		return nil, errors.New("--selector is empty") // an unset variable in a script must not select everything
+	case strings.Contains(f.selector, autopromotion.InstanceLabel):
+		return nil, fmt.Errorf("--selector: an AutoPromotion's rollouts do not carry its label %s, so this would miss them; "+
+			"select by another, such as app.kubernetes.io/name", autopromotion.InstanceLabel)
 	case f.everywhere && g.kube.Namespace != "":
 		return nil, errors.New("give -n or -A, not both")
 	default:
@@ -53,8 +57,15 @@ func (f *scopeFlags) parse(cmd *cobra.Command, g *globals) (labels.Selector, err
 // concerns reports whether a verb has anything to do to an Experiment. A resume of many ends only people's pauses:
 // one of Gavel's own is about that canary's evidence.
 func concerns(verb v1alpha1.Verb, e *v1alpha1.Experiment) bool {
-	paused := driver.StateOf(e).PausedBy != ""
-	return !e.Status.Phase.Ended() && (verb == v1alpha1.Abort || paused == (verb == v1alpha1.Resume))
+	switch state := driver.StateOf(e); {
+	case e.Status.Phase.Ended():
+		return false
+	case verb == v1alpha1.Resume:
+		// Gavel may have taken the traffic from a canary that hurt while a person's pause held it.
+		return state.PausedBy != "" && !state.Progress.Hurt()
+	default:
+		return verb == v1alpha1.Abort || state.PausedBy == ""
+	}
 }
 
 // sendToMany gives the order to each Experiment in the scope. One that fails keeps it from no other.

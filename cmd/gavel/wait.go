@@ -84,7 +84,7 @@ func awaitOutcome(cmd *cobra.Command, g *globals, name string, options waitOptio
 func awaitExperiment(
 	ctx context.Context, cmd *cobra.Command, g *globals, follower *steering.Follower, options waitOptions,
 ) error {
-	show := statusview.New(cmd.OutOrStdout()).Show
+	show := statusview.New(cmd.OutOrStdout(), clusterFlags(cmd)...).Show
 	if g.output.JSON {
 		show = func(e *v1alpha1.Experiment) error {
 			if !options.everyChange {
@@ -106,7 +106,7 @@ func awaitExperiment(
 	}
 	var outputErr error
 	watchman := watchman{cmd: cmd}
-	follower.Unchanged = watchman.look
+	follower.Unchanged = func(e *v1alpha1.Experiment) { watchman.note(statusview.UnattendedSince(e, time.Now())) }
 	err := follower.Until(ctx, func(e *v1alpha1.Experiment) bool {
 		outputErr = show(e)
 		return outputErr != nil || wanted(e)
@@ -129,10 +129,9 @@ type watchman struct {
 	told time.Time
 }
 
-func (w *watchman) look(e *v1alpha1.Experiment) {
-	since := statusview.UnattendedSince(e, time.Now())
+func (w *watchman) note(since time.Time) {
 	if !since.IsZero() && !since.Equal(w.told) {
-		remark(w.cmd, "no controller is judging: one was due to act by "+since.Format(time.DateTime))
+		remark(w.cmd, "no controller is judging: one was due to act by "+since.Format(time.DateTime+" MST"))
 	}
 	w.told = since
 }

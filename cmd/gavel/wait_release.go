@@ -22,7 +22,8 @@ func awaitRelease(
 	ctx context.Context, cmd *cobra.Command, g *globals, auto *steering.AutoFollower, options waitOptions,
 ) error {
 	release := steering.Release{Auto: auto, Wanted: options.version}
-	p := releaseProgress{cmd: cmd, auto: auto, view: statusview.New(cmd.OutOrStdout()), watchman: watchman{cmd: cmd}}
+	p := releaseProgress{cmd: cmd, auto: auto, watchman: watchman{cmd: cmd}}
+	p.view = statusview.New(cmd.OutOrStdout(), clusterFlags(cmd)...)
 	p.json, p.everyChange = g.output.JSON, options.everyChange
 	if !p.json {
 		remark(cmd, steering.AutoCaveats(auto.Latest)...)
@@ -92,14 +93,18 @@ func (p *releaseProgress) show(s steering.Standing) error {
 	if run, _ := runOf(p.cmd, p.auto, s.Experiment); run != nil {
 		another := p.run != nil && p.run.Latest.UID != run.Latest.UID
 		if another {
-			p.view = statusview.New(p.cmd.OutOrStdout())
+			p.view = statusview.New(p.cmd.OutOrStdout(), clusterFlags(p.cmd)...)
 		}
 		if (another || p.run == nil) && steering.Succeeded(run.Latest) {
 			p.earlier = run.Latest.UID
 		}
 		p.run = run
-		p.watchman.look(run.Latest)
 	}
+	unattended := statusview.AutoUnattendedSince(p.auto.Latest, time.Now())
+	if p.run != nil {
+		unattended = cmp.Or(unattended, statusview.UnattendedSince(p.run.Latest, time.Now()))
+	}
+	p.watchman.note(unattended)
 	before := p.shown
 	p.shown = autoStatusOf(p.auto.Latest, p.run)
 	switch p.shown.Release = &s; {

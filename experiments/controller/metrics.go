@@ -85,7 +85,7 @@ func CountLost(registry prometheus.Registerer, shard string) func(kind, reason s
 	lost := promauto.With(registry).NewCounterVec(prometheus.CounterOpts{
 		Name: "gavel_notifications_lost_total", Help: "Notifications that were given up.", ConstLabels: prometheus.Labels{"shard": shard},
 	}, []string{"kind", "reason"})
-	for _, kind := range []string{"slack", "teams", "discord", "webhook"} {
+	for _, kind := range []string{"slack", "teams", "discord", "webhook", "alertmanager", "pagerDuty"} {
 		for _, reason := range []string{"rejected", "expired", "overflow"} {
 			lost.WithLabelValues(kind, reason)
 		}

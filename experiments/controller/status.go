@@ -13,7 +13,7 @@ import (
 	"github.com/gavel-judge/gavel/routing"
 )
 
-// statusWriter asks for only the metadata in return. Decoding the status that it has just sent took an eighth of the controller's time.
+// statusWriter asks for only the metadata in return. Decoding the status again would take an eighth of the controller's time.
 type statusWriter struct{ api rest.Interface }
 
 func newStatusWriter(mgr manager.Manager) (statusWriter, error) {

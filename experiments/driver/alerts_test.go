@@ -31,7 +31,8 @@ func TestAnAlertLastsAsLongAsAPersonIsNeeded(t *testing.T) {
 	w.metricsErr = errors.New("connection refused")
 	w.run(time.Minute)
 	w.wantAlerts("GavelCanaryUnjudged MetricsUnavailable")
-	if last := w.stored.Status.Timeline[len(w.stored.Status.Timeline)-1]; last.Name != "Blind" || last.Reason != "MetricsUnavailable" {
+	if last := w.stored.Status.Timeline[len(w.stored.Status.Timeline)-1]; last.Name != "Blind" || last.Reason != "MetricsUnavailable" ||
+		last.Severity != v1alpha1.SeverityError {
 		t.Errorf("the last event is %+v", last)
 	}
 	w.restart()

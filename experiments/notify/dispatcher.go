@@ -25,12 +25,14 @@ import (
 type Options struct {
 	// Client calls the destinations that Experiments name. It defaults to one that calls only public addresses.
 	Client *outbound.Client
-	// Secrets is asked only for Secrets of the Experiment's own namespace.
+	// Secrets is asked only for Secrets of the Experiment's own namespace, or of a notification's Origin.
 	Secrets outbound.Secrets
 	// Shared are the operator's destinations, which are told of every Experiment.
 	Shared Shared
 	// Link is the address that messages link to, such as a dashboard's. In it, {namespace} and {name} stand for the Experiment's.
 	Link string
+	// AutoLink is the same for an AutoPromotion's messages.
+	AutoLink string
 	// Cluster is the name that messages give the cluster.
 	Cluster string
 	// Runbook is the address of Gavel's runbook. It defaults to DefaultRunbook.

@@ -71,11 +71,11 @@ func (d *Dispatcher) newMessage(exp *v1alpha1.Experiment, event v1alpha1.Event) 
 			m.Metrics = append(m.Metrics, *metric.DeepCopy())
 		}
 	}
+	link := d.options.Link
 	if exp.Kind == autoPromotionKind {
-		m.Experiment, m.AutoPromotion = "", exp.Name
-		return m
+		m.Experiment, m.AutoPromotion, link = "", exp.Name, d.options.AutoLink
 	}
-	m.URL = strings.NewReplacer("{namespace}", exp.Namespace, "{name}", exp.Name).Replace(d.options.Link)
+	m.URL = strings.NewReplacer("{namespace}", exp.Namespace, "{name}", exp.Name).Replace(link)
 	return m
 }
 

@@ -187,3 +187,13 @@ func TestNoMessageCarriesControlCharacters(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAutoPromotionsMessageLinksToItsOwnPage(t *testing.T) {
+	d := New(Options{Link: "https://gavel.example/run", AutoLink: "https://gavel.example/{namespace}/{name}"})
+	defer d.Close()
+	auto := &v1alpha1.Experiment{}
+	auto.Kind, auto.Namespace, auto.Name = autoPromotionKind, "shop", "reviews"
+	if got := d.newMessage(auto, v1alpha1.Event{}).URL; got != "https://gavel.example/shop/reviews" {
+		t.Errorf("got %q", got)
+	}
+}

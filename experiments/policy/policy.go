@@ -108,7 +108,7 @@ func (s Set) Covering(namespace string, rollout map[string]string) (terms []Term
 }
 
 // Frozen says, as a clause, which policy freezes a rollout. It is empty if none does.
-// The policies that the rollout started with count too, so that it cannot leave a freeze by changing its labels.
+// A policy that the rollout started with counts whatever its labels are now. One that only freezes goes by the present labels.
 func (s Set) Frozen(namespace string, rollout map[string]string, started []Terms) string {
 	for i := range s.entries {
 		e := &s.entries[i]
@@ -116,7 +116,7 @@ func (s Set) Frozen(namespace string, rollout map[string]string, started []Terms
 			continue
 		}
 		if covers, _ := s.covers(e, namespace, rollout); covers || slices.ContainsFunc(started, e.sameAs) {
-			return fmt.Sprintf("RolloutPolicy %s is frozen (%s)", e.Terms, printable.Line(e.frozen.Reason))
+			return fmt.Sprintf("RolloutPolicy %s is frozen (%s)", e.Terms, printable.Remark(e.frozen.Reason))
 		}
 	}
 	return ""

@@ -74,7 +74,7 @@ func metricOf(m v1alpha1.MetricStatus, e *v1alpha1.Experiment, state statusview.
 
 var startsWithPercentile = regexp.MustCompile(`^p\d`)
 
-// grafanaNote gives both estimates for the latest interval, where the history has one.
+// grafanaNote gives both estimates for the latest point, where the history has one.
 func grafanaNote(m v1alpha1.MetricStatus, points []evidence.Point) string {
 	if m.ByMean {
 		return "These figures are means, not the quantile that Grafana's histogram_quantile shows."
@@ -83,7 +83,7 @@ func grafanaNote(m v1alpha1.MetricStatus, points []evidence.Point) string {
 	}
 	for _, point := range slices.Backward(points) {
 		if r := point.Metrics[m.Name]; r.Linear.Baseline.Samples > 0 && r.Linear.Canary.Samples > 0 {
-			return fmt.Sprintf("%s For the last interval with both versions, Gavel has %s against %s, and histogram_quantile %s against %s.",
+			return fmt.Sprintf("%s For the chart's last point with both versions, Gavel has %s against %s, and histogram_quantile %s against %s.",
 				statusview.QuantileNote, statusview.Value(m, r.Canary.Value), statusview.Value(m, r.Baseline.Value),
 				statusview.Value(m, r.Linear.Canary.Value), statusview.Value(m, r.Linear.Baseline.Value))
 		}

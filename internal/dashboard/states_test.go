@@ -171,6 +171,9 @@ func (c situation) check(t *testing.T, tab *browsertest.Tab) {
 	if got := tab.Text(`document.querySelector(".hero .badge").innerText`); got != c.state {
 		t.Errorf("the state is %q, want %q", got, c.state)
 	}
+	if c.name == "blind" {
+		tab.Await(`/^in \d/.test(document.querySelector("#deadline time").dataset.ago)`)
+	}
 	checkWords(t, "the page", tab.Text("document.body.innerText"), slices.Concat(c.says, c.page), c.never)
 	var markdown, terminal strings.Builder
 	r := c.report(t)
@@ -178,6 +181,12 @@ func (c situation) check(t *testing.T, tab *browsertest.Tab) {
 	checkWords(t, "the Markdown", strings.ReplaceAll(markdown.String(), `\`, ""), c.says, c.never)
 	noError(t, statusview.Print(&terminal, r.Experiment, r.ReadAt))
 	checkWords(t, "the terminal", terminal.String(), c.says, c.never)
+	terminal.Reset()
+	noError(t, statusview.Print(&terminal, r.Experiment, r.ReadAt, "--context=prod"))
+	commands := regexp.MustCompile(`gavel\s+[a-z]+\s+`+c.name).FindAllString(terminal.String(), -1)
+	if strings.Count(terminal.String(), "--context=prod") < len(commands) {
+		t.Errorf("a command would reach another cluster:\n%s", &terminal)
+	}
 }
 
 func checkWords(t *testing.T, what, text string, wanted, unwanted []string) {

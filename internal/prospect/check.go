@@ -8,6 +8,7 @@ import (
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
 	"github.com/gavel-judge/gavel/experiments/preflight"
+	"github.com/gavel-judge/gavel/experiments/rollout"
 	"github.com/gavel-judge/gavel/experiments/spec"
 	"github.com/gavel-judge/gavel/experiments/wire"
 	"github.com/gavel-judge/gavel/internal/finding"
@@ -49,7 +50,7 @@ func (p Prospect) Check(ctx context.Context, store Store, now time.Time) (Checke
 		if report, err = checker.Check(ctx, e, p.Rules, now); err != nil {
 			return c, err
 		}
-	case p.goesByBackend():
+	case providers.GoesByBackend(p.Rules.Telemetry.Preset):
 		report.Run, checker.Provider = spec.NewRun(e.Spec), nil
 	default:
 		report = checker.CheckBaseline(ctx, e.Namespace, p.Rules, spec.NewRun(e.Spec), now)
@@ -60,7 +61,7 @@ func (p Prospect) Check(ctx context.Context, store Store, now time.Time) (Checke
 		// Gavel starts them when a release begins.
 		c.NotChecked = append(c.NotChecked, "the copy's pods")
 		report.Findings = slices.DeleteFunc(report.Findings,
-			func(f finding.Finding) bool { return f.Code == "CanaryNotReady" })
+			func(f finding.Finding) bool { return f.Code == rollout.ReasonCanaryNotReady })
 	}
 	c.add(report.Findings...)
 	baseline, canary := report.Run.Baseline.Version.Version, report.Run.Canary.Version.Version
@@ -77,14 +78,9 @@ func (p Prospect) Check(ctx context.Context, store Store, now time.Time) (Checke
 	return c, nil
 }
 
-// goesByBackend reports whether the preset knows a version by its backend, which only the route tells.
-func (p Prospect) goesByBackend() bool {
-	return slices.Contains([]string{"traefik", "emissary", "ingress-nginx"}, p.Rules.Telemetry.Preset)
-}
-
 // NeedsRoute reports whether the baseline's series can be found only with the route's help.
 func (p Prospect) NeedsRoute() bool {
-	return p.Experiment.Spec.Baseline.Version == "" || p.goesByBackend()
+	return p.Experiment.Spec.Baseline.Version == "" || providers.GoesByBackend(p.Rules.Telemetry.Preset)
 }
 
 // run names the series of the baseline, and of the canary if there is one yet.

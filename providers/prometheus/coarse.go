@@ -2,9 +2,9 @@ package prometheus
 
 import (
 	"fmt"
-	"time"
 
 	"github.com/gavel-judge/gavel/internal/finding"
+	"github.com/gavel-judge/gavel/internal/formats/amount"
 	"github.com/gavel-judge/gavel/judge"
 	"github.com/gavel-judge/gavel/providers"
 )
@@ -41,7 +41,7 @@ func coarseBuckets(m providers.Metric, samples judge.Samples) (providers.Finding
 	if bucket > 0 {
 		lower = samples.Bounds[bucket-1]
 	}
-	place := "above the last bucket edge, " + seconds(lower)
+	place := "above the last bucket edge, " + amount.Latency(lower)
 	if bucket < len(samples.Bounds) {
 		width := samples.Bounds[bucket] - lower
 		margin := max(m.Tolerance.Absolute, m.Tolerance.Relative*(lower+width*rank/pooled[bucket]))
@@ -49,17 +49,9 @@ func coarseBuckets(m providers.Metric, samples judge.Samples) (providers.Finding
 			return providers.Finding{}, false
 		}
 		place = fmt.Sprintf("in the bucket from %s to %s, while the tolerance is about %s and the histogram has no sum",
-			seconds(lower), seconds(lower+width), seconds(margin))
+			amount.Latency(lower), amount.Latency(lower+width), amount.Latency(margin))
 	}
 	return providers.Finding{Code: "CoarseBuckets", Severity: finding.Warning, Message: fmt.Sprintf(
 		"The baseline's %s lies %s, so the verdict may be slow or stay undecided. Add bucket edges near that value "+
 			"(on Istio, with the pod annotation sidecar.istio.io/statsHistogramBuckets), or widen the tolerance.", m.Name, place)}, true
-}
-
-func seconds(s float64) string {
-	d := time.Duration(s * float64(time.Second))
-	if d >= 10*time.Millisecond {
-		return d.Round(time.Millisecond).String()
-	}
-	return d.Round(10 * time.Microsecond).String()
 }

@@ -101,7 +101,7 @@ func checkPodNames(q providers.Query) error {
 func checkPreset(q providers.Query) error {
 	preset := cmp.Or(q.Telemetry.Preset, presetIstio)
 	const cure = "; use the preset opentelemetry, or metrics of your own with defaultMetrics: false"
-	atEdge := preset == presetTraefik || preset == presetEmissary || preset == presetNginx
+	atEdge := providers.GoesByBackend(preset)
 	b, c := q.Baseline, q.Canary
 	b.Name, b.Deployment = c.Name, c.Deployment
 	switch {

@@ -119,7 +119,7 @@ func compile(q providers.Query, r reach) (*source, error) {
 		var err error
 		if usesPreset(m) {
 			s.standard = append(s.standard, m)
-			err = cmp.Or(checkStandard(q.Telemetry.Preset, m), checkSegments(q, m, outcomeLabels))
+			err = cmp.Or(checkStandard(q.Telemetry.Preset, m), checkSegments(q, m, slices.Concat(outcomeLabels, proxyLabels[q.Telemetry.Preset])))
 		} else {
 			var own ownMetric
 			own, err = compileOwn(q, m)

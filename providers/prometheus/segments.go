@@ -50,6 +50,12 @@ var outcomeLabels = []string{
 	"envoy_response_code", "http_response_status_code", "rpc_response_status_code", "rpc_grpc_status_code", "error_type",
 }
 
+// proxyLabels do so only in one preset's series. Elsewhere they may well describe the request.
+var proxyLabels = map[string][]string{
+	presetNginx:   {"status", "canary", "service", "exported_service"},
+	presetTraefik: {"service", "exported_service"},
+}
+
 // checkSegments refuses labels within whose values the versions cannot be compared. Its errors begin with a field.
 func checkSegments(q providers.Query, m providers.Metric, refused []string) error {
 	refused = slices.Concat(refused, instanceLabels(q.Telemetry), usualInstanceLabels,

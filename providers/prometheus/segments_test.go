@@ -111,12 +111,18 @@ func TestSegmentFindings(t *testing.T) {
 }
 
 func TestSegmentsThatHoldTheVersionOrTheOutcomeAreRefused(t *testing.T) {
-	jobs := failedJobs(`model="{{ .Version }}"`)
-	for _, m := range list(segmented(errorRate, "response_code"), segmented(errorRate, "error.type"), segmented(median, "le"),
-		segmented(errorRate, "destination_version"), segmented(jobs, "pod"), segmented(jobs, "result"), segmented(jobs, "model")) {
-		err := prometheus.Validate(providers.Query{Metrics: list(m), Canary: providers.Version{Name: "v2"}})
-		if err == nil || !strings.HasPrefix(err.Error(), "metrics[0].segments: "+m.Segments.By[0]) {
+	refused := func(preset string, m providers.Metric) {
+		q := providers.Query{Metrics: list(m), Canary: providers.Version{Name: "v2"}}
+		q.Telemetry.Preset = preset
+		if err := prometheus.Validate(q); err == nil || !strings.HasPrefix(err.Error(), "metrics[0].segments: "+m.Segments.By[0]) {
 			t.Errorf("%s: got %v", m.Segments.By, err)
 		}
 	}
+	jobs := failedJobs(`model="{{ .Version }}"`)
+	for _, m := range list(segmented(errorRate, "response_code"), segmented(errorRate, "error.type"), segmented(median, "le"),
+		segmented(errorRate, "destination_version"), segmented(jobs, "pod"), segmented(jobs, "result"), segmented(jobs, "model")) {
+		refused("", m)
+	}
+	refused("ingress-nginx", segmented(errorRate, "status"))
+	refused("traefik", segmented(errorRate, "service"))
 }

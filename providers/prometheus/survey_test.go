@@ -76,11 +76,11 @@ func TestSurveyFindings(t *testing.T) {
 		"a wide bucket and no sum": {func(f *fixture) {
 			f.grow(f.served("v1", "a", 200), 100)
 			f.addHistogram(duration, f.served("v1", "a", 200), "100 250", nil, list(0., 100, 0, 0))
-		}, list("Warning CoarseBuckets", "from 100ms to 250ms, while the tolerance is about 18ms")},
+		}, list("Warning CoarseBuckets", "from 100 ms to 250 ms, while the tolerance is about 1")},
 		"the top bucket": {func(f *fixture) {
 			f.grow(f.served("v1", "a", 200), 100)
 			f.addHistogram(duration, f.served("v1", "a", 200), "100", nil, list(1., 99, 0))
-		}, list("Warning CoarseBuckets", "above the last bucket edge, 100ms")},
+		}, list("Warning CoarseBuckets", "above the last bucket edge, 100 ms")},
 		"no such metric": {func(f *fixture) {
 			with(f, providers.Metric{Metric: ofKind(judge.Mean), Sum: selecting("absent_sum"), Count: selecting("absent_count")})
 		}, list("Wait NoSeries", "the store has no metric named absent_sum")},

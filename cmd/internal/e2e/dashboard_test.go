@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"math"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -81,6 +82,7 @@ func TestDashboardAndReportFromAKubeconfig(t *testing.T) {
 	if got, want := (*v1alpha1.Effect)(last.Metrics["errors"].Effect), e.Status.Metrics[0].Effect; !cmp.Equal(got, want) {
 		t.Errorf("the history ends in %+v, and the controller decided on %+v", got, want)
 	}
+	w.checkAgainstGrafana(last)
 	file := filepath.Join(t.TempDir(), "report.html")
 	w.says(0, "", "report", app, store, "--file", file)
 	w.says(2, "no Experiment", "report", "other", "--file", file)
@@ -98,6 +100,28 @@ func TestDashboardAndReportFromAKubeconfig(t *testing.T) {
 	down.fail(func(reply http.ResponseWriter, _ *http.Request) { reply.WriteHeader(http.StatusServiceUnavailable) })
 	for _, words := range []string{"Rolled back at", "The history is incomplete"} {
 		w.says(0, words, "report", app, "--prometheus-url="+down.url)
+	}
+
+	down.fail(func(reply http.ResponseWriter, _ *http.Request) {
+		reply.Header().Set("Content-Type", "application/json")
+		_, _ = io.WriteString(reply, `{"status": "success", "data": {"resultType": "vector", "result": []}}`)
+	})
+	late := serve("--prometheus-url="+down.url) + path
+	awaitPage(t, late, "has no data for this rollout")
+	down.mend()
+	awaitPage(t, late, drawn...)
+}
+
+// checkAgainstGrafana compares the figure that the page calls histogram_quantile's with Prometheus's own.
+func (w *world) checkAgainstGrafana(point evidence.Point) {
+	buckets := fmt.Sprintf(`istio_request_duration_milliseconds_bucket{reporter="destination",destination_workload_namespace=%q,destination_version="v1"}`,
+		w.namespace)
+	query := fmt.Sprintf("histogram_quantile(0.5, sum by (le) (%s - %[1]s offset %dms)) / 1000", buckets, point.End.Sub(point.Start).Milliseconds())
+	theirs, err := w.prometheus.Query(w.t.Context(), query, point.End)
+	noError(w.t, err)
+	ours := point.Metrics[median.Name].Linear.Baseline.Value
+	if len(theirs) != 1 || math.Abs(float64(theirs[0].Value)/ours-1) > 0.02 {
+		w.t.Errorf("the history has %g, and Prometheus %v", ours, theirs)
 	}
 }
 

@@ -4,11 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"time"
-
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
 	"github.com/gavel-judge/gavel/experiments/commandline"
@@ -19,7 +16,7 @@ import (
 func PrintAuto(
 	out io.Writer, auto *v1alpha1.AutoPromotion, latest *v1alpha1.Experiment, images Images, now time.Time, flags ...string,
 ) error {
-	v, status, state := New(out), auto.Status, AutoStateOf(auto, latest, now)
+	v, status, state := New(out, flags...), auto.Status, AutoStateOf(auto, latest, now)
 	width, reason := min(v.width(), widest), cmp.Or(status.Reason, string(v1alpha1.Pending))
 	rows := []line{{
 		{printable.Line(auto.Name), bold}, {"  ", normal}, standingOf(reason, state), {"  AutoPromotion", faint},
@@ -50,7 +47,7 @@ func PrintAuto(
 	}
 	row("tried", strings.Join(tried, ", "))
 	var b strings.Builder
-	message := commandline.Target{Namespace: auto.Namespace, Name: auto.Name}.Complete(images.Explain(status.Message))
+	message := commandline.Target{Namespace: auto.Namespace, Name: auto.Name, Flags: flags}.Complete(images.Explain(status.Message))
 	v.writeLines(&b, append(rows, sentences(message, findings, width)...))
 	unattended := AutoUnattendedSince(auto, now)
 	if latest != nil {
@@ -89,37 +86,4 @@ func ChangeOf(c v1alpha1.TemplateChange) string {
 		return strings.ToLower(c.Change)
 	}
 	return cmp.Or(c.From, "none") + " → " + cmp.Or(c.To, "none")
-}
-
-// LatestRuns finds each AutoPromotion's Experiments, with the latest first.
-func LatestRuns(experiments []v1alpha1.Experiment) map[types.NamespacedName][]*v1alpha1.Experiment {
-	runs := map[types.NamespacedName][]*v1alpha1.Experiment{}
-	for i := range experiments {
-		if e := &experiments[i]; e.Labels[v1alpha1.AutoPromotionLabel] != "" {
-			owner := types.NamespacedName{Namespace: e.Namespace, Name: e.Labels[v1alpha1.AutoPromotionLabel]}
-			runs[owner] = append(runs[owner], e)
-		}
-	}
-	for _, own := range runs {
-		// The names end in the run's number, which orders them even after a restore has given all one creation time.
-		// One that has been retried is the latest, whatever its number.
-		slices.SortFunc(own, func(a, b *v1alpha1.Experiment) int {
-			switch ended := a.Status.Phase.Ended(); {
-			case ended == b.Status.Phase.Ended():
-				return cmp.Or(cmp.Compare(len(b.Name), len(a.Name)), cmp.Compare(b.Name, a.Name))
-			case ended:
-				return 1
-			}
-			return -1
-		})
-	}
-	return runs
-}
-
-// Latest is the first of such runs, or nil.
-func Latest(runs []*v1alpha1.Experiment) *v1alpha1.Experiment {
-	if len(runs) == 0 {
-		return nil
-	}
-	return runs[0]
 }

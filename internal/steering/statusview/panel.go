@@ -25,7 +25,7 @@ const (
 )
 
 // panel draws the present state. No row is wider than width. With no time, it takes a controller for granted.
-func panel(exp *v1alpha1.Experiment, width int, now time.Time) []line {
+func panel(exp *v1alpha1.Experiment, width int, now time.Time, flags ...string) []line {
 	width = min(width, widest)
 	status, state := exp.Status, StateOf(exp, now)
 	rows := []line{title(exp, state)}
@@ -46,7 +46,7 @@ func panel(exp *v1alpha1.Experiment, width int, now time.Time) []line {
 		rows = append(rows, nil)
 		rows = append(rows, metrics(status.Metrics, PassNote(exp, state), width)...)
 	}
-	rows = append(rows, sentences(commandline.TargetOf(exp).Complete(status.Message), status.Findings, width)...)
+	rows = append(rows, sentences(commandline.TargetOf(exp, flags...).Complete(status.Message), status.Findings, width)...)
 	rows = append(rows, paragraph(Unjudged(&status).Message, red, width)...)
 	if at, present := SincePause(&status); present != "" {
 		rows = append(rows, paragraph("That was at "+at.Format(time.TimeOnly)+". "+present, normal, width)...)
@@ -70,7 +70,7 @@ func paragraph(text string, s style, width int) (rows []line) {
 // advice is for a rollout that needs a person. A command is never wrapped, so that it can be copied.
 func advice(state State, unattended time.Time, actions []Action, width int) (rows []line) {
 	if !unattended.IsZero() {
-		text := "No controller is judging: one was due to act by " + unattended.Format(time.DateTime) + "."
+		text := "No controller is judging: one was due to act by " + unattended.Format(time.DateTime+" MST") + "."
 		rows = append(rows, paragraph(text, red, width)...)
 	}
 	if state.Group != Attention || len(actions) == 0 {

@@ -26,6 +26,8 @@ type View struct {
 	// size is nil unless out is a terminal.
 	size   func() (width, height int)
 	colour bool
+	// flags chose the cluster. Each command that is shown gets them.
+	flags []string
 
 	lastEvent int64
 	panelRows int
@@ -39,9 +41,9 @@ type standing struct {
 	step   int32
 }
 
-// New returns a view that writes to out.
-func New(out io.Writer) *View {
-	v := &View{out: out}
+// New returns a view that writes to out, for the cluster that the flags chose.
+func New(out io.Writer, flags ...string) *View {
+	v := &View{out: out, flags: flags}
 	file, ok := out.(*os.File)
 	if !ok || !term.IsTerminal(int(file.Fd())) || os.Getenv("TERM") == "dumb" {
 		return v
@@ -84,7 +86,7 @@ func (v *View) erasePanel(b *strings.Builder) {
 // Print writes the whole status once, and what a person can do.
 // It takes the time at which the Experiment was read, and the flags that chose its cluster.
 func Print(out io.Writer, exp *v1alpha1.Experiment, now time.Time, flags ...string) error {
-	v, state := New(out), StateOf(exp, now)
+	v, state := New(out, flags...), StateOf(exp, now)
 	var b strings.Builder
 	v.writeWhole(&b, exp, now)
 	v.writeLines(&b, advice(state, UnattendedSince(exp, now), Actions(exp, state, flags...), v.width()))
@@ -94,10 +96,10 @@ func Print(out io.Writer, exp *v1alpha1.Experiment, now time.Time, flags ...stri
 
 // writeWhole writes the timeline, the panel, and what policies have set.
 func (v *View) writeWhole(b *strings.Builder, exp *v1alpha1.Experiment, now time.Time) {
-	if events := history(exp, exp.Status.Timeline, v.width()); len(events) > 0 {
+	if events := v.history(exp, exp.Status.Timeline, v.width()); len(events) > 0 {
 		v.writeLines(b, append(events, nil))
 	}
-	v.writeLines(b, panel(exp, v.width(), now))
+	v.writeLines(b, panel(exp, v.width(), now, v.flags...))
 	if table := PolicyTable(exp.Status.Policy); table != "" {
 		b.WriteString("\n" + strings.TrimSuffix(table, "\n"))
 	}
@@ -128,8 +130,8 @@ func (v *View) newEvents(exp *v1alpha1.Experiment) []v1alpha1.Event {
 func (v *View) redraw(b *strings.Builder, exp *v1alpha1.Experiment) {
 	width, height := v.size()
 	v.erasePanel(b)
-	v.writeLines(b, history(exp, v.newEvents(exp), width))
-	rows := append([]line{nil}, panel(exp, width, time.Time{})...)
+	v.writeLines(b, v.history(exp, v.newEvents(exp), width))
+	rows := append([]line{nil}, panel(exp, width, time.Time{}, v.flags...)...)
 	// The cursor cannot go back to a row that has scrolled away. The last panel need not.
 	if room := max(height-1, 2); len(rows) > room && !exp.Status.Phase.Ended() {
 		rows = append(rows[:room-1], line{{"… more than the window holds", faint}}.clip(width))
@@ -146,11 +148,11 @@ func (v *View) writeChanges(b *strings.Builder, exp *v1alpha1.Experiment) {
 
 	said := false
 	for _, e := range v.newEvents(exp) {
-		fmt.Fprintf(b, "%s  %s\n", clock(e), printable.Line(commandline.TargetOf(exp).Complete(e.Message)))
+		fmt.Fprintf(b, "%s  %s\n", clock(e), printable.Line(commandline.TargetOf(exp, v.flags...).Complete(e.Message)))
 		said = said || e.Message == status.Message
 	}
 	if now != before && !said && status.Message != "" {
-		fmt.Fprintf(b, "%s%s\n", eventIndent, printable.Line(commandline.TargetOf(exp).Complete(status.Message)))
+		fmt.Fprintf(b, "%s%s\n", eventIndent, printable.Line(commandline.TargetOf(exp, v.flags...).Complete(status.Message)))
 	}
 	if now.phase == before.phase && now.step == before.step {
 		return
@@ -176,11 +178,11 @@ const eventIndent = "          "
 
 func clock(e v1alpha1.Event) string { return e.Time.Format(time.TimeOnly) }
 
-func history(exp *v1alpha1.Experiment, events []v1alpha1.Event, width int) []line {
+func (v *View) history(exp *v1alpha1.Experiment, events []v1alpha1.Event, width int) []line {
 	var lines []line
 	for _, e := range events {
 		lead := clock(e) + "  "
-		for _, text := range wrap(printable.Line(commandline.TargetOf(exp).Complete(e.Message)), width-len(eventIndent)) {
+		for _, text := range wrap(printable.Line(commandline.TargetOf(exp, v.flags...).Complete(e.Message)), width-len(eventIndent)) {
 			lines = append(lines, line{{lead, faint}, {text, normal}})
 			lead = eventIndent
 		}
