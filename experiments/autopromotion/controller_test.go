@@ -137,7 +137,7 @@ func TestVersionsWithARouteEachAreRefused(t *testing.T) {
 	f.route(`{match: [{uri: {prefix: /new}}], route: [{destination: {host: model, subset: v2}}]},
     {route: [{destination: {host: model, subset: v1}}]}`)
 	f.want("VersionsUnclear", "")
-	f.wantMessage("each of v2, v1 has a route to itself")
+	f.wantMessage("each of v2 and v1 has a route to itself")
 }
 
 func TestARouteToEveryVersionIsRefused(t *testing.T) {
@@ -145,7 +145,7 @@ func TestARouteToEveryVersionIsRefused(t *testing.T) {
 	f.route(`{route: [{destination: {host: model}}]}`)
 	f.deploy("v2", 1)
 	f.want("VersionsUnclear", "")
-	f.wantMessage("none of the running versions (v2, v1)")
+	f.wantMessage("none of the running versions (v2 and v1)")
 }
 
 func TestMissedRuns(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	eventsv1 "k8s.io/api/events/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -26,7 +27,8 @@ const farewellTimeout = 3 * time.Second
 // heldDeployments is what the controller remembers of each AutoPromotion's last turn. It only saves work.
 type heldDeployments struct {
 	lock sync.Mutex
-	last map[types.UID]lastTurn
+	// last holds values that never change, so that they can be read without the lock.
+	last map[types.UID]*lastTurn
 }
 
 type lastTurn struct {
@@ -71,15 +73,15 @@ func (h *heldDeployments) put(auto types.UID, last lastTurn) {
 	h.lock.Lock()
 	defer h.lock.Unlock()
 	if h.last == nil {
-		h.last = map[types.UID]lastTurn{}
+		h.last = map[types.UID]*lastTurn{}
 	}
-	h.last[auto] = last
+	h.last[auto] = &last
 }
 
 func (h *heldDeployments) get(auto types.UID) lastTurn {
 	h.lock.Lock()
 	defer h.lock.Unlock()
-	return h.last[auto]
+	return ptr.Deref(h.last[auto], lastTurn{})
 }
 
 func (h *heldDeployments) forget(auto types.UID) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"reflect"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -90,7 +91,7 @@ func (r *reconciler) startSweeping(ctx context.Context, queue workqueue.TypedRat
 // One turn probes for its whole namespace. If it has not succeeded by the next sweep, all get one.
 func (r *reconciler) sweep(failed map[string]bool) (due []client.ObjectKey, unprobed map[string]bool) {
 	r.held.lock.Lock()
-	turns := maps.Clone(r.held.last)
+	turns := slices.AppendSeq(make([]*lastTurn, 0, len(r.held.last)), maps.Values(r.held.last))
 	r.held.lock.Unlock()
 	now, unprobed := r.Calendar.Now(), map[string]bool{}
 	for _, last := range turns {

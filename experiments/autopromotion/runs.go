@@ -198,11 +198,15 @@ func (p *pass) replace(run *v1alpha1.ActiveRun, candidate string) {
 
 // prune deletes the oldest finished Experiments beyond the history limit.
 func (p *pass) prune() {
-	old := slices.DeleteFunc(slices.Clone(p.experiments), func(e v1alpha1.Experiment) bool {
+	var old []*v1alpha1.Experiment
+	for i := range p.experiments {
+		e := &p.experiments[i]
 		active := p.status.Active != nil && p.status.Active.Experiment == e.Name
-		return active || !p.owns(&e) || !finished(&e) || e.DeletionTimestamp != nil
-	})
-	slices.SortFunc(old, func(a, b v1alpha1.Experiment) int {
+		if !active && p.owns(e) && finished(e) && e.DeletionTimestamp == nil {
+			old = append(old, e)
+		}
+	}
+	slices.SortFunc(old, func(a, b *v1alpha1.Experiment) int {
 		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(padNumbers(a.Name), padNumbers(b.Name)))
 	})
 	for _, e := range old[:max(0, len(old)-int(ptr.Deref(p.auto.Spec.HistoryLimit, defaultHistoryLimit)))] {

@@ -28,6 +28,8 @@ type surroundings struct {
 	// changed is nil if they cannot be followed.
 	changed   func() bool
 	selectors string
+	// run is the ID of the one whose route was read.
+	run string
 }
 
 // surroundings reads the cache before the turn reads the cluster, so that no change can fall between the two.
@@ -36,12 +38,19 @@ func (p *pass) surroundings(ctx context.Context) (around surroundings) {
 	if !tracks || p.status.Workload.State != v1alpha1.TemplateJudging {
 		return around
 	}
+	e, last := p.releaseExperiment(), p.held.get(p.auto.UID)
+	running := e != nil && e.Status.Step > 0 && !e.Status.Phase.Ended() && e.Status.Run != nil
+	// To read a route takes all the namespace's Services.
+	if known := last.around; running && last.autoVersion == p.auto.ResourceVersion && known.run == e.Status.Run.ID &&
+		known.changed != nil && !known.changed() {
+		return known
+	}
 	objects, changed := tracker.Track()
 	selectors, err := p.selectors(ctx, objects)
-	switch e := p.releaseExperiment(); {
+	switch {
 	case err != nil:
 		return around
-	case e == nil || e.Status.Step == 0 || e.Status.Phase.Ended() || e.Status.Run == nil:
+	case !running:
 		return surroundings{selectors: selectors}
 	case !p.readsRoute(ctx, objects, e.Status.Run):
 		return around
@@ -50,7 +59,7 @@ func (p *pass) surroundings(ctx context.Context) (around surroundings) {
 	if err != nil || scaling.Hidden {
 		changed = nil
 	}
-	return surroundings{changed, selectors}
+	return surroundings{changed, selectors, e.Status.Run.ID}
 }
 
 // readsRoute is false for a route that no longer leads where the release found it to.

@@ -84,6 +84,25 @@ func TestSeriesThatNameTheNamespaceInTwoWaysAreRefused(t *testing.T) {
 	}, gauge(loose("queue_length")))
 }
 
+func TestTheNamespacesLabelIsKeptWhileItFindsBothVersions(t *testing.T) {
+	f := newFixture(t, servers[0], ratio(loose("orders_total", `paid="yes"`), loose("orders_total")))
+	f.add("orders_total", f.own("v1", "a"), 0, 1, 2, 3, 4)
+	f.add("orders_total", f.own("v2", "b"), 0, 1, 2, 3, 4)
+	sent := f.counting()
+	source := f.source()
+	queries := func(from, to int) int64 {
+		sent.Store(0)
+		if metrics, err := source.Read(t.Context(), at(from), at(to)); err != nil || len(metrics["m"].Canary) != 1 {
+			t.Fatalf("got %+v, %v", metrics, err)
+		}
+		return sent.Load()
+	}
+	// The same span falls in the same period, and one that starts a minute later does not.
+	if first, again, later := queries(0, 1), queries(0, 1), queries(-4, 1); again >= first || later <= again {
+		t.Errorf("the reads took %d, %d and %d queries", first, again, later)
+	}
+}
+
 func TestNamingAnotherNamespaceIsRefused(t *testing.T) {
 	metric := func(m providers.Metric) func(*providers.Query) {
 		return func(q *providers.Query) { q.Metrics = list(m) }

@@ -128,9 +128,18 @@ func (g *gatherer) split(span counts.Span, batch []waiter, parts int) {
 	}
 }
 
+// answerAll hands each waiter little more than its own rows, or each would search the whole batch's, and hold them.
 func answerAll(batch []waiter, rows [][]counts.Row, err error) {
+	indexes := make([]rowIndex, len(rows))
 	for _, w := range batch {
-		w.answer <- answer{rows, err}
+		own := rows
+		if len(batch) > 1 && err == nil {
+			own = make([][]counts.Row, len(rows))
+			for i := range rows {
+				own[i] = indexes[i].within(rows[i], w.ask.tallies[i], w.ask.scopes[i])
+			}
+		}
+		w.answer <- answer{own, err}
 	}
 }
 

@@ -209,6 +209,7 @@ func (r *reports) addLatency(t *traffic, reporter string, rows []counts.Row) {
 func (p *istio) ours(tables ...[]counts.Row) []counts.Row {
 	var rows []counts.Row
 	for _, table := range tables {
+		rows = slices.Grow(rows, len(table))
 		for _, row := range table {
 			if slices.Contains(p.services, p.serviceIn(row.Labels)) {
 				rows = append(rows, row)

@@ -82,10 +82,7 @@ func (f boundFamily) selector(name string) promql.Selector {
 }
 
 func (f boundFamily) identity() []string {
-	labels := slices.Clone(f.instanceLabels)
-	for _, m := range f.filters[baseline] {
-		labels = append(labels, m.Name)
-	}
+	labels := slices.Concat(f.instanceLabels, f.filters[baseline].Labels())
 	if f.placement != byOwnName {
 		labels = append(labels, f.namespaceLabels()...)
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/gavel-judge/gavel/judge"
 	"github.com/gavel-judge/gavel/providers"
@@ -23,6 +24,8 @@ type ownMetric struct {
 	tallies [len(bothSides)]counts.Tally
 	queries [len(bothSides)]string
 	perUnit float64
+	// narrowed is shared by the metric's copies.
+	narrowed *atomic.Pointer[narrowing]
 }
 
 // The fields of a metric that say where its data is.
@@ -63,7 +66,7 @@ func compileOwn(q providers.Query, m providers.Metric) (ownMetric, error) {
 	}
 	// The user's instance label may be meant for the preset's series alone.
 	labels := slices.Concat(instanceLabels(q.Telemetry), usualInstanceLabels)
-	own := ownMetric{Metric: m, instanceLabels: labels, perUnit: 1}
+	own := ownMetric{Metric: m, instanceLabels: labels, perUnit: 1, narrowed: new(atomic.Pointer[narrowing])}
 	for _, side := range bothSides {
 		own.tallies[side].By = slices.Compact(slices.Sorted(slices.Values(labels)))
 		for _, f := range givenFields(m) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/gavel-judge/gavel/judge"
 	"github.com/gavel-judge/gavel/providers/internal/segments"
+	"github.com/gavel-judge/gavel/providers/prometheus/internal/counts"
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/store"
 )
 
@@ -53,15 +54,7 @@ func (m *ownMetric) read(ctx context.Context, within confiner, w *watch) (judge.
 	if m.Kind == judge.Gauge {
 		return m.readGauge(ctx, within)
 	}
-	tallies, err := within.tallies(ctx, m.tallies[:])
-	if err != nil {
-		return judge.Samples{}, err
-	}
-	read := within.read
-	if w != nil && !m.Advisory {
-		read = w.reader(read)
-	}
-	tables, err := read(ctx, tallies)
+	tables, err := m.readTallies(ctx, within, w)
 	if err != nil {
 		return judge.Samples{}, err
 	}
@@ -92,6 +85,42 @@ func (m *ownMetric) read(ctx context.Context, within confiner, w *watch) (judge.
 		return s.histograms(m.Kind), nil
 	}
 	return s.rates(), nil
+}
+
+// narrowingLasts is how long the label that names a metric's namespace is taken to stay the same.
+// Asking for it with every read would take a quarter of all queries.
+const narrowingLasts = time.Minute
+
+// narrowing is a metric's tallies within the experiment's reach, for the spans that start in one period.
+// All experiments have the same periods, so that they ask again together and can share that query.
+type narrowing struct {
+	period  int64
+	tallies []counts.Tally
+}
+
+// readTallies reads with an earlier narrowing only as long as that finds series of both versions.
+func (m *ownMetric) readTallies(ctx context.Context, within confiner, w *watch) ([][]counts.Row, error) {
+	read := within.read
+	if w != nil && !m.Advisory {
+		read = w.reader(read)
+	}
+	bothSeen := func(tables [][]counts.Row) bool { return len(tables[baseline]) > 0 && len(tables[canary]) > 0 }
+	period := within.span.Start / narrowingLasts.Milliseconds()
+	if known := m.narrowed.Load(); known != nil && known.period == period {
+		if tables, err := read(ctx, known.tallies); err != nil || bothSeen(tables) {
+			return tables, err
+		}
+		m.narrowed.Store(nil)
+	}
+	tallies, err := within.tallies(ctx, m.tallies[:])
+	if err != nil {
+		return nil, err
+	}
+	tables, err := read(ctx, tallies)
+	if err == nil && bothSeen(tables) {
+		m.narrowed.Store(&narrowing{period, tallies})
+	}
+	return tables, err
 }
 
 // readGauge takes each instance's level at the span's end. Several series of one instance,

@@ -91,7 +91,7 @@ func (p *Provider) Open(q providers.Query) (providers.Source, error) {
 	return s, nil
 }
 
-// source reads one experiment's metrics. It never changes after Open.
+// source reads one experiment's metrics. It is safe for concurrent use.
 type source struct {
 	provider *Provider
 	query    providers.Query

@@ -12,6 +12,7 @@ import (
 	"github.com/go-logr/logr"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -100,8 +101,7 @@ func (f *Flags) managerOptions(logger logr.Logger) (manager.Options, error) {
 		HealthProbeBindAddress:  f.probeAddress,
 		PprofBindAddress:        f.profileAddress,
 		GracefulShutdownTimeout: new(shutdownTimeout),
-		// Routes, which are in another cache, keep their managed fields: those name the writer that reverts them.
-		Cache: cache.Options{DefaultTransform: cache.TransformStripManagedFields()},
+		Cache:                   cache.Options{DefaultTransform: trim},
 	}
 	if len(f.Namespaces) > 0 {
 		options.Cache.DefaultNamespaces = map[string]cache.Config{}
@@ -110,6 +110,15 @@ func (f *Flags) managerOptions(logger logr.Logger) (manager.Options, error) {
 		options.Cache.DefaultNamespaces[namespace] = cache.Config{}
 	}
 	return options, err
+}
+
+// trim drops what nothing reads from the manager's cache. Of Deployments it holds only what shows a change, and whose it is.
+// Routes, which are in another cache, keep their managed fields: those name the writer that reverts them.
+func trim(object any) (any, error) {
+	if d, is := object.(*metav1.PartialObjectMetadata); is {
+		d.ObjectMeta = metav1.ObjectMeta{Namespace: d.Namespace, Name: d.Name, ResourceVersion: d.ResourceVersion, Labels: d.Labels}
+	}
+	return cache.TransformStripManagedFields()(object)
 }
 
 // synced makes a replica ready once it could take over. A standby is ready too, or an upgrade would never end.

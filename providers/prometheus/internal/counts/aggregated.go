@@ -28,7 +28,7 @@ func (r Reader) readAggregated(ctx context.Context, span Span, tables []*table) 
 	for _, t := range tables {
 		for _, m := range t.Members {
 			if m.Role == Arrived {
-				arrivals = append(arrivals, r.arrivalTerms(span, now, t, m.Selector)...)
+				arrivals = append(arrivals, r.arrivalTerms(span, now, t, m.Selector.String())...)
 			} else {
 				terms = append(terms, w.terms(t, m)...)
 			}
@@ -79,7 +79,7 @@ func (w writer) terms(t *table, m Member) []Term {
 		return []Term{w.increase(t, m)}
 	}
 	mark := func(labels store.Labels, _ float64) { t.markIrregular(labels, classic) }
-	s := m.witness()
+	s := m.witness().String() // that of a shared query is long
 	terms := []Term{w.increase(t, m), {w.resets(by, s), mark}, w.interruptedTerm(t, s), w.fallenTerm(t, s)}
 	return append(terms, w.copiesTerms(t, s)...)
 }
@@ -91,8 +91,8 @@ func (w writer) increase(t *table, m Member) Term {
 	if m.Role == Buckets {
 		names = append(slices.Clip(names), bucketLabel)
 	}
-	by := promql.Labels(names...)
-	total := func(window string) string { return fmt.Sprintf("sum by %s (%s)", by, w.last(m.Selector, window)) }
+	by, s := promql.Labels(names...), m.Selector.String()
+	total := func(window string) string { return fmt.Sprintf("sum by %s (%s)", by, w.last(s, window)) }
 	return Term{difference(by, total(w.whole), total(w.before)), func(labels store.Labels, value float64) {
 		upper, ok := m.upperEdge(labels)
 		if !ok {
@@ -107,13 +107,13 @@ func (w writer) increase(t *table, m Member) Term {
 }
 
 // resets finds the groups with a reset in the span, or with an earlier one that some replica has not seen.
-func (w writer) resets(by string, s promql.Selector) string {
+func (w writer) resets(by, s string) string {
 	return difference(by,
 		fmt.Sprintf("(max without %s (resets(%s%s)) > 0)", w.replicas, s, w.whole),
 		fmt.Sprintf("(min without %s (resets(%s%s)) > 0)", w.replicas, s, w.before)) + " > 0"
 }
 
-func (w writer) last(s promql.Selector, window string) string {
+func (w writer) last(s, window string) string {
 	return fmt.Sprintf("max without %s (last_over_time(%s%s))", w.replicas, s, window)
 }
 

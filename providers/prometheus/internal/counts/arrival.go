@@ -51,7 +51,7 @@ func (t Tally) Arrivals(by ...string) Tally {
 }
 
 // arrivalTerms are evaluated at now, which is not before the span's end.
-func (r Reader) arrivalTerms(span Span, now time.Time, t *table, s promql.Selector) []Term {
+func (r Reader) arrivalTerms(span Span, now time.Time, t *table, s string) []Term {
 	by, replicas := promql.Labels(t.By...), promql.Labels(r.ReplicaLabels...)
 	// A bare selector leaves out the series that a marker has ended. On VictoriaMetrics, timestamp alone does not.
 	late := func(live, condition string) string {
@@ -66,7 +66,7 @@ func (r Reader) arrivalTerms(span Span, now time.Time, t *table, s promql.Select
 	newest := fmt.Sprintf("max by %s (timestamp(%s))", by, s)
 	terms := []Term{
 		{newest, accept(func(ms int64) Arrival { return Arrival{Newest: ms} })},
-		{late(s.String(), s.String()), accept(func(ms int64) Arrival { return Arrival{Late: ms} })},
+		{late(s, s), accept(func(ms int64) Arrival { return Arrival{Late: ms} })},
 	}
 	if since := now.Sub(time.UnixMilli(span.End)) - SlowestScrape; since >= time.Millisecond {
 		then := fmt.Sprintf("%s offset %s", s, promql.Duration(since))

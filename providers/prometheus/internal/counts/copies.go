@@ -9,7 +9,7 @@ import (
 )
 
 // copiesTerms find the pods, and the addresses, that are scraped in more than one way.
-func (w writer) copiesTerms(t *table, s promql.Selector) []Term {
+func (w writer) copiesTerms(t *table, s string) []Term {
 	const pod = OwnLabels + "_pod"
 	shared := t.sharedLabels()
 	twice := func(series, process string) Term {

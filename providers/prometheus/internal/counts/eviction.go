@@ -16,7 +16,7 @@ const presenceStep = 5 * time.Second
 
 // interruptedTerm finds the groups with a series that began, ended or paused in the span.
 // Ranges hide staleness markers, so it takes a subquery to see them.
-func (w writer) interruptedTerm(t *table, s promql.Selector) Term {
+func (w writer) interruptedTerm(t *table, s string) Term {
 	step := max(time.Millisecond, min(w.length/4, presenceStep))
 	steps := fmt.Sprintf("[%s:%s]", promql.Duration(w.length+step), promql.Duration(step))
 	return Term{

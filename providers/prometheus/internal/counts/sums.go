@@ -10,7 +10,7 @@ import (
 )
 
 // fallenTerm finds the groups with a series that names no pod and has fallen within the lookback.
-func (w writer) fallenTerm(t *table, s promql.Selector) Term {
+func (w writer) fallenTerm(t *table, s string) Term {
 	by := slices.Compact(slices.Sorted(slices.Values(slices.Concat(t.By, podLabels))))
 	return Term{
 		fmt.Sprintf("count by %s (resets(%s%s) > 0)", promql.Labels(by...), s, w.whole),

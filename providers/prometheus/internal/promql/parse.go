@@ -102,6 +102,17 @@ func (m Matcher) Values() []string {
 	return m.compile().SetMatches()
 }
 
+// Literals is a quick Values, for a matcher that needs no compiling: one value, or several with no special character.
+func (m Matcher) Literals() (values []string, spelled bool) {
+	switch {
+	case m.Operator == Equal:
+		return []string{m.Value}, true
+	case m.Operator == Match && !strings.ContainsAny(m.Value, `\.+*?()[]{}^$`):
+		return strings.Split(m.Value, "|"), true
+	}
+	return nil, false
+}
+
 // Accepts reports whether a label with this value meets the matcher.
 func (m Matcher) Accepts(value string) bool { return m.compile().Matches(value) }
 
@@ -111,18 +122,41 @@ func (m Matcher) compile() *labels.Matcher {
 }
 
 // Filter applies matchers to the series of a reply, as the store would.
-type Filter []*labels.Matcher
+type Filter []condition
+
+// condition has values if the matcher spells them out, since compiling a pattern costs more than a whole reply's rows.
+type condition struct {
+	label   string
+	values  []string
+	pattern *labels.Matcher
+}
 
 // NewFilter compiles the matchers.
 func NewFilter(matchers ...Matcher) Filter {
 	filter := make(Filter, len(matchers))
 	for i, m := range matchers {
-		filter[i] = m.compile()
+		values, spelled := m.Literals()
+		if filter[i] = (condition{label: m.Label, values: values}); !spelled {
+			filter[i].pattern = m.compile()
+		}
 	}
 	return filter
 }
 
+// Labels names those that the matchers are about.
+func (f Filter) Labels() (names []string) {
+	for _, c := range f {
+		names = append(names, c.label)
+	}
+	return names
+}
+
 // Accepts reports whether a series meets all the matchers, given a way to get its labels' values.
 func (f Filter) Accepts(label func(name string) string) bool {
-	return !slices.ContainsFunc(f, func(m *labels.Matcher) bool { return !m.Matches(label(m.Name)) })
+	return !slices.ContainsFunc(f, func(c condition) bool {
+		if c.pattern != nil {
+			return !c.pattern.Matches(label(c.label))
+		}
+		return !slices.Contains(c.values, label(c.label))
+	})
 }

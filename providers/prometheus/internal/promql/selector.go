@@ -62,8 +62,10 @@ func (m Matcher) Pattern() string {
 	return m.Value
 }
 
-func (m Matcher) String() string {
-	return Label(m.Label) + m.Operator.String() + strconv.Quote(m.Value)
+func (m Matcher) String() string { return string(m.appendTo(nil)) }
+
+func (m Matcher) appendTo(text []byte) []byte {
+	return strconv.AppendQuote(append(append(text, Label(m.Label)...), m.Operator.String()...), m.Value)
 }
 
 // Selector picks series of one metric.
@@ -81,20 +83,24 @@ func (s Selector) With(matchers ...Matcher) Selector {
 func (s Selector) Suffixed(suffix string) Selector { return Selector{s.Name + suffix, s.Matchers} }
 
 func (s Selector) String() string {
-	name := s.Name
-	parts := make([]string, 0, len(s.Matchers)+1)
+	name, matchers := s.Name, s.Matchers
 	// A name with no underscore or colon might be one of PromQL's keywords.
 	keyword := !strings.ContainsAny(name, "_:") || strings.HasPrefix(strings.ToLower(name), "group_")
 	if name != "" && (keyword || !model.LegacyValidation.IsValidMetricName(name)) {
-		parts, name = append(parts, Is(nameLabel, name).String()), ""
+		name, matchers = "", slices.Concat([]Matcher{Is(nameLabel, name)}, matchers)
 	}
-	for _, m := range s.Matchers {
-		parts = append(parts, m.String())
-	}
-	if len(parts) == 0 {
+	if len(matchers) == 0 {
 		return name
 	}
-	return name + "{" + strings.Join(parts, ", ") + "}"
+	size := len(name) + len("{}")
+	for _, m := range matchers {
+		size += len(m.Label) + len(m.Value) + len(`=~"", `)
+	}
+	text := append(make([]byte, 0, size), name...)
+	for i, m := range matchers {
+		text = m.appendTo(append(text, []string{"{", ", "}[min(i, 1)]...))
+	}
+	return string(append(text, '}'))
 }
 
 // HasDots reports whether the metric or a label has a name with dots.
