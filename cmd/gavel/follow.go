@@ -1,16 +1,13 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
-	"github.com/gavel-judge/gavel/internal/formats/printable"
 	"github.com/gavel-judge/gavel/internal/steering"
 )
 
@@ -99,30 +96,4 @@ func (g *globals) follow(cmd *cobra.Command, name string) (*steering.Follower, e
 	remark(cmd,
 		fmt.Sprintf("the latest Experiment of %s is %s, with the canary %s", auto.Name, run.Latest.Name, canary))
 	return run, nil
-}
-
-// remark tells the user something beside the command's output.
-func remark(cmd *cobra.Command, clauses ...string) {
-	for _, clause := range clauses {
-		fmt.Fprintln(cmd.ErrOrStderr(), "gavel:", printable.Line(clause))
-	}
-}
-
-// completeExperiment offers the namespace's Experiments and AutoPromotions as the first argument.
-func (g *globals) completeExperiment(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	c, namespace, err := g.connect()
-	if err != nil || len(args) > 0 {
-		return nil, cobra.ShellCompDirectiveNoFileComp
-	}
-	// A shell has no room for an error, and no patience.
-	ctx, cancel := context.WithTimeout(cmd.Context(), 5*time.Second)
-	defer cancel()
-	all, _ := steering.List(ctx, c, namespace)
-	var names []cobra.Completion
-	for name, state := range all.States() {
-		if strings.HasPrefix(name, typed) {
-			names = append(names, cobra.CompletionWithDesc(name, state))
-		}
-	}
-	return names, cobra.ShellCompDirectiveNoFileComp
 }

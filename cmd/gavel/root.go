@@ -2,10 +2,12 @@ package main
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/gavel-judge/gavel/cmd/internal/cli"
+	"github.com/gavel-judge/gavel/internal/formats/printable"
 )
 
 var errTwoInputs = errors.New("only one of the two files can be standard input")
@@ -48,4 +50,11 @@ Exit status: 0 passed or promoted, 1 failed or rolled back, 2 bad input or an er
 	)
 	root.AddCommand(newSteering(g)...)
 	return root
+}
+
+// remark tells the user something beside the command's output.
+func remark(cmd *cobra.Command, clauses ...string) {
+	for _, clause := range clauses {
+		fmt.Fprintln(cmd.ErrOrStderr(), "gavel:", printable.Line(clause))
+	}
 }

@@ -45,7 +45,7 @@ func (p *pass) alert(name, message, next string) {
 // and the last that people heard was that the version had been promoted.
 func (p *pass) alertOfReversal(serving string) {
 	former := p.status.Serving
-	if p.status.Active != nil || outcomeOf(p.status.Tried, former) != string(v1alpha1.Promoted) || outcomeOf(p.status.Tried, serving) != outcomeSuperseded {
+	if p.status.Active != nil || outcomeOf(p.status.Tried, former) != string(v1alpha1.Promoted) || outcomeOf(p.status.Tried, serving) != v1alpha1.OutcomeSuperseded {
 		return
 	}
 	message := fmt.Sprintf("Somebody has changed the route: %s serves again, in place of %s, which was promoted.", serving, former)
@@ -74,7 +74,7 @@ func (p *pass) showAlerts(s state) {
 	case stall == nil:
 		p.status.Alerts = nil
 		return
-	case s.reason == reasonRollStalled, s.reason == "CleanupFailed" && p.auto.Spec.Workload != nil:
+	case s.reason == reasonRollStalled, s.reason == v1alpha1.ReasonCleanupFailed && p.auto.Spec.Workload != nil:
 		name = v1alpha1.AlertReleaseStuck
 	case len(p.status.Alerts) > 0 && slices.Contains([]string{"ClusterUnreadable", "Forbidden", "WriteFailed"}, s.reason):
 		return // these hide how the release stands

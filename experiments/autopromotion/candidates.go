@@ -113,7 +113,7 @@ func newest(releases []deployed, tried []v1alpha1.TriedVersion, over ...string) 
 	for _, r := range releases {
 		outcome := outcomeOf(tried, r.version)
 		overtaken := slices.ContainsFunc(releases, func(other deployed) bool {
-			return (slices.Contains(over, other.version) || outcome != outcomeRetry && outcomeOf(tried, other.version) != "") && r.olderThan(other)
+			return (slices.Contains(over, other.version) || outcome != v1alpha1.OutcomeRetry && outcomeOf(tried, other.version) != "") && r.olderThan(other)
 		})
 		if r.ready && mayTry(outcome) && !overtaken && !slices.Contains(over, r.version) {
 			return r.version

@@ -60,7 +60,7 @@ func (p *pass) decide(ctx context.Context) error {
 	}
 	if p.settings, err = compile(p.auto.Spec); err != nil {
 		p.status.NextScheduleTime, p.status.DueSince = nil, nil
-		p.show(stalled("InvalidSpec", err))
+		p.show(stalled(v1alpha1.ReasonInvalidSpec, err))
 		return nil
 	}
 	p.followRequests()
@@ -80,7 +80,7 @@ func (p *pass) followRequests() {
 	if retry && outcomeOf(p.status.Tried, version) == "" {
 		p.warn("UnknownVersion", "Cannot retry %.253q, which is not in status.tried.", version)
 	} else if retry {
-		remember(p.status, v1alpha1.TriedVersion{Version: version, Outcome: outcomeRetry})
+		remember(p.status, v1alpha1.TriedVersion{Version: version, Outcome: v1alpha1.OutcomeRetry})
 		p.tell("RetryAllowed", "%s may be tried again.", version)
 	}
 	if runNow {
@@ -133,18 +133,18 @@ func (p *pass) step(ctx context.Context) state {
 		return p.awaitRestored(ctx, run)
 	}
 	if other := p.rival(); other != "" && p.status.Active == nil {
-		return healthy("Waiting", "Waiting for Experiment %s, which is shifting the same service.", other)
+		return healthy(v1alpha1.ReasonWaiting, "Waiting for Experiment %s, which is shifting the same service.", other)
 	}
 	if p.selector == nil && p.status.Active == nil {
 		if err := p.pin(ctx); err != nil {
-			return stalled("PinFailed", err)
+			return stalled(v1alpha1.ReasonPinFailed, err)
 		}
 	}
 	serving, candidate, err := p.survey(ctx)
 	if refusal, refused := preflight.Refusal(err); refused && refusal.Severity == finding.Wait {
-		return healthy("Waiting", "Waiting: %s.", refusal.Message)
+		return healthy(v1alpha1.ReasonWaiting, "Waiting: %s.", refusal.Message)
 	} else if err != nil {
-		return stalled("VersionsUnclear", err)
+		return stalled(v1alpha1.ReasonVersionsUnclear, err)
 	}
 	p.alertOfReversal(serving)
 	p.status.Serving = serving
@@ -158,7 +158,7 @@ func (p *pass) step(ctx context.Context) state {
 	result := p.startOrWait(serving, candidate, draining)
 	if err != nil {
 		// A loser that cannot be cleared away keeps no run from starting.
-		return stalled("CleanupFailed", fmt.Errorf("%w. %s", err, result.message))
+		return stalled(v1alpha1.ReasonCleanupFailed, fmt.Errorf("%w. %s", err, result.message))
 	}
 	return result
 }
@@ -184,7 +184,7 @@ func (p *pass) startOrWait(serving, candidate, draining string) state {
 		return healthy("Suspended", "%s serves, and no run starts while spec.suspend is set.", serving)
 	case candidate != "":
 		next := p.status.NextScheduleTime.Format(calendarLayout)
-		return healthy("Scheduled", "%s serves, and %s will be tried at %s.", serving, candidate, next)
+		return healthy(v1alpha1.ReasonScheduled, "%s serves, and %s will be tried at %s.", serving, candidate, next)
 	case p.passedOver != "":
 		return healthy("NoCandidate", "%s serves. %s is ready and untried, but its Deployment was created before that of a serving or tried version; "+
 			"give each release a new Deployment.", serving, p.passedOver)

@@ -127,7 +127,7 @@ func (p *pass) adoptRestored() {
 // awaitRestored waits for a restored run's Experiment. If the backup lacks it, the canary loses its traffic.
 func (p *pass) awaitRestored(ctx context.Context, run *v1alpha1.ActiveRun) state {
 	if !p.waited(run.MissingSince.Time, restoreGrace) || p.rival() != "" {
-		return healthy("Waiting", "Waiting for Experiment %s to be restored.", run.Experiment)
+		return healthy(v1alpha1.ReasonWaiting, "Waiting for Experiment %s to be restored.", run.Experiment)
 	}
 	router, err := p.router(run.Baseline, run.Canary)
 	var changes []routing.Change
@@ -138,10 +138,10 @@ func (p *pass) awaitRestored(ctx context.Context, run *v1alpha1.ActiveRun) state
 		err = routing.Apply(ctx, p.Objects, changes)
 	}
 	if err != nil {
-		return stalled("CleanupFailed", fmt.Errorf("taking the traffic from %s: %w", run.Canary, err))
+		return stalled(v1alpha1.ReasonCleanupFailed, fmt.Errorf("taking the traffic from %s: %w", run.Canary, err))
 	}
 	if len(changes) == 0 {
-		p.end(run, outcomeDeleted, "The backup did not hold it.")
+		p.end(run, v1alpha1.OutcomeDeleted, "The backup did not hold it.")
 	}
 	p.wakeAt(p.now.Add(conflictPause))
 	return healthy("Draining", "Experiment %s was not restored, so %s loses its traffic.", run.Experiment, run.Canary)

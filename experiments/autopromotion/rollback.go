@@ -48,7 +48,7 @@ func (p *pass) followRollback(ctx context.Context) (s state, busy bool) {
 		lost(p.status, r.To)
 		p.warn("RollbackFailed", "%s", message)
 		p.alert("RollbackFailed", message, "Mend that, and run `gavel rollback` again.")
-		return healthy("RollbackFailed", "%s", message), true
+		return healthy(v1alpha1.ReasonRollbackFailed, "%s", message), true
 	case err != nil:
 		return stalled("RollbackDelayed", fmt.Errorf("putting %s back: %w", r.To, err)), true
 	case waitsFor != "":

@@ -91,7 +91,7 @@ func (p *pass) followRun(ctx context.Context) error {
 		}
 	case run.MissingSince != nil:
 	case run.Created:
-		p.end(run, outcomeDeleted, "It was deleted.")
+		p.end(run, v1alpha1.OutcomeDeleted, "It was deleted.")
 	case e != nil || p.auto.Spec.Suspend:
 		// Somebody has taken the name, or no longer wants the run.
 		p.status.Active, p.status.DueSince = nil, &metav1.Time{Time: p.now}
@@ -122,7 +122,7 @@ func (p *pass) end(run *v1alpha1.ActiveRun, outcome, message string) {
 	loser := run.Canary
 	if outcome == string(v1alpha1.Promoted) {
 		loser = run.Baseline
-		remember(p.status, v1alpha1.TriedVersion{Version: loser, Outcome: outcomeSuperseded, Experiment: run.Experiment})
+		remember(p.status, v1alpha1.TriedVersion{Version: loser, Outcome: v1alpha1.OutcomeSuperseded, Experiment: run.Experiment})
 	}
 	remember(p.status, v1alpha1.TriedVersion{Version: run.Canary, Outcome: outcome, Experiment: run.Experiment})
 	lost(p.status, loser)

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
 	"github.com/gavel-judge/gavel/routing/inbound"
 )
 
@@ -27,7 +28,7 @@ func (p *pass) scaleDown(ctx context.Context, serving, version string) (done boo
 		return deployed{}
 	}
 	running := find(version).running
-	if len(running) > 0 && outcomeOf(p.status.Tried, version) == outcomeSuperseded && !find(serving).ready {
+	if len(running) > 0 && outcomeOf(p.status.Tried, version) == v1alpha1.OutcomeSuperseded && !find(serving).ready {
 		return false, nil
 	}
 	if running, err = p.withoutBystanders(ctx, running); err != nil {

@@ -37,7 +37,7 @@ func (p *pass) triedEntry(version string) *v1alpha1.TriedVersion {
 func (p *pass) noteSizes(version string, running []appsv1.Deployment) (unstored bool) {
 	tried := p.triedEntry(version)
 	for _, d := range running {
-		if _, noted := tried.Replicas[d.Name]; !noted && tried.Outcome == outcomeSuperseded {
+		if _, noted := tried.Replicas[d.Name]; !noted && tried.Outcome == v1alpha1.OutcomeSuperseded {
 			if tried.Replicas == nil {
 				tried.Replicas = map[string]int32{}
 			}

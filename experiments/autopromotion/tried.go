@@ -9,14 +9,6 @@ import (
 // maxTried bounds the status. A version that drops out is older than all that remain, and so no candidate.
 const maxTried = 64
 
-// The outcomes beside an Experiment's phases.
-const (
-	outcomeGateFailed = "GateFailed"
-	outcomeDeleted    = "Deleted"
-	outcomeSuperseded = "Superseded"
-	outcomeRetry      = "Retry"
-)
-
 func outcomeOf(tried []v1alpha1.TriedVersion, version string) string {
 	for _, t := range tried {
 		if t.Version == version {
@@ -27,11 +19,11 @@ func outcomeOf(tried []v1alpha1.TriedVersion, version string) string {
 }
 
 // mayTry is false for a promoted version too: if that no longer serves, somebody has taken it out.
-func mayTry(outcome string) bool { return outcome == "" || outcome == outcomeRetry }
+func mayTry(outcome string) bool { return outcome == "" || outcome == v1alpha1.OutcomeRetry }
 
 // beaten is false for a version that was never judged, or that may be tried again. Such a one keeps its pods.
 func beaten(outcome string) bool {
-	return outcome == string(v1alpha1.RolledBack) || outcome == outcomeGateFailed || outcome == outcomeSuperseded
+	return outcome == string(v1alpha1.RolledBack) || outcome == v1alpha1.OutcomeGateFailed || outcome == v1alpha1.OutcomeSuperseded
 }
 
 func remember(status *v1alpha1.AutoPromotionStatus, entry v1alpha1.TriedVersion) {

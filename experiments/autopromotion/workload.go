@@ -108,12 +108,12 @@ func (p *pass) wishes(state release.State, invalid error) (w release.Wishes, num
 	w.NextExperiment, number = p.nextRun()
 	switch {
 	case invalid != nil:
-		w.NotDue = steps.Cause{Reason: "InvalidSpec", Clause: invalid.Error()}
+		w.NotDue = steps.Cause{Reason: v1alpha1.ReasonInvalidSpec, Clause: invalid.Error()}
 	case s.Suspend:
 		w.NotDue = steps.Cause{Reason: "Suspended", Clause: "no release begins while spec.suspend is set"}
 	case p.times != nil && p.status.DueSince == nil:
 		w.Scheduled = true
-		w.NotDue = steps.Cause{Reason: "Scheduled", Clause: "it will be tried at " + p.status.NextScheduleTime.Format(calendarLayout)}
+		w.NotDue = steps.Cause{Reason: v1alpha1.ReasonScheduled, Clause: "it will be tried at " + p.status.NextScheduleTime.Format(calendarLayout)}
 	}
 	// A rollback comes last, so that it wins over a promotion that waited beside it.
 	for _, verb := range []v1alpha1.Verb{v1alpha1.Promote, v1alpha1.Rollback} {

@@ -37,7 +37,7 @@ func (p *pass) showTurn(turn *workload.Turn, invalid error) {
 	if last := p.held.get(p.auto.UID); last.failure != nil && len(turn.Actions) > 0 && p.now.Sub(last.failingSince) > failureGrace {
 		shown = stalled("WriteFailed", fmt.Errorf("%w. %s", last.failure, s.Message))
 	} else if invalid != nil && !shown.stalled {
-		shown = stalled("InvalidSpec", invalid)
+		shown = stalled(v1alpha1.ReasonInvalidSpec, invalid)
 	} else if f, refused := p.refusal(); refused && !shown.reconciling {
 		// Better now than when the next release is due.
 		shown = stalled(f.Code, fmt.Errorf("%s The next release would be refused: %s", s.Message, f.Message))

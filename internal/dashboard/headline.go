@@ -127,7 +127,7 @@ func badgeOf(word string) badge {
 		return badge{word, statusview.Good}
 	case string(v1alpha1.RolledBack):
 		return badge{"Rolled back", statusview.Bad}
-	case string(v1alpha1.Failed), "GateFailed", string(judge.Fail), string(v1alpha1.SeverityError):
+	case string(v1alpha1.Failed), v1alpha1.OutcomeGateFailed, string(judge.Fail), string(v1alpha1.SeverityError):
 		return badge{word, statusview.Bad}
 	case string(judge.Suspect), string(v1alpha1.SeverityWarning):
 		return badge{word, statusview.Warn}

@@ -65,7 +65,7 @@ func experimentRow(e *v1alpha1.Experiment, state statusview.State, from viewpoin
 		r.order = r.Changed
 	}
 	if state.Group == statusview.Attention && from.steers() {
-		r.Command = r.offer(statusview.Actions(e, state, from.flags...))
+		r.Command = likeliest(statusview.Actions(e, state, from.flags...))
 	}
 	r.Detail = strings.Join(aboutOf(e).Images, ", ")
 	return r.indexed(aboutOf(e), string(e.Spec.Service), s.Reason, string(s.Phase))
@@ -78,9 +78,9 @@ func lastChange(e *v1alpha1.Experiment) time.Time {
 	return e.CreationTimestamp.Time
 }
 
-// offer picks the likeliest command, unless the sentence gives one.
-func (r row) offer(actions []statusview.Action) string {
-	if len(actions) == 0 || strings.Contains(r.Sentence, "`gavel ") && !r.State.Outdated() {
+// likeliest is the first action's command, if there is one.
+func likeliest(actions []statusview.Action) string {
+	if len(actions) == 0 {
 		return ""
 	}
 	return actions[0].Command
@@ -105,7 +105,7 @@ func autoRow(auto *v1alpha1.AutoPromotion, runs []*v1alpha1.Experiment, from vie
 		r.Detail = "Template " + w.Version + " (" + strings.Join(w.Images, ", ") + "): " + statusview.TemplateState(w)
 	}
 	if r.State.Group == statusview.Attention && from.steers() {
-		r.Command = r.offer(statusview.AutoActions(auto, latest, r.State, from.flags...))
+		r.Command = likeliest(statusview.AutoActions(auto, latest, r.State, from.flags...))
 	}
 	for _, e := range runs[:min(len(runs), maxChips)] {
 		_, canary := e.Versions()

@@ -39,7 +39,7 @@ func TestPages(t *testing.T) {
 		words  string
 	}{
 		"":                              {200, "in all namespaces"},
-		"?namespace=other":              {200, "There are no Experiments or AutoPromotions in namespace other."},
+		"?namespace=other":              {200, "No Experiment or AutoPromotion was found in namespace other."},
 		"?state=broken":                 {400, "is not one of [attention held running rejected rest]"},
 		"?page=0":                       {400, "from 1 up"},
 		"?kind=pod":                     {400, "not experiment or autopromotion"},

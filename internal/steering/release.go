@@ -117,11 +117,11 @@ func (r *Release) newest(ctx context.Context, auto *v1alpha1.AutoPromotion) (aut
 // unlessStalled ends the wait on a stall that lasts. A rejected template is a stall too, which the next one ends.
 func (r *Release) unlessStalled(s Standing, now time.Time) Standing {
 	auto := r.Auto.Latest
-	w, invalid := auto.Status.Workload, auto.Status.Reason == "InvalidSpec"
+	w, invalid := auto.Status.Workload, auto.Status.Reason == v1alpha1.ReasonInvalidSpec
 	// Any other stall leaves the last template's state in the status.
 	held := w != nil && auto.Status.Reason == string(w.State) && w.State != v1alpha1.TemplateServing
 	// A loser that cannot be cleared away keeps no run from starting.
-	harmless := held && !invalid || auto.Spec.Workload == nil && auto.Status.Reason == "CleanupFailed"
+	harmless := held && !invalid || auto.Spec.Workload == nil && auto.Status.Reason == v1alpha1.ReasonCleanupFailed
 	stalled := meta.IsStatusConditionTrue(auto.Status.Conditions, v1alpha1.ConditionStalled) && len(AutoCaveats(auto)) == 0
 	switch {
 	case s.Outcome != "" || !stalled || harmless:

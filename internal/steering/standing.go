@@ -56,8 +56,8 @@ var templateOutcomes = map[v1alpha1.TemplateState]Outcome{
 }
 
 var triedOutcomes = map[string]Outcome{
-	string(v1alpha1.RolledBack): Rejected, "GateFailed": Rejected, "Deleted": Rejected,
-	string(v1alpha1.Failed): Failed, string(v1alpha1.Promoted): Superseded, "Superseded": Superseded,
+	string(v1alpha1.RolledBack): Rejected, v1alpha1.OutcomeGateFailed: Rejected, v1alpha1.OutcomeDeleted: Rejected,
+	string(v1alpha1.Failed): Failed, string(v1alpha1.Promoted): Superseded, v1alpha1.OutcomeSuperseded: Superseded,
 }
 
 func (s *Standing) ofCandidate(status v1alpha1.AutoPromotionStatus) {
@@ -83,7 +83,8 @@ func (s *Standing) ofCandidate(status v1alpha1.AutoPromotionStatus) {
 }
 
 func routeWasRead(status v1alpha1.AutoPromotionStatus) bool {
-	return !slices.Contains([]string{"Waiting", "VersionsUnclear", "PinFailed", "InvalidSpec"}, status.Reason)
+	unread := []string{v1alpha1.ReasonWaiting, v1alpha1.ReasonVersionsUnclear, v1alpha1.ReasonPinFailed, v1alpha1.ReasonInvalidSpec}
+	return !slices.Contains(unread, status.Reason)
 }
 
 // Reverting reports whether the AutoPromotion is still at work on the rollback of a version.

@@ -62,7 +62,7 @@ func AutoActions(auto *v1alpha1.AutoPromotion, latest *v1alpha1.Experiment, stat
 			{t.Command(v1alpha1.Promote, w.Version), "Let it roll, unjudged"},
 		}
 	case w.Previous != "" && (w.State == v1alpha1.TemplateServing || w.State == v1alpha1.TemplateRolling):
-		return []Action{{t.Command(v1alpha1.Rollback, w.Version), "Put " + w.Previous + " back"}}
+		return []Action{{t.Command(v1alpha1.Rollback, w.Version), "Put " + ImagesOf(auto, latest).Explain(w.Previous) + " back"}}
 	case s.Workload == nil && latest != nil && s.Reverting == nil:
 		return Actions(latest, state, flags...)
 	}

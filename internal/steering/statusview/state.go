@@ -210,21 +210,21 @@ func autoState(auto *v1alpha1.AutoPromotion) State {
 	switch {
 	case template == v1alpha1.TemplateRejected || template == v1alpha1.TemplateFailed:
 		return State{string(template), Attention, Bad}
-	case meta.IsStatusConditionTrue(s.Conditions, v1alpha1.ConditionStalled) || s.Reason == "RollbackFailed":
+	case meta.IsStatusConditionTrue(s.Conditions, v1alpha1.ConditionStalled) || s.Reason == v1alpha1.ReasonRollbackFailed:
 		return State{"Stalled", Attention, Bad}
 	case s.Reverting != nil || template == v1alpha1.TemplateReverting:
 		return State{"Reverting", Running, Busy}
 	case s.Active != nil || template == v1alpha1.TemplateJudging:
 		return State{"Judging", Running, Busy}
-	case s.Reason == "PausedByOwner":
+	case s.Reason == v1alpha1.ReasonPausedByOwner:
 		return State{"Paused by owner", Held, Waiting}
 	case template == v1alpha1.TemplateRolling:
 		return State{"Rolling", Running, Busy}
 	case auto.Spec.Suspend:
 		return State{"Suspended", Held, Waiting}
-	case s.Reason == rollout.ReasonFrozen || s.Reason == "Scheduled":
+	case s.Reason == rollout.ReasonFrozen || s.Reason == v1alpha1.ReasonScheduled:
 		return State{s.Reason, Held, Waiting}
-	case template == v1alpha1.TemplateWaiting || s.Reason == "Waiting":
+	case template == v1alpha1.TemplateWaiting || s.Reason == v1alpha1.ReasonWaiting:
 		return State{"Waiting", Held, Waiting}
 	case s.Serving == "":
 		return State{"Pending", Running, Idle}
