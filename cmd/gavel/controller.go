@@ -26,7 +26,7 @@ import (
 )
 
 // gcPercent trades CPU against memory. At 20, collecting garbage took nearly half of a busy controller's time.
-const gcPercent = 75
+const gcPercent = 50
 
 type controllerFlags struct {
 	store     storeFlags

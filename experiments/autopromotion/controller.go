@@ -15,6 +15,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
@@ -73,6 +74,7 @@ type reconciler struct {
 	notifier *notify.Dispatcher
 	policy   workload.Policy
 	held     heldDeployments
+	polled   polled
 }
 
 // Add adds the AutoPromotion controller to a manager.
@@ -97,11 +99,11 @@ func Add(mgr manager.Manager, options Options) error {
 	}
 	forget := predicate.Funcs{DeleteFunc: func(e event.DeleteEvent) bool {
 		notifier.Forget(e.Object.GetUID())
-		r.held.forget(e.Object.GetUID())
+		r.forget(e.Object.GetUID())
 		return false
 	}}
 	return builder.ControllerManagedBy(mgr).
-		For(&v1alpha1.AutoPromotion{}, builder.WithPredicates(forget)).
+		For(&v1alpha1.AutoPromotion{}, builder.OnlyMetadata, builder.WithPredicates(forget)).
 		Owns(&v1alpha1.Experiment{}, builder.WithPredicates(predicate.Funcs{UpdateFunc: concernsOwner})).
 		WatchesRawSource(source.Func(r.startSweeping)).
 		WatchesMetadata(&appsv1.Deployment{}, handler.EnqueueRequestsFromMapFunc(holders)).
@@ -114,24 +116,29 @@ func Add(mgr manager.Manager, options Options) error {
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	auto := &v1alpha1.AutoPromotion{}
-	if err := r.client.Get(ctx, request.NamespacedName, auto); err != nil {
+	cached, err := r.readMetadata(ctx, request.NamespacedName)
+	if err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	gone := auto.DeletionTimestamp != nil && !controllerutil.ContainsFinalizer(auto, workloadFinalizer)
-	if auto.Labels[v1alpha1.ShardLabel] != r.Shard {
-		r.notifier.HandOver(auto.UID)
-		r.held.forget(auto.UID)
+	if cached.Labels[v1alpha1.ShardLabel] != r.Shard {
+		r.notifier.HandOver(cached.UID)
+		r.forget(cached.UID)
 		return reconcile.Result{}, nil
-	} else if gone {
+	}
+	auto, err := r.readWhole(ctx, cached)
+	switch {
+	case err != nil:
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	case auto.Labels[v1alpha1.ShardLabel] != r.Shard:
+		return reconcile.Result{}, nil // the cache has yet to show that, which brings another pass
+	case auto.DeletionTimestamp != nil && !controllerutil.ContainsFinalizer(auto, workloadFinalizer):
 		r.notifier.Forget(auto.UID)
-		r.held.forget(auto.UID)
+		r.forget(auto.UID)
 		return reconcile.Result{}, nil
 	}
 	now := r.Calendar.Now()
 	p := &pass{reconciler: r, auto: auto, status: auto.Status.DeepCopy(), now: now, next: now.Add(longestPolls * r.Poll)}
-	err := p.decide(ctx)
-	if err == nil {
+	if err = p.decide(ctx); err == nil {
 		err = p.commit(ctx)
 	}
 	switch {
@@ -139,9 +146,18 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{RequeueAfter: conflictPause}, nil
 	case err != nil:
 		return reconcile.Result{}, err
+	case p.waitsOnlyForChanges():
+		r.polled.drop(auto.UID)
+		return reconcile.Result{}, nil
 	}
+	r.polled.keep(p.auto)
 	p.wakeAt(now.Add(p.pause()))
 	return reconcile.Result{RequeueAfter: p.next.Sub(now)}, nil
+}
+
+func (r *reconciler) forget(auto types.UID) {
+	r.held.forget(auto)
+	r.polled.drop(auto)
 }
 
 // commit stores the status, and then does what it says. A pass that began with a stale status ends here, in a conflict.

@@ -45,6 +45,12 @@ func (p *pass) quietSince(turn *workload.Turn, around surroundings) time.Time {
 	return time.Time{}
 }
 
+// waitsOnlyForChanges holds for a workload at rest that has no schedule, and nothing left to send.
+func (p *pass) waitsOnlyForChanges() bool {
+	last := p.held.get(p.auto.UID)
+	return last.atRest && last.autoVersion == p.auto.ResourceVersion && !p.sending && p.times == nil
+}
+
 // pause is how long the next pass can wait, if nothing changes.
 func (p *pass) pause() time.Duration {
 	switch last := p.held.get(p.auto.UID); {

@@ -91,9 +91,10 @@ func TestOnlyATurnAfterOneThatEndedWellIsGivenTimeForItsQueries(t *testing.T) {
 	var storing error
 	w.driver.Querying = func(*v1alpha1.Experiment) { announced++ }
 	w.at = func(point string) error {
-		if point == "before reading" {
+		switch point {
+		case "before reading":
 			read++
-		} else if point == "before storing" {
+		case "before storing":
 			return storing
 		}
 		return nil

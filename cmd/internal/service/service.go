@@ -112,11 +112,12 @@ func (f *Flags) managerOptions(logger logr.Logger) (manager.Options, error) {
 	return options, err
 }
 
-// trim drops what nothing reads from the manager's cache. Of Deployments it holds only what shows a change, and whose it is.
+// trim drops what nothing reads from the manager's cache. Of Deployments and AutoPromotions that leaves what shows a
+// change, and whose it is.
 // Routes, which are in another cache, keep their managed fields: those name the writer that reverts them.
 func trim(object any) (any, error) {
-	if d, is := object.(*metav1.PartialObjectMetadata); is {
-		d.ObjectMeta = metav1.ObjectMeta{Namespace: d.Namespace, Name: d.Name, ResourceVersion: d.ResourceVersion, Labels: d.Labels}
+	if m, is := object.(*metav1.PartialObjectMetadata); is {
+		m.ObjectMeta = metav1.ObjectMeta{Namespace: m.Namespace, Name: m.Name, UID: m.UID, ResourceVersion: m.ResourceVersion, Labels: m.Labels}
 	}
 	return cache.TransformStripManagedFields()(object)
 }
