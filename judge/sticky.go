@@ -15,8 +15,10 @@ const (
 	settledPrecision = 16
 	// nextWithin is the part of the next weight's margin that the canary must leave, for a proof to come in time.
 	nextWithin = 0.2
-	// clearingShare is the part of the false promotions that one look at the total may risk, since there are many.
-	clearingShare = 0.2
+	// leastSticky is the chance that callers stick from which a pass is doubted: just above where it starts, at 0.2.
+	leastSticky = 0.25
+	// clearingShare is the part of the false promotions that one look at the total may risk: a step has about 100.
+	clearingShare = 0.01
 	// slowestCallers is the most that they are taken to multiply a version's latency by.
 	slowestCallers = 3
 	// oddLatency raises the variance between callers for harm, since one caller's requests may all be slow ones.
@@ -99,7 +101,7 @@ func (m *metric) weighCallers(l *look) {
 	c := &m.Main
 	c.ByCallers = callersAlike
 	sticky := l.callers.Sticky()
-	if !l.partial() || c.Lean.Precision == 0 || sticky < 0.5 && c.Excused != StickyTraffic {
+	if !l.partial() || c.Lean.Precision == 0 || sticky < leastSticky && c.Excused != StickyTraffic {
 		return
 	}
 	seen := c.Lean.contrast(l.weight)
