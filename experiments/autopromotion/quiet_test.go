@@ -43,14 +43,14 @@ func TestASweepWakesOnlyWhatNeedsATurn(t *testing.T) {
 	}
 }
 
-// oneAuto is a cache that holds one AutoPromotion.
+// oneAuto is a cluster that holds one AutoPromotion, whole or as its metadata.
 type oneAuto struct {
 	client.Client
 	meta metav1.ObjectMeta
 }
 
 func (c oneAuto) Get(_ context.Context, _ client.ObjectKey, into client.Object, _ ...client.GetOption) error {
-	into.(*v1alpha1.AutoPromotion).ObjectMeta = c.meta
+	*into.(metav1.ObjectMetaAccessor).GetObjectMeta().(*metav1.ObjectMeta) = c.meta
 	return nil
 }
 
@@ -59,7 +59,7 @@ func TestWhatAControllerNoLongerRunsIsNotSwept(t *testing.T) {
 		"in another shard": {UID: "1", Labels: map[string]string{v1alpha1.ShardLabel: "b"}},
 		"being deleted":    {UID: "1", DeletionTimestamp: &metav1.Time{}},
 	} {
-		r := &reconciler{client: oneAuto{meta: meta}, notifier: notify.New(notify.Options{})}
+		r := &reconciler{client: oneAuto{meta: meta}, live: oneAuto{meta: meta}, notifier: notify.New(notify.Options{})}
 		r.Calendar = testclock.NewFakePassiveClock(time.Now())
 		r.held.put(meta.UID, lastTurn{atRest: true, paused: true})
 		_, err := r.Reconcile(t.Context(), reconcile.Request{})

@@ -24,6 +24,7 @@ import (
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
 	"github.com/gavel-judge/gavel/internal/replay/evidence"
+	"github.com/gavel-judge/gavel/internal/testserver/prometheustest"
 )
 
 // dashboardOf returns the address that a process has printed.
@@ -102,7 +103,14 @@ func TestDashboardAndReportFromAKubeconfig(t *testing.T) {
 		w.says(0, words, "report", app, "--prometheus-url="+down.url)
 	}
 
-	down.fail(func(reply http.ResponseWriter, _ *http.Request) {
+	// The store is up to date, and has yet to get this service's series.
+	proxy := prometheustest.Proxy(t, w.prometheus.URL)
+	down.fail(func(reply http.ResponseWriter, request *http.Request) {
+		if !strings.Contains(request.FormValue("query"), w.namespace) {
+			request.Body = io.NopCloser(strings.NewReader(request.PostForm.Encode()))
+			proxy.ServeHTTP(reply, request)
+			return
+		}
 		reply.Header().Set("Content-Type", "application/json")
 		_, _ = io.WriteString(reply, `{"status": "success", "data": {"resultType": "vector", "result": []}}`)
 	})

@@ -180,7 +180,7 @@ func unstartable() *v1alpha1.Experiment {
 
 func TestSteeringAFailedRollout(t *testing.T) {
 	w := shared.newWorld(t)
-	w.says(0, "there are no Experiments in namespace", "status")
+	w.says(0, "there are no Experiments or AutoPromotions in namespace", "status")
 	w.istioService(healthy)
 	w.start(unstartable())
 
@@ -209,7 +209,7 @@ func TestCommandsThatNeedNoCluster(t *testing.T) {
 		w.says(0, "__complete", "completion", shell)
 	}
 	w.says(2, "usage: gavel abort NAME", "abort")
-	w.says(2, "--watch needs an Experiment's name", "status", "--watch")
+	w.says(2, "--watch needs a rollout's name", "status", "--watch")
 	w.says(2, "--timeout must not be negative", "wait", app, "--timeout=-1s")
 	w.says(2, "at most 256 characters", "pause", app, "--note", strings.Repeat("é", 257))
 	w.says(2, "--canary is empty", "promote", app, "--canary=")
