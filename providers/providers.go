@@ -3,6 +3,7 @@
 package providers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -39,6 +40,14 @@ func (e *BehindError) Error() string {
 		return "the metrics store holds no recent samples"
 	}
 	return "the metrics store has samples only up to " + e.Newest.UTC().Format(time.RFC3339)
+}
+
+// BehindSince is the error for a store whose newest sample is at a time in Unix milliseconds, or that has none at 0.
+func BehindSince(millis int64) error {
+	if millis == 0 {
+		return &BehindError{}
+	}
+	return &BehindError{Newest: time.UnixMilli(millis)}
 }
 
 // Finding is something that would keep the metrics from deciding a rollout.
@@ -114,6 +123,9 @@ type Query struct {
 	Release bool
 }
 
+// ByDeployment reports whether the versions are told apart by their Deployments.
+func (q Query) ByDeployment() bool { return q.Baseline.Deployment != "" }
+
 // Version is one side of the comparison.
 type Version struct {
 	// Deployment, if set, holds the version's pods, and tells its series from the other version's in place of Name.
@@ -126,6 +138,9 @@ type Version struct {
 	// Cluster is the Envoy cluster's name in statistics, for an edge proxy.
 	Cluster string
 }
+
+// InSeries is what the version label holds.
+func (v Version) InSeries() string { return cmp.Or(v.Deployment, v.Name) }
 
 // Telemetry picks and adjusts the standard request metrics. Empty fields take the preset's values.
 type Telemetry struct {
@@ -158,4 +173,10 @@ type Metric struct {
 	Counter, ClassLabel string
 	// Query gives one series per instance, for Gauge.
 	Query string
+}
+
+// UsesPreset reports whether the metric is a standard one, with no selector of its own.
+func (m Metric) UsesPreset() bool {
+	return (m.Kind == judge.ErrorRate || m.Kind == judge.Latency) &&
+		cmp.Or(m.Events, m.Total, m.Histogram, m.Sum, m.Count, m.Counter, m.ClassLabel, m.Query) == ""
 }

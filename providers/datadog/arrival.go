@@ -29,12 +29,7 @@ func (p *Provider) arrived(now time.Time) int64 {
 	return floor(now.Add(-p.config.Delay).Unix(), resolution)
 }
 
-func behind(newest int64) error {
-	if newest == 0 {
-		return &providers.BehindError{}
-	}
-	return &providers.BehindError{Newest: time.Unix(newest, 0)}
-}
+func behind(newest int64) error { return providers.BehindSince(1000 * newest) }
 
 func (r *reader) checkArrival(w *window, s span) error {
 	age := w.asked.Unix() - s.to

@@ -118,21 +118,19 @@ func (c compiler) sides() []side {
 	return bothSides[:]
 }
 
-func (c compiler) byDeployment() bool { return c.Baseline.Deployment != "" }
-
 func (c compiler) compile() (metrics []metric, err error) {
-	if len(c.sides()) > 1 && c.byDeployment() != (c.Canary.Deployment != "") {
+	if len(c.sides()) > 1 && c.ByDeployment() != (c.Canary.Deployment != "") {
 		return nil, errors.New("canary.deployment: name the Deployments of both versions, or of neither")
 	}
 	var standard preset
-	if slices.ContainsFunc(c.Metrics, usesPreset) {
+	if slices.ContainsFunc(c.Metrics, providers.Metric.UsesPreset) {
 		if standard, err = c.preset(); err != nil {
 			return nil, err
 		}
 	}
 	for i, m := range c.Metrics {
 		var compiled metric
-		if usesPreset(m) {
+		if m.UsesPreset() {
 			compiled, err = standard.metric(m)
 		} else {
 			compiled, err = c.own(m)
@@ -234,7 +232,7 @@ func (c compiler) values(v *providers.Version) query.Values {
 				"use " + byDeployment)
 		case name == "Version":
 			return cmp.Or(v.Name, v.Deployment), true, nil
-		case !c.byDeployment():
+		case !c.ByDeployment():
 			return "", false, errors.New("{{ .Deployment }} needs baseline.deployment and canary.deployment")
 		}
 		return v.Deployment, true, nil

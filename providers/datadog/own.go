@@ -102,7 +102,7 @@ func (c compiler) selector(m providers.Metric, s side, text string, aggregators 
 	}
 	if others, _, _ := query.Parse(text, c.values(&other)); !namesVersion || others.String() == term.String() {
 		example := "version:{{ .Version }}"
-		if c.byDeployment() {
+		if c.ByDeployment() {
 			example = byDeployment
 		}
 		return input{}, fmt.Errorf("it reads the same series for both versions; it needs a filter such as %s, "+

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -30,10 +29,6 @@ type preset struct {
 	errorRate        func(m *metric, failing status.Failures)
 	latency          func(m *metric, served []query.Filter)
 	outcomeTags      []string
-}
-
-func usesPreset(m providers.Metric) bool {
-	return (m.Kind == judge.ErrorRate || m.Kind == judge.Latency) && m.Events+m.Total+m.Histogram == ""
 }
 
 func (c compiler) preset() (preset, error) {
@@ -65,13 +60,8 @@ func (p preset) metric(m providers.Metric) (metric, error) {
 	} else {
 		p.latency(&compiled, p.served())
 	}
-	// One query serves all the preset's metrics of a kind.
-	for _, other := range p.Metrics {
-		if other.Kind == m.Kind && usesPreset(other) {
-			for i := range compiled.inputs {
-				compiled.inputs[i].Term = compiled.inputs[i].GroupedBy(segments.Labels(other)...)
-			}
-		}
+	for i, in := range compiled.inputs {
+		compiled.inputs[i].Term = in.GroupedBy(segments.PresetLabels(p.Query, m.Kind)...)
 	}
 	outcomes := append([]string{p.httpTag, p.grpcTag, p.versionTag}, p.outcomeTags...)
 	return compiled, cmp.Or(status.Check(m), p.checkSegments(m, outcomes...))
@@ -83,7 +73,7 @@ func (p preset) status(of tags) status.Status {
 
 // served returns the filters that leave failures out of the latency.
 func (p preset) served() (filters []query.Filter) {
-	failing := status.NotServed(slices.DeleteFunc(slices.Clone(p.Metrics), func(m providers.Metric) bool { return !usesPreset(m) }))
+	failing := status.NotServed(p.Metrics)
 	for _, code := range failing.Codes {
 		filters = append(filters, query.Filter{Tag: p.httpTag, Values: []string{strings.Replace(code, "xx", "*", 1)}, Not: true})
 	}
@@ -97,12 +87,12 @@ func (p preset) served() (filters []query.Filter) {
 // versions tells them apart by the user's tag, or by the preset's for a version or for a Deployment.
 func (c compiler) versions(ofVersion, ofDeployment string) (versions, error) {
 	v := versions{tag: ofVersion}
-	if c.byDeployment() {
+	if c.ByDeployment() {
 		v.tag = ofDeployment
 	}
 	v.tag = cmp.Or(query.Normalize(c.Telemetry.VersionLabel), v.tag)
 	for _, s := range c.sides() {
-		v.names[s] = query.Value(v.tag, cmp.Or(c.version(s).Deployment, c.version(s).Name))
+		v.names[s] = query.Value(v.tag, c.version(s).InSeries())
 	}
 	if v.names[baseline] != "" && v.names[baseline] == v.names[canary] {
 		return v, fmt.Errorf("canary: Datadog stores both versions as %s:%s; give them names that differ "+

@@ -78,7 +78,7 @@ func (c compiler) spans(extra []query.Filter, v versions) (query.Term, error) {
 	}
 	namesService := slices.ContainsFunc(filters, func(f query.Filter) bool { return f.Tag == "service" && !f.Not })
 	switch name, _ := c.service(); {
-	case c.byDeployment():
+	case c.ByDeployment():
 		filters = append(filters, query.Is(v.tag, v.names[:len(c.sides())]...))
 	case !namesService && name == "":
 		return term, errors.New("telemetry.matchers: there is no Service, so name the application, as in service:reviews")

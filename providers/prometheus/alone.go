@@ -9,7 +9,7 @@ const nobody = "no~canary"
 func alone(q providers.Query) providers.Query {
 	if q.Canary == (providers.Version{}) {
 		q.Canary.Name = nobody
-		if byDeployment(q) {
+		if q.ByDeployment() {
 			q.Canary.Deployment = nobody
 		}
 	}

@@ -128,10 +128,3 @@ func (w *watch) behind() error {
 	}
 	return err
 }
-
-func behindSince(millis int64) error {
-	if millis == 0 {
-		return &providers.BehindError{}
-	}
-	return &providers.BehindError{Newest: time.UnixMilli(millis)}
-}

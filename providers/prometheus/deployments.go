@@ -67,11 +67,6 @@ func (p *podNames) match(pod string) bool {
 // podsOf returns a regular expression for the names of a Deployment's pods.
 func podsOf(deployment string) string { return podNamesOf(deployment).pattern }
 
-func byDeployment(q providers.Query) bool { return q.Baseline.Deployment != "" }
-
-// nameInSeries is what the version label holds.
-func nameInSeries(v providers.Version) string { return cmp.Or(v.Deployment, v.Name) }
-
 // checkDeployments returns errors that begin with a field.
 func checkDeployments(q providers.Query) error {
 	switch b, c := q.Baseline.Deployment, q.Canary.Deployment; {
@@ -105,7 +100,7 @@ func checkPreset(q providers.Query) error {
 	b, c := q.Baseline, q.Canary
 	b.Name, b.Deployment = c.Name, c.Deployment
 	switch {
-	case !byDeployment(q):
+	case !q.ByDeployment():
 	case q.Service == "" && (atEdge || strings.HasPrefix(preset, presetIstio)):
 		return fmt.Errorf("telemetry.preset: %s sees requests to a Service, and there is none%s", preset, cure)
 	case atEdge && q.Telemetry.VersionLabel == "" && b == c && b.Service != "":

@@ -32,7 +32,7 @@ func (s *source) Explain(ctx context.Context, at time.Time) (string, error) {
 	var reasons []string
 	for _, subject := range subjects {
 		// The preset's error rate comes first. With no requests there is no latency either, which need not be said.
-		if usesPreset(subject.metrics[0]) && len(reasons) > 0 {
+		if subject.metrics[0].UsesPreset() && len(reasons) > 0 {
 			continue
 		}
 		reason, err := s.explain(ctx, in, subject)
@@ -91,7 +91,7 @@ func (s *source) gap(ctx context.Context, in inspector, subject subject, side si
 		return allZero(ctx, in, subject, side)
 	}
 	if m.Kind == judge.Gauge {
-		return noSeries("the query gives no number for " + nameInSeries(side.version(s.query))), nil
+		return noSeries("the query gives no number for " + side.version(s.query).InSeries()), nil
 	}
 	parts := subject.parts(side)
 	for _, part := range parts {
@@ -108,7 +108,7 @@ func (s *source) gap(ctx context.Context, in inspector, subject subject, side si
 			return noSeries(fmt.Sprintf("the series of %s have no label %s", counter, m.ClassLabel)), err
 		}
 	}
-	if usesPreset(m) && m.Kind == judge.Latency {
+	if m.UsesPreset() && m.Kind == judge.Latency {
 		return noTraffic("its series exist, but show no traffic that succeeded"), nil
 	}
 	return noTraffic("its series exist, but show no traffic"), nil

@@ -102,7 +102,7 @@ func byName(label string) func(providers.Version) promql.Matcher {
 }
 
 func byNameOrDeployment(label string) func(providers.Version) promql.Matcher {
-	return func(v providers.Version) promql.Matcher { return promql.Is(label, nameInSeries(v)) }
+	return func(v providers.Version) promql.Matcher { return promql.Is(label, v.InSeries()) }
 }
 
 // knativeOpenTelemetry returns the families of Knative 1.21 and later, and of 1.19 and 1.20.

@@ -40,7 +40,7 @@ func ingressNginx(q providers.Query) []family {
 // nginx reads ingress-nginx's own series, given what the scrape has put before the labels namespace and service.
 // Both versions' have the main Ingress's Service. Only the canary's have the label canary: NAMESPACE-SERVICE-PORT.
 func nginx(q providers.Query, beforeNamespace, beforeService string) family {
-	service := func(v providers.Version) string { return cmp.Or(v.Service, nameInSeries(v)) }
+	service := func(v providers.Version) string { return cmp.Or(v.Service, v.InSeries()) }
 	f := family{
 		counter: "nginx_ingress_controller_requests", histogram: "nginx_ingress_controller_request_duration_seconds",
 		unit: time.Second, statusLabels: []string{"status"}, format: httpOrClass, fromProxy: true, placement: byOwnName,

@@ -11,6 +11,7 @@ import (
 
 	"github.com/gavel-judge/gavel/judge"
 	"github.com/gavel-judge/gavel/providers"
+	"github.com/gavel-judge/gavel/providers/internal/segments"
 	"github.com/gavel-judge/gavel/providers/internal/status"
 	"github.com/gavel-judge/gavel/providers/internal/units"
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/counts"
@@ -74,7 +75,7 @@ func newIstio(q providers.Query, within reach, extra []promql.Matcher, notServed
 			promql.Unlike(grpcLabel, grpcSpelled(notServed, strconv.Itoa)...),
 		},
 	}
-	if byDeployment(q) {
+	if q.ByDeployment() {
 		p.versionLabel = cmp.Or(q.Telemetry.VersionLabel, workloadLabel)
 	}
 	if p.tcp {
@@ -101,7 +102,7 @@ func (p *istio) tally(role counts.Role, from ...string) counts.Tally {
 	}
 	if role == counts.Total {
 		t.Split = []string{codeLabel, grpcLabel, flagsLabel}
-		t = splitBy(t, presetSegmentLabels(p.query, judge.ErrorRate))
+		t = splitBy(t, segments.PresetLabels(p.query, judge.ErrorRate))
 	}
 	return t
 }
@@ -122,7 +123,7 @@ func (p *istio) requestsAsk() *ask {
 func (p *istio) latencyAsk(reporter string, alsoBy ...string) *ask {
 	selector := p.histogram.With(promql.Is(reporterLabel, reporter)).With(p.served...)
 	tally := counts.Tally{Members: counts.Histogram(selector), By: p.identity(reporter, alsoBy...)}
-	tally = splitBy(tally, presetSegmentLabels(p.query, judge.Latency))
+	tally = splitBy(tally, segments.PresetLabels(p.query, judge.Latency))
 	return newAsk([]counts.Tally{tally}, [][]promql.Matcher{p.scope})
 }
 
@@ -242,8 +243,8 @@ func (p *istio) selectors(kind judge.Kind, s side) []promql.Selector {
 
 // marks returns the matchers of which any one names a version.
 func (p *istio) marks(s side) []promql.Matcher {
-	name := nameInSeries(s.version(p.query))
-	if byDeployment(p.query) {
+	name := s.version(p.query).InSeries()
+	if p.query.ByDeployment() {
 		return []promql.Matcher{promql.Is(p.versionLabel, name)}
 	}
 	return []promql.Matcher{promql.Is(p.versionLabel, name), promql.Is(revisionLabel, name)}

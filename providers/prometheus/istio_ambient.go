@@ -59,7 +59,7 @@ func (r *reports) bypasses(labels store.Labels) bool {
 	_, unnamed := r.relayed[link{to: from.to}]
 	// A caller that goes through a waypoint takes that for the server, so it names no version.
 	second := revisionLabel
-	if byDeployment(r.query) {
+	if r.query.ByDeployment() {
 		second = workloadLabel
 	}
 	namesVersion := describesDestination(r.versionLabel) && r.named(told(labels, r.versionLabel)) < unattributed ||

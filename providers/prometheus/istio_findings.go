@@ -25,14 +25,16 @@ func (p *istio) findings(ctx context.Context, in inspector, t traffic) ([]provid
 		}
 		cure := "Give each version's pods their own version label, " +
 			"or set telemetry.versionLabel to a label that tells them apart"
-		if byDeployment(p.query) {
+		if p.query.ByDeployment() {
 			cure = "Keep that label in Istio's metrics, " +
 				"or set telemetry.versionLabel to one that holds the Deployment's name"
 		}
 		findings = append(findings, providers.Finding{Code: "VersionLabelMissing", Severity: severity,
 			Message: fmt.Sprintf("In the last %.0f minutes %s. %s.", recent.Minutes(), cause, cure)})
 	}
-	decides := slices.ContainsFunc(p.query.Metrics, func(m providers.Metric) bool { return usesPreset(m) && !m.Advisory })
+	decides := slices.ContainsFunc(p.query.Metrics, func(m providers.Metric) bool {
+		return m.UsesPreset() && !m.Advisory
+	})
 	if p.query.Mirrors && decides && t.seen[baseline] && t.reporter != atDestination {
 		findings = append(findings, providers.Finding{Code: "MirrorUnseen", Severity: finding.Error, Message: fmt.Sprintf(
 			"Only a server's own sidecar reports mirrored requests, and this service's requests are read from the "+

@@ -47,7 +47,7 @@ func newReports(p *istio, rows, settled []counts.Row) *reports {
 
 // learn notes the versions that a reporter gives to the values of a label, unless a nearer one has.
 func (r *reports) learn(known map[string][]string, label, reporter string) {
-	if byDeployment(r.query) || reporter != atDestination && !describesDestination(r.versionLabel) {
+	if r.query.ByDeployment() || reporter != atDestination && !describesDestination(r.versionLabel) {
 		return
 	}
 	found := map[string][]string{}
@@ -106,7 +106,7 @@ func (r *reports) attribute(labels store.Labels, reporter string, answered bool)
 	}
 	workload, revision := told(labels, workloadLabel), told(labels, revisionLabel)
 	// Two Deployments may share a revision, or have none, so it tells nothing of them.
-	if byDeployment(r.query) {
+	if r.query.ByDeployment() {
 		if side := r.named(cmp.Or(version, workload)); side != unattributed {
 			return side
 		}
@@ -143,9 +143,9 @@ func (r *reports) named(version string) side {
 	switch version {
 	case "":
 		return unattributed
-	case nameInSeries(r.query.Baseline):
+	case r.query.Baseline.InSeries():
 		return baseline
-	case nameInSeries(r.query.Canary):
+	case r.query.Canary.InSeries():
 		return canary
 	}
 	return elsewhere

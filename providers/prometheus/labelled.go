@@ -8,6 +8,7 @@ import (
 
 	"github.com/gavel-judge/gavel/judge"
 	"github.com/gavel-judge/gavel/providers"
+	"github.com/gavel-judge/gavel/providers/internal/segments"
 	"github.com/gavel-judge/gavel/providers/internal/status"
 	"github.com/gavel-judge/gavel/providers/internal/units"
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/counts"
@@ -44,7 +45,7 @@ func newLabelled(
 		b := bind(f, q, extra)
 		p.families = append(p.families, b)
 		segmented := func(t counts.Tally, kind judge.Kind) counts.Tally {
-			return splitBy(t, spelled(presetSegmentLabels(q, kind), f.underscores))
+			return splitBy(t, spelled(segments.PresetLabels(q, kind), f.underscores))
 		}
 		requests = append(requests, segmented(b.requestsTally(), judge.ErrorRate))
 		latency = append(latency, segmented(b.latencyTally(notServed), judge.Latency))

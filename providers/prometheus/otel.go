@@ -41,7 +41,7 @@ func newOpenTelemetry(
 	q providers.Query, r reach, extra []promql.Matcher, notServed status.Failures,
 ) (*openTelemetry, error) {
 	p := &openTelemetry{versionLabel: q.Telemetry.VersionLabel, extra: extra, notServed: notServed}
-	if byDeployment(q) && p.versionLabel == "" {
+	if q.ByDeployment() && p.versionLabel == "" {
 		if err := checkPodNames(q); err != nil {
 			return nil, fmt.Errorf("versionLabel: %w", err)
 		}
@@ -55,7 +55,7 @@ func newOpenTelemetry(
 // ways returns the labels that may name a version, on its own series or on target_info, the usual one first.
 func (p *openTelemetry) ways(s spelling) (ways []way) {
 	q := p.query
-	if byDeployment(q) && p.versionLabel == "" {
+	if q.ByDeployment() && p.versionLabel == "" {
 		for _, label := range slices.Compact([]string{
 			cmp.Or(q.Telemetry.InstanceLabel, "pod"), "pod", s.of("k8s.pod.name"), "pod_name", "kubernetes_pod_name",
 		}) {
@@ -66,7 +66,7 @@ func (p *openTelemetry) ways(s spelling) (ways []way) {
 	}
 	version := byNameOrDeployment(cmp.Or(p.versionLabel, s.of("service.version")))
 	picksApplication := func(m promql.Matcher) bool { return slices.Contains(applicationLabels, m.Label) }
-	if byDeployment(q) || slices.ContainsFunc(p.extra, picksApplication) {
+	if q.ByDeployment() || slices.ContainsFunc(p.extra, picksApplication) {
 		return []way{{version: version}}
 	}
 	// Other applications in the namespace may have versions of the same names.
@@ -216,7 +216,7 @@ func mostSeen(seen []sighting) (int, sighting) {
 // openTelemetryNeeds says how series must be labelled to be found.
 func openTelemetryNeeds(q providers.Query) string {
 	const where = "The series, or their target_info, must name "
-	if byDeployment(q) {
+	if q.ByDeployment() {
 		return where + "the pod and its namespace, as a scrape's labels or k8s.pod.name and k8s.namespace.name do."
 	}
 	return where + "the namespace, the version, and the Service as service.name or job; " +

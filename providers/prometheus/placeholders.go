@@ -18,7 +18,7 @@ func renderFor(q providers.Query, v providers.Version, template string) (string,
 		Deployment: v.Deployment, Pods: podsOf(v.Deployment),
 	})
 	example := `version="{{ .Version }}"`
-	if byDeployment(q) {
+	if q.ByDeployment() {
 		example = podsMatcher
 	}
 	switch {
@@ -29,9 +29,9 @@ func renderFor(q providers.Query, v providers.Version, template string) (string,
 	case used.Version && q.Release:
 		return "", fmt.Errorf("in a release {{ .Version }} is a hash of the pod template, which no series has; "+
 			"match the pods with %s, or a label that holds {{ .Deployment }}", podsMatcher)
-	case (used.Pods || used.Deployment) && !byDeployment(q):
+	case (used.Pods || used.Deployment) && !q.ByDeployment():
 		return "", errors.New("{{ .Pods }} and {{ .Deployment }} need baseline.deployment and canary.deployment")
-	case used.Service && byDeployment(q) && q.Service == "":
+	case used.Service && q.ByDeployment() && q.Service == "":
 		return "", errors.New("{{ .Service }} is empty, since no Service selects these pods; remove its matcher")
 	case used.Pods:
 		err = checkPodNames(q)

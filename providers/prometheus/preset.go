@@ -58,10 +58,6 @@ func newPreset(q providers.Query, r reach, notServed status.Failures) (preset, e
 	return direct, nil
 }
 
-func usesPreset(m providers.Metric) bool {
-	return (m.Kind == judge.ErrorRate || m.Kind == judge.Latency) && len(givenFields(m)) == 0
-}
-
 // checkStandard returns errors that begin with a field of the metric.
 func checkStandard(preset string, m providers.Metric) error {
 	const cause = "the istio-tcp preset sees only connections, which have no "

@@ -112,12 +112,12 @@ func compile(q providers.Query, r reach) (*source, error) {
 		return nil, err
 	}
 	s := &source{query: q, reach: r}
-	if byDeployment(q) {
+	if q.ByDeployment() {
 		s.pods = []podNames{podNamesOf(q.Baseline.Deployment), podNamesOf(q.Canary.Deployment)}
 	}
 	for i, m := range q.Metrics {
 		var err error
-		if usesPreset(m) {
+		if m.UsesPreset() {
 			s.standard = append(s.standard, m)
 			err = cmp.Or(checkStandard(q.Telemetry.Preset, m), checkSegments(q, m, slices.Concat(outcomeLabels, proxyLabels[q.Telemetry.Preset])))
 		} else {
@@ -169,7 +169,7 @@ func (s *source) Read(ctx context.Context, start, end time.Time) (map[string]jud
 	case newest == 0 && len(w.names) == 0:
 		return metrics, nil // Gauges name no metric to go by, and a store may have no heartbeats
 	default:
-		return nil, behindSince(newest)
+		return nil, providers.BehindSince(newest)
 	}
 }
 

@@ -58,7 +58,7 @@ var hyphens = regexp.MustCompile(`--+`)
 
 // traefikBackend allows for a run of hyphens, which Traefik writes as one in some names.
 func traefikBackend(q providers.Query, v providers.Version) string {
-	name := regexp.QuoteMeta(cmp.Or(v.Namespace, q.Namespace) + "-" + cmp.Or(v.Service, nameInSeries(v)))
+	name := regexp.QuoteMeta(cmp.Or(v.Namespace, q.Namespace) + "-" + cmp.Or(v.Service, v.InSeries()))
 	return hyphens.ReplaceAllString(name, "-+")
 }
 
@@ -81,7 +81,7 @@ const clusterLabel = "envoy_cluster_name"
 
 // emissary names a cluster like reviews_v2_shop_8080, unless a Mapping's stats_name gives it any other name.
 func emissary(q providers.Query) family {
-	cluster := func(v providers.Version) string { return cmp.Or(v.Cluster, nameInSeries(v)) }
+	cluster := func(v providers.Version) string { return cmp.Or(v.Cluster, v.InSeries()) }
 	f := family{
 		counter: "envoy_cluster_upstream_rq", histogram: "envoy_cluster_upstream_rq_time", unit: time.Millisecond,
 		statusLabels: []string{"envoy_response_code"}, format: httpOnly, latencyHasNoStatus: true, fromProxy: true,

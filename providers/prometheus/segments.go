@@ -11,16 +11,6 @@ import (
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/store"
 )
 
-// presetSegmentLabels returns the labels of all the preset's metrics of a kind, which one query serves.
-func presetSegmentLabels(q providers.Query, kind judge.Kind) (labels []string) {
-	for _, m := range q.Metrics {
-		if m.Kind == kind && usesPreset(m) {
-			labels = append(labels, segments.Labels(m)...)
-		}
-	}
-	return labels
-}
-
 // splitBy returns the tally with a row for each value of more labels.
 func splitBy(t counts.Tally, labels []string) counts.Tally {
 	t.Split = slices.Clip(t.Split)

@@ -26,6 +26,16 @@ func Labels(m providers.Metric) []string {
 	return m.Segments.By
 }
 
+// PresetLabels returns those of all the preset's metrics of a kind, which one query serves.
+func PresetLabels(q providers.Query, kind judge.Kind) (labels []string) {
+	for _, m := range q.Metrics {
+		if m.Kind == kind && m.UsesPreset() {
+			labels = append(labels, Labels(m)...)
+		}
+	}
+	return labels
+}
+
 // TooWide is the finding for metrics whose segments make an answer too large.
 func TooWide(severity finding.Severity, cause string) providers.Finding {
 	return providers.Finding{Code: "TooManySegments", Severity: severity,

@@ -67,11 +67,11 @@ func FailuresOf(m providers.Metric) Failures {
 func Coded(codes ...string) Failures { return FailuresOf(providers.Metric{Codes: codes}) }
 
 // NotServed returns the statuses that latency leaves out: the usual failures, and whatever else
-// an error rate counts along with all of 5xx. A rate of 4xx alone is only a comparison.
+// a preset's error rate counts along with all of 5xx. A rate of 4xx alone is only a comparison.
 func NotServed(metrics []providers.Metric) Failures {
 	all := Coded()
 	for _, m := range metrics {
-		if f := FailuresOf(m); m.Kind == judge.ErrorRate && slices.Contains(f.Codes, "5xx") {
+		if f := FailuresOf(m); m.Kind == judge.ErrorRate && m.UsesPreset() && slices.Contains(f.Codes, "5xx") {
 			all = Failures{slices.Concat(all.Codes, f.Codes), slices.Concat(all.GRPC, f.GRPC)}
 		}
 	}
