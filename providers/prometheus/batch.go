@@ -37,11 +37,6 @@ func newAsk(tallies []counts.Tally, scopes [][]promql.Matcher) *ask {
 	return &ask{shape: unique.Make(string(shape)), tallies: tallies, scopes: scopes}
 }
 
-func (a *ask) withCanary(marks ...promql.Matcher) *ask {
-	a.canary = marks
-	return a
-}
-
 // fetcher returns the rows of each of an ask's tallies. They may include other experiments' rows, and are read-only.
 type fetcher func(context.Context, *ask) ([][]counts.Row, error)
 

@@ -30,21 +30,26 @@ type family struct {
 	mayTruncate bool
 	fixed       []promql.Matcher
 
+	way
+	// ignores holds the versions whose requests another family has too.
+	ignores [len(bothSides)]bool
+	// fromProxy is set where the series come from a proxy, so that their pod is not the version's.
+	fromProxy bool
+	// alike matches the experiment's series, and those with names near theirs, where a name holds the namespace.
+	alike []promql.Matcher
+}
+
+// way is how a version's series are known.
+type way struct {
 	// version matches one version's series. Any label that it names gives way to the user's.
 	version func(providers.Version) promql.Matcher
 	// owner narrows the series to one service, where the version alone does not.
 	owner []promql.Matcher
-	// ignores holds the versions whose requests another family has too.
-	ignores [len(bothSides)]bool
-	// instanceLabel, if set, replaces the usual ones.
+	// instanceLabel, if set, replaces the usual ones, which may name a collector.
 	instanceLabel string
-	// fromProxy is set where the series come from a proxy, so that their pod is not the version's.
-	fromProxy bool
-	placement placement
+	placement     placement
 	// collectors are the namespaces that a scrape of a collector writes on series placed byTargetInfo.
 	collectors []string
-	// alike matches the experiment's series, and those with names near theirs, where a name holds the namespace.
-	alike []promql.Matcher
 }
 
 // placement is how a family's series are known to be of the experiment's namespace.
@@ -97,8 +102,8 @@ func familiesOf(q providers.Query) (families []family, known bool) {
 	return nil, false
 }
 
-func byName(label string) func(providers.Version) promql.Matcher {
-	return func(v providers.Version) promql.Matcher { return promql.Is(label, v.Name) }
+func byName(label string, owner ...promql.Matcher) way {
+	return way{version: func(v providers.Version) promql.Matcher { return promql.Is(label, v.Name) }, owner: owner}
 }
 
 func byNameOrDeployment(label string) func(providers.Version) promql.Matcher {
@@ -109,7 +114,7 @@ func byNameOrDeployment(label string) func(providers.Version) promql.Matcher {
 func knativeOpenTelemetry() []family {
 	current := family{
 		histogram: "kn_serving_invocation_duration_seconds", unit: time.Second,
-		statusLabels: []string{"http_response_status_code"}, format: httpOnly, version: byName(knativeRevisionLabel),
+		statusLabels: []string{"http_response_status_code"}, format: httpOnly, way: byName(knativeRevisionLabel),
 	}
 	earlier := current
 	earlier.histogram, earlier.mayTruncate = "kn_queueproxy_app_duration_seconds", true
@@ -119,7 +124,7 @@ func knativeOpenTelemetry() []family {
 func knativeOpenCensus() family {
 	return family{
 		counter: "revision_request_count", histogram: "revision_request_latencies", unit: time.Millisecond,
-		statusLabels: []string{"response_code"}, format: httpOnly, version: byName("revision_name"),
+		statusLabels: []string{"response_code"}, format: httpOnly, way: byName("revision_name"),
 	}
 }
 
@@ -133,8 +138,8 @@ func seldon(q providers.Query) family {
 	}
 	return family{
 		histogram: "seldon_api_executor_server_requests_seconds", unit: time.Second,
-		statusLabels: []string{"code"}, format: httpOrGRPCName, version: byName("predictor_name"),
+		statusLabels: []string{"code"}, format: httpOrGRPCName,
 		fixed: []promql.Matcher{promql.Like("service", "predictions|.*/(Predict|ModelInfer)")},
-		owner: []promql.Matcher{promql.OneOf("deployment_name", deployments...)},
+		way:   byName("predictor_name", promql.OneOf("deployment_name", deployments...)),
 	}
 }

@@ -7,18 +7,11 @@ import (
 	"time"
 
 	"github.com/gavel-judge/gavel/providers"
-	"github.com/gavel-judge/gavel/providers/internal/status"
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/promql"
 )
 
 // renamed is what a scrape puts before a series' label when it sets one of that name itself.
 const renamed = "exported_"
-
-// httpOrClass also reads "5xx", which ingress-nginx writes under --report-status-classes.
-var httpOrClass = statusFormat{
-	parse:    func(label string) status.Status { return httpOnly.parse(strings.Replace(label, "xx", "00", 1)) },
-	patterns: httpPatterns,
-}
 
 // ingressNginx returns the families of the controllers that follow a canary Ingress.
 func ingressNginx(q providers.Query) []family {
@@ -43,18 +36,18 @@ func nginx(q providers.Query, beforeNamespace, beforeService string) family {
 	service := func(v providers.Version) string { return cmp.Or(v.Service, v.InSeries()) }
 	f := family{
 		counter: "nginx_ingress_controller_requests", histogram: "nginx_ingress_controller_request_duration_seconds",
-		unit: time.Second, statusLabels: []string{"status"}, format: httpOrClass, fromProxy: true, placement: byOwnName,
+		unit: time.Second, statusLabels: []string{"status"}, format: httpOrClass, fromProxy: true,
 		// The redirect to HTTPS comes before the choice of a version, and so would count for the baseline alone.
 		fixed: []promql.Matcher{promql.Unlike("status", "308")},
-		owner: []promql.Matcher{
+		way: way{placement: byOwnName, owner: []promql.Matcher{
 			promql.Is(beforeNamespace+"namespace", q.Namespace), promql.Is(beforeService+"service", service(q.Baseline)),
-		},
-		version: func(v providers.Version) promql.Matcher {
-			if v == q.Baseline {
-				return promql.Like("canary", "-?")
-			}
-			return promql.Like("canary", regexp.QuoteMeta(q.Namespace+"-"+service(v))+"-.+")
-		},
+		}},
+	}
+	f.version = func(v providers.Version) promql.Matcher {
+		if v == q.Baseline {
+			return promql.Like("canary", "-?")
+		}
+		return promql.Like("canary", regexp.QuoteMeta(q.Namespace+"-"+service(v))+"-.+")
 	}
 	// The plain labels of renamed series are the controller's own, whose namespace may be the service's too.
 	if beforeNamespace == "" {

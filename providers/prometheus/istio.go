@@ -5,14 +5,12 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/gavel-judge/gavel/judge"
 	"github.com/gavel-judge/gavel/providers"
 	"github.com/gavel-judge/gavel/providers/internal/segments"
-	"github.com/gavel-judge/gavel/providers/internal/status"
 	"github.com/gavel-judge/gavel/providers/internal/units"
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/counts"
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/promql"
@@ -59,7 +57,8 @@ type istio struct {
 	sole []service
 }
 
-func newIstio(q providers.Query, within reach, extra []promql.Matcher, notServed status.Failures) (*istio, error) {
+func newIstio(b basis) (*istio, error) {
+	q := b.query
 	if r := q.Telemetry.Reporter; r != "" && !slices.Contains(reporters, r) {
 		return nil, fmt.Errorf("reporter: %q is not source, destination or waypoint", r)
 	}
@@ -67,12 +66,12 @@ func newIstio(q providers.Query, within reach, extra []promql.Matcher, notServed
 		query:        q,
 		tcp:          q.Telemetry.Preset == presetIstioTCP,
 		versionLabel: cmp.Or(q.Telemetry.VersionLabel, "destination_version"),
-		services:     slices.DeleteFunc(istioServices(q), func(s service) bool { return !within.Has(s.namespace) }),
-		counter:      promql.Selector{Name: "istio_requests_total", Matchers: extra},
-		histogram:    promql.Selector{Name: "istio_request_duration_milliseconds", Matchers: extra},
+		services:     slices.DeleteFunc(istioServices(q), func(s service) bool { return !b.reach.Has(s.namespace) }),
+		counter:      promql.Selector{Name: "istio_requests_total", Matchers: b.extra},
+		histogram:    promql.Selector{Name: "istio_request_duration_milliseconds", Matchers: b.extra},
 		served: []promql.Matcher{
-			promql.Unlike(codeLabel, httpPatterns(notServed)...),
-			promql.Unlike(grpcLabel, grpcSpelled(notServed, strconv.Itoa)...),
+			promql.Unlike(codeLabel, httpOnly.patterns(b.notServed)...),
+			promql.Unlike(grpcLabel, grpcNumber.patterns(b.notServed)...),
 		},
 	}
 	if q.ByDeployment() {
@@ -107,24 +106,26 @@ func (p *istio) tally(role counts.Role, from ...string) counts.Tally {
 	return t
 }
 
+// ask gives each tally the experiment's scope.
+func (p *istio) ask(tallies ...counts.Tally) *ask {
+	return newAsk(tallies, slices.Repeat([][]promql.Matcher{p.scope}, len(tallies)))
+}
+
 // requestsAsk asks for the request counters. Unless one reporter is set, its last tally
 // holds the versions that have answered callers for a while.
 func (p *istio) requestsAsk() *ask {
 	if only := p.query.Telemetry.Reporter; only != "" {
-		return newAsk([]counts.Tally{p.tally(counts.Total, only)}, [][]promql.Matcher{p.scope})
+		return p.ask(p.tally(counts.Total, only))
 	}
 	answered := p.tally(counts.Settled, atWaypoint, atSource).
 		With(promql.OneOf(flagsLabel, "", "-"), promql.Unlike(codeLabel, "0"))
-	return newAsk(
-		[]counts.Tally{p.tally(counts.Total, atDestination), p.tally(counts.Total, atWaypoint, atSource), answered},
-		[][]promql.Matcher{p.scope, p.scope, p.scope})
+	return p.ask(p.tally(counts.Total, atDestination), p.tally(counts.Total, atWaypoint, atSource), answered)
 }
 
 func (p *istio) latencyAsk(reporter string, alsoBy ...string) *ask {
 	selector := p.histogram.With(promql.Is(reporterLabel, reporter)).With(p.served...)
 	tally := counts.Tally{Members: counts.Histogram(selector), By: p.identity(reporter, alsoBy...)}
-	tally = splitBy(tally, segments.PresetLabels(p.query, judge.Latency))
-	return newAsk([]counts.Tally{tally}, [][]promql.Matcher{p.scope})
+	return p.ask(splitBy(tally, segments.PresetLabels(p.query, judge.Latency)))
 }
 
 // identity returns the labels that tell which version and instance served a request, and any others.
@@ -149,7 +150,9 @@ func describesDestination(label string) bool { return strings.HasPrefix(label, "
 func (p *istio) read(ctx context.Context, fetch fetcher, withLatency bool) (traffic, error) {
 	for _, n := range namings {
 		named := p.under(n)
-		tables, err := fetch(ctx, named.requestsAsk().withCanary(p.marks(canary)...))
+		requests := named.requestsAsk()
+		requests.canary = p.marks(canary)
+		tables, err := fetch(ctx, requests)
 		if err != nil {
 			return traffic{}, err
 		}
@@ -158,20 +161,11 @@ func (p *istio) read(ctx context.Context, fetch fetcher, withLatency bool) (traf
 				return traffic{}, err
 			}
 		}
-		if reports := named.reports(tables); len(reports.rows) > 0 {
+		if reports := newReports(named, tables); len(reports.rows) > 0 {
 			return reports.read(ctx, fetch, withLatency)
 		}
 	}
 	return traffic{}, nil
-}
-
-// reports takes the answer to requestsAsk.
-func (p *istio) reports(tables [][]counts.Row) *reports {
-	var settled []counts.Row
-	if p.query.Telemetry.Reporter == "" {
-		tables, settled = tables[:2], p.ours(tables[2])
-	}
-	return newReports(p, p.ours(tables...), settled)
 }
 
 // read returns the traffic, with the latency that the same reporters measured.

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/counts"
-	"github.com/gavel-judge/gavel/providers/prometheus/internal/promql"
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/store"
 )
 
@@ -36,7 +35,7 @@ func (r *reports) mayBypass() bool {
 func (r *reports) splitByCaller(ctx context.Context, fetch fetcher) error {
 	tally := r.tally(counts.Total, atWaypoint, atSource)
 	tally.By = slices.Concat(tally.By, callerLabels)
-	tables, err := fetch(ctx, newAsk([]counts.Tally{tally}, [][]promql.Matcher{r.scope}))
+	tables, err := fetch(ctx, r.ask(tally))
 	if err != nil {
 		return err
 	}

@@ -33,8 +33,14 @@ type reports struct {
 	relayed map[link]float64
 }
 
-func newReports(p *istio, rows, settled []counts.Row) *reports {
-	r := &reports{istio: p, rows: rows, workloads: map[string][]string{}, revisions: map[string][]string{}}
+// newReports takes the answer to requestsAsk.
+func newReports(p *istio, tables [][]counts.Row) *reports {
+	var settled []counts.Row
+	if p.query.Telemetry.Reporter == "" {
+		tables, settled = tables[:2], p.ours(tables[2])
+	}
+	r := &reports{istio: p, workloads: map[string][]string{}, revisions: map[string][]string{}}
+	r.rows = p.ours(tables...)
 	for _, reporter := range reporters {
 		r.learn(r.workloads, workloadLabel, reporter)
 		r.learn(r.revisions, revisionLabel, reporter)

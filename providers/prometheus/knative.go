@@ -7,7 +7,6 @@ import (
 	"github.com/gavel-judge/gavel/internal/finding"
 	"github.com/gavel-judge/gavel/judge"
 	"github.com/gavel-judge/gavel/providers"
-	"github.com/gavel-judge/gavel/providers/internal/status"
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/counts"
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/promql"
 )
@@ -26,18 +25,16 @@ var targetLabels = []string{"pod", "instance"}
 // target_info, unless it is told to copy it to every series; then that is where it is sought.
 type knativeTargets struct {
 	*labelled
-	extra     []promql.Matcher
-	notServed status.Failures
-	targets   *ask
+	targets *ask
 }
 
-func newKnativeTargets(direct *labelled, extra []promql.Matcher, notServed status.Failures) *knativeTargets {
+func newKnativeTargets(direct *labelled) *knativeTargets {
 	tally := counts.Tally{
 		Members: []counts.Member{{Role: counts.Present, Selector: promql.Selector{Name: targetInfo}}},
 		By:      slices.Concat([]string{knativeRevisionLabel}, targetLabels, namespaceLabels),
 	}
 	scope := []promql.Matcher{promql.OneOf(knativeRevisionLabel, direct.query.Baseline.Name, direct.query.Canary.Name)}
-	return &knativeTargets{direct, extra, notServed, newAsk([]counts.Tally{tally}, [][]promql.Matcher{scope})}
+	return &knativeTargets{direct, newAsk([]counts.Tally{tally}, [][]promql.Matcher{scope})}
 }
 
 func (p *knativeTargets) read(ctx context.Context, fetch fetcher, withLatency bool) (traffic, error) {
@@ -73,9 +70,9 @@ func (p *knativeTargets) byTarget(label string, rows []counts.Row) *labelled {
 	}
 	families := knativeOpenTelemetry()
 	for i := range families {
-		families[i].placement, families[i].version = byTargetInfo, byTargets(label, targets)
+		families[i].way = byTargets(label, targets)
 	}
-	return newLabelled(p.query, p.reach, families, p.extra, p.notServed)
+	return newLabelled(p.basis, families)
 }
 
 func (p *knativeTargets) selectors(kind judge.Kind, s side) []promql.Selector {

@@ -18,8 +18,7 @@ import (
 
 // labelled is the preset for families of metrics in which a label names the version.
 type labelled struct {
-	query             providers.Query
-	reach             reach
+	basis
 	families          []boundFamily
 	requests, latency *ask
 }
@@ -34,24 +33,23 @@ type boundFamily struct {
 	filters [len(bothSides)]promql.Filter
 }
 
-func newLabelled(
-	q providers.Query, r reach, families []family, extra []promql.Matcher, notServed status.Failures,
-) *labelled {
-	p := &labelled{query: q, reach: r}
+func newLabelled(from basis, families []family) *labelled {
+	p := &labelled{basis: from}
 	var requests, latency []counts.Tally
 	var scopes [][]promql.Matcher
 	var marks []promql.Matcher
 	for _, f := range families {
-		b := bind(f, q, extra)
+		b := bind(f, p.query, p.extra)
 		p.families = append(p.families, b)
 		segmented := func(t counts.Tally, kind judge.Kind) counts.Tally {
-			return splitBy(t, spelled(segments.PresetLabels(q, kind), f.underscores))
+			return splitBy(t, spelled(segments.PresetLabels(p.query, kind), f.underscores))
 		}
 		requests = append(requests, segmented(b.requestsTally(), judge.ErrorRate))
-		latency = append(latency, segmented(b.latencyTally(notServed), judge.Latency))
+		latency = append(latency, segmented(b.latencyTally(p.notServed), judge.Latency))
 		scopes, marks = append(scopes, b.scope()), append(marks, b.versions[canary])
 	}
-	p.requests, p.latency = newAsk(requests, scopes).withCanary(marks...), newAsk(latency, scopes)
+	p.requests, p.latency = newAsk(requests, scopes), newAsk(latency, scopes)
+	p.requests.canary = marks
 	return p
 }
 
@@ -82,8 +80,11 @@ func (f boundFamily) selector(name string) promql.Selector {
 	return promql.Selector{Name: name, Matchers: slices.Concat(f.fixed, f.extra)}
 }
 
-func (f boundFamily) identity() []string {
-	labels := slices.Concat(f.instanceLabels, f.filters[baseline].Labels())
+func (f boundFamily) identity(others ...string) []string {
+	labels := slices.Concat(f.instanceLabels, []string{f.versions[baseline].Label}, others)
+	for _, m := range f.owner {
+		labels = append(labels, m.Label)
+	}
 	if f.placement != byOwnName {
 		labels = append(labels, f.namespaceLabels()...)
 	}

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/gavel-judge/gavel/providers"
-	"github.com/gavel-judge/gavel/providers/internal/status"
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/counts"
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/promql"
 )
@@ -23,31 +22,17 @@ type openTelemetry struct {
 	*labelled
 	// versionLabel is the user's. The query has none, since each way names its own.
 	versionLabel string
-	extra        []promql.Matcher
-	notServed    status.Failures
 }
 
-// way is how a version's series may be known.
-type way struct {
-	version func(providers.Version) promql.Matcher
-	owner   []promql.Matcher
-	// instanceLabel is set where the usual ones may name a collector.
-	instanceLabel string
-	placement     placement
-	collectors    []string
-}
-
-func newOpenTelemetry(
-	q providers.Query, r reach, extra []promql.Matcher, notServed status.Failures,
-) (*openTelemetry, error) {
-	p := &openTelemetry{versionLabel: q.Telemetry.VersionLabel, extra: extra, notServed: notServed}
-	if q.ByDeployment() && p.versionLabel == "" {
-		if err := checkPodNames(q); err != nil {
+func newOpenTelemetry(b basis) (*openTelemetry, error) {
+	p := &openTelemetry{versionLabel: b.query.Telemetry.VersionLabel}
+	if b.query.ByDeployment() && p.versionLabel == "" {
+		if err := checkPodNames(b.query); err != nil {
 			return nil, fmt.Errorf("versionLabel: %w", err)
 		}
 	}
-	q.Telemetry.VersionLabel = ""
-	p.labelled = &labelled{query: q, reach: r}
+	b.query.Telemetry.VersionLabel = ""
+	p.labelled = &labelled{basis: b}
 	p.labelled = p.reading(spellings[0].conventions(), p.ways(spellings[0])[0])
 	return p, nil
 }
@@ -83,11 +68,9 @@ func (p *openTelemetry) ways(s spelling) (ways []way) {
 func (p *openTelemetry) reading(families []family, w way) *labelled {
 	families = slices.Clone(families)
 	for i := range families {
-		f := &families[i]
-		f.version, f.owner, f.instanceLabel = w.version, w.owner, w.instanceLabel
-		f.placement, f.collectors = w.placement, w.collectors
+		families[i].way = w
 	}
-	return newLabelled(p.query, p.reach, families, p.extra, p.notServed)
+	return newLabelled(p.basis, families)
 }
 
 func (p *openTelemetry) read(ctx context.Context, fetch fetcher, withLatency bool) (traffic, error) {
@@ -166,7 +149,7 @@ type sighting [][len(bothSides)][]counts.Row
 func (p *openTelemetry) sight(
 	ctx context.Context, fetch fetcher, families []family, ways []way, alsoBy ...string,
 ) ([]sighting, error) {
-	all := &labelled{query: p.query, reach: p.reach}
+	all := &labelled{basis: p.basis}
 	var tallies []counts.Tally
 	var scopes [][]promql.Matcher
 	seen := make([]sighting, len(ways))
@@ -185,7 +168,7 @@ func (p *openTelemetry) sight(
 }
 
 func (f boundFamily) presenceTally(alsoBy []string) counts.Tally {
-	t := counts.Tally{By: slices.Compact(slices.Sorted(slices.Values(slices.Concat(f.identity(), alsoBy))))}
+	t := counts.Tally{By: f.identity(alsoBy...)}
 	if f.counter != "" {
 		t.Members = []counts.Member{{Role: counts.Present, Selector: promql.Selector{Name: f.counter}}}
 		return t

@@ -2,9 +2,6 @@ package prometheus
 
 import (
 	"net/http"
-	"regexp"
-	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -68,28 +65,6 @@ func (s spelling) conventions() []family {
 	}
 	return families
 }
-
-// rpcStatus is a gRPC status as a number, or by its name in gRPC (NOT_FOUND) or in Connect (not_found).
-var rpcStatus = statusFormat{
-	parse: func(label string) status.Status {
-		return status.Status{HTTP: status.OK, GRPC: slices.IndexFunc(rpcSpellings, func(names []string) bool {
-			return slices.Contains(names, label)
-		})}
-	},
-	patterns: func(f status.Failures) []string {
-		return grpcSpelled(f, func(code int) string { return strings.Join(rpcSpellings[code], "|") })
-	},
-}
-
-var rpcSpellings = func() (all [][]string) {
-	wordEnd := regexp.MustCompile("([a-z])([A-Z])")
-	for code, s := range status.GRPC {
-		name := wordEnd.ReplaceAllString(s.Name, "${1}_$2")
-		canonical := strings.Replace(strings.ToUpper(name), "CANCELED", "CANCELLED", 1)
-		all = append(all, []string{strconv.Itoa(code), canonical, strings.ToLower(name)})
-	}
-	return all
-}()
 
 // withError makes a server's error of a request that has an error.type, unless its status tells what went wrong.
 func withError(s status.Status) status.Status {

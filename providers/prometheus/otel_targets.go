@@ -46,10 +46,8 @@ func (p *openTelemetry) targets(ctx context.Context, fetch fetcher, s spelling) 
 			info:    p.reading(info, ways[best]).families[0],
 			targets: map[providers.Version][]string{p.query.Baseline: ofBaseline, p.query.Canary: ofCanary},
 		}
-		found.way = way{
-			version: byTargets(j.target, found.targets), placement: byTargetInfo,
-			owner: []promql.Matcher{promql.OneOf(j.job, valuesOf(all, j.job)...)},
-		}
+		found.way = byTargets(j.target, found.targets)
+		found.way.owner = []promql.Matcher{promql.OneOf(j.job, valuesOf(all, j.job)...)}
 		if j == joins[0] || slices.ContainsFunc(all, func(row counts.Row) bool {
 			return row.Labels.Get(podLabel) != "" && row.Labels.Get(podLabel) != row.Labels.Get("pod")
 		}) {
@@ -68,13 +66,13 @@ func valuesOf(rows []counts.Row, label string) (values []string) {
 }
 
 // byTargets matches the series of each version's targets.
-func byTargets(label string, targets map[providers.Version][]string) func(providers.Version) promql.Matcher {
-	return func(v providers.Version) promql.Matcher {
+func byTargets(label string, targets map[providers.Version][]string) way {
+	return way{placement: byTargetInfo, version: func(v providers.Version) promql.Matcher {
 		if targets[v] == nil {
 			return promql.Is(label, noTarget)
 		}
 		return promql.OneOf(label, targets[v]...)
-	}
+	}}
 }
 
 func (p *resourceTargets) selectors(kind judge.Kind, s side) []promql.Selector {

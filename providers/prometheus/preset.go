@@ -31,15 +31,24 @@ type preset interface {
 	alike() []promql.Matcher
 }
 
+// basis is what any preset is made from.
+type basis struct {
+	query providers.Query
+	reach reach
+	// extra holds the user's matchers, and notServed the statuses that latency leaves out.
+	extra     []promql.Matcher
+	notServed status.Failures
+}
+
 // newPreset returns errors that begin with a field of the telemetry.
-func newPreset(q providers.Query, r reach, notServed status.Failures) (preset, error) {
+func newPreset(q providers.Query, r reach) (preset, error) {
 	extra, err := sharedMatchers(q)
 	if err != nil {
 		return nil, err
 	}
-	name := q.Telemetry.Preset
+	b, name := basis{q, r, extra, status.NotServed(q.Metrics)}, q.Telemetry.Preset
 	if name == "" || name == presetIstio || name == presetIstioTCP {
-		return newIstio(q, r, extra, notServed)
+		return newIstio(b)
 	}
 	families, known := familiesOf(q)
 	switch {
@@ -49,13 +58,11 @@ func newPreset(q providers.Query, r reach, notServed status.Failures) (preset, e
 	case q.Telemetry.Reporter != "":
 		return nil, fmt.Errorf("reporter: only Istio's metrics have reporters, and the preset is %s", name)
 	case name == presetOTel:
-		return newOpenTelemetry(q, r, extra, notServed)
+		return newOpenTelemetry(b)
+	case name == presetKnative && q.Telemetry.VersionLabel == "":
+		return newKnativeTargets(newLabelled(b, families)), nil
 	}
-	direct := newLabelled(q, r, families, extra, notServed)
-	if name == presetKnative && q.Telemetry.VersionLabel == "" {
-		return newKnativeTargets(direct, extra, notServed), nil
-	}
-	return direct, nil
+	return newLabelled(b, families), nil
 }
 
 // checkStandard returns errors that begin with a field of the metric.

@@ -12,7 +12,6 @@ import (
 
 	"github.com/gavel-judge/gavel/judge"
 	"github.com/gavel-judge/gavel/providers"
-	"github.com/gavel-judge/gavel/providers/internal/status"
 	"github.com/gavel-judge/gavel/providers/internal/tenancy"
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/counts"
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/store"
@@ -129,7 +128,7 @@ func compile(q providers.Query, r reach) (*source, error) {
 			return nil, fmt.Errorf("metrics[%d].%w", i, err)
 		}
 	}
-	preset, err := newPreset(q, r, status.NotServed(s.standard))
+	preset, err := newPreset(q, r)
 	if err != nil {
 		return nil, fmt.Errorf("telemetry.%w", err)
 	}

@@ -20,7 +20,7 @@ var traefikLabels = []string{"service", "exported_service"}
 
 var traefikFamily = family{
 	counter: "traefik_service_requests_total", histogram: "traefik_service_request_duration_seconds", unit: time.Second,
-	statusLabels: []string{"code"}, format: httpOrGRPCNumber, fromProxy: true, placement: byOwnName,
+	statusLabels: []string{"code"}, format: httpOrGRPCNumber, fromProxy: true, way: way{placement: byOwnName},
 }
 
 // traefik returns a family for each label that may tell the versions apart.
@@ -85,8 +85,8 @@ func emissary(q providers.Query) family {
 	f := family{
 		counter: "envoy_cluster_upstream_rq", histogram: "envoy_cluster_upstream_rq_time", unit: time.Millisecond,
 		statusLabels: []string{"envoy_response_code"}, format: httpOnly, latencyHasNoStatus: true, fromProxy: true,
-		version: func(v providers.Version) promql.Matcher { return promql.Is(clusterLabel, cluster(v)) },
 	}
+	f.version = func(v providers.Version) promql.Matcher { return promql.Is(clusterLabel, cluster(v)) }
 	lacksNamespace := func(v providers.Version) bool {
 		namespace := regexp.QuoteMeta(strings.ReplaceAll(cmp.Or(v.Namespace, q.Namespace), "-", "_"))
 		named := regexp.MustCompile(`_` + namespace + `(_svc(_cluster_local_?)?)?(_[0-9]+)?$`)

@@ -143,14 +143,6 @@ func NewFilter(matchers ...Matcher) Filter {
 	return filter
 }
 
-// Labels names those that the matchers are about.
-func (f Filter) Labels() (names []string) {
-	for _, c := range f {
-		names = append(names, c.label)
-	}
-	return names
-}
-
 // Accepts reports whether a series meets all the matchers, given a way to get its labels' values.
 func (f Filter) Accepts(label func(name string) string) bool {
 	return !slices.ContainsFunc(f, func(c condition) bool {
