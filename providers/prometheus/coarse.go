@@ -3,6 +3,8 @@ package prometheus
 import (
 	"fmt"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/gavel-judge/gavel/internal/finding"
 	"github.com/gavel-judge/gavel/internal/formats/amount"
 	"github.com/gavel-judge/gavel/judge"
@@ -30,10 +32,10 @@ func coarseBuckets(m providers.Metric, samples judge.Samples) (providers.Finding
 			pooled[i] += count
 		}
 	}
-	if total(pooled) < fewestObservations {
+	if floats.Sum(pooled) < fewestObservations {
 		return providers.Finding{}, false
 	}
-	rank, bucket := m.Quantile*total(pooled), 0
+	rank, bucket := m.Quantile*floats.Sum(pooled), 0
 	for ; bucket < len(samples.Bounds) && (rank > pooled[bucket] || pooled[bucket] == 0); bucket++ {
 		rank -= pooled[bucket]
 	}

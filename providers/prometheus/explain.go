@@ -18,7 +18,7 @@ const scrapesExplained = 4
 // and what in the mesh kept requests from following the weights.
 func (s *source) Explain(ctx context.Context, at time.Time) (string, error) {
 	in := s.inspector(at)
-	window, err := s.scrapeInterval(ctx, in)
+	window, err := s.scrapeInterval(ctx, in, s.preset)
 	if err != nil {
 		return "", err
 	}
@@ -43,7 +43,7 @@ func (s *source) Explain(ctx context.Context, at time.Time) (string, error) {
 			reasons = append(reasons, reason)
 		}
 	}
-	if p, ok := s.fitted(t).preset.(*istio); ok {
+	if p, ok := t.fitted.(*istio); ok {
 		causes, err := p.causes(ctx, in, in.spanOf(window), t)
 		if err != nil {
 			return "", err
@@ -116,11 +116,11 @@ func (s *source) gap(ctx context.Context, in inspector, subject subject, side si
 
 // allZero looks into a numerator that is zero everywhere. If its selector is wrong, the versions tie and any canary passes.
 func allZero(ctx context.Context, in inspector, subject subject, side side) (gap, error) {
-	if subject.numerator == nil || slices.ContainsFunc(side.of(subject.samples), func(s judge.Sample) bool { return s.Events != 0 || s.Sum != 0 }) {
+	m, nonZero := subject.metrics[0], func(s judge.Sample) bool { return s.Events != 0 || s.Sum != 0 }
+	if m.Events == "" && m.Sum == "" || slices.ContainsFunc(side.of(subject.samples), nonZero) {
 		return gap{}, nil
 	}
-	numerator := subject.numerator(side)
-	m := subject.metrics[0]
+	numerator := subject.own.tallies[side].Members[0].Selector
 	if m.Events == "" || m.Better == judge.Higher {
 		cause, err := in.whyNoSeries(ctx, []promql.Selector{numerator})
 		return noSeries(cause), err

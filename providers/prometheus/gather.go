@@ -131,6 +131,9 @@ func (g *gatherer) split(span counts.Span, batch []waiter, parts int) {
 // answerAll hands each waiter little more than its own rows, or each would search the whole batch's, and hold them.
 func answerAll(batch []waiter, rows [][]counts.Row, err error) {
 	indexes := make([]rowIndex, len(rows))
+	for i := range indexes {
+		indexes[i] = rowIndex{}
+	}
 	for _, w := range batch {
 		own := rows
 		if len(batch) > 1 && err == nil {

@@ -18,9 +18,6 @@ func (s *source) Glance(ctx context.Context, start, end time.Time) (map[string]j
 	rates := *s
 	rates.standard = slices.DeleteFunc(slices.Clone(s.standard), unwanted)
 	rates.own = slices.DeleteFunc(slices.Clone(s.own), func(m ownMetric) bool { return unwanted(m.Metric) })
-	if len(rates.standard) == 0 {
-		rates.preset = nil
-	}
 	// The watch awaits nothing of a span that it takes for so old.
 	return rates.read(ctx, &watch{span: counts.Between(start, end), now: end.Add(longestLag)})
 }

@@ -50,9 +50,7 @@ func (in inspector) of(p preset) inspector {
 
 // overTime applies a function to the recent samples of a selector's series that are within reach.
 func (in inspector) overTime(function string, s promql.Selector, window time.Duration) string {
-	apply := func(s promql.Selector) string {
-		return fmt.Sprintf("%s(%s[%s])", function, s, promql.Duration(window))
-	}
+	apply := func(s promql.Selector) string { return function + "(" + s.Over(window) + ")" }
 	if in.reach.covers(s) {
 		return apply(s)
 	}
@@ -151,9 +149,9 @@ func (in inspector) scrapeInterval(ctx context.Context, alternatives []promql.Se
 			return 0, err
 		}
 		var longest time.Duration
+		measure := func(s store.Series) { longest = max(longest, usualGap(s.Points)) }
 		for _, one := range chosen {
-			query := fmt.Sprintf("%s[%s]", one, promql.Duration(scrapeWindow))
-			if err := in.Client.Query(ctx, query, in.at, func(s store.Series) { longest = max(longest, usualGap(s.Points)) }); err != nil {
+			if err := in.Client.Query(ctx, one.Over(scrapeWindow), in.at, measure); err != nil {
 				return 0, err
 			}
 		}

@@ -143,8 +143,9 @@ func (m *ownMetric) readGauge(ctx context.Context, within confiner) (judge.Sampl
 			return judge.Samples{}, err
 		}
 		for instance, values := range levels {
-			slices.Sort(values)
-			*s.cell(side, instance, "") = cell{sum: total(values), total: float64(len(values))}
+			for _, level := range slices.Sorted(slices.Values(values)) {
+				s.cell(side, instance, "").add(counts.Row{Sum: level, Total: 1}, 1)
+			}
 		}
 	}
 	return s.samples(func(c *cell) (judge.Sample, bool) { return judge.Sample{Value: c.sum / c.total}, true }), nil

@@ -97,7 +97,7 @@ type source struct {
 	reach    reach
 	// direct is the provider's, on the budget of the experiment's namespace.
 	direct counts.Reader
-	// preset is nil when every metric has selectors of its own.
+	// preset serves the standard metrics, of which there may be none.
 	preset   preset
 	standard []providers.Metric
 	own      []ownMetric
@@ -128,12 +128,11 @@ func compile(q providers.Query, r reach) (*source, error) {
 			return nil, fmt.Errorf("metrics[%d].%w", i, err)
 		}
 	}
-	preset, err := newPreset(q, r)
-	if err != nil {
+	var err error
+	if s.preset, err = newPreset(q, r); err != nil {
 		return nil, fmt.Errorf("telemetry.%w", err)
 	}
 	if len(s.standard) > 0 {
-		s.preset = preset
 		err = cmp.Or(checkPreset(q), r.checkServices(q))
 	}
 	return s, err
@@ -175,13 +174,11 @@ func (s *source) Read(ctx context.Context, start, end time.Time) (map[string]jud
 func (s *source) read(ctx context.Context, w *watch) (map[string]judge.Samples, error) {
 	span := w.span
 	metrics := make(map[string]judge.Samples, len(s.query.Metrics))
-	if s.preset != nil {
-		t, err := s.readTraffic(ctx, w.fetcher(s.provider.presets.fetcher(s.query.Namespace, span)))
-		if err != nil {
-			return nil, err
-		}
-		t.fill(metrics, s.standard)
+	t, err := s.readTraffic(ctx, w.fetcher(s.provider.presets.fetcher(s.query.Namespace, span)))
+	if err != nil {
+		return nil, err
 	}
+	t.fill(metrics, s.standard)
 	for m, r := range s.readOwn(ctx, s.confiner(span, s.provider.own.reader(s, span)), w) {
 		if r.err != nil && (!m.Advisory || errors.Is(ctx.Err(), context.Canceled)) {
 			return nil, fmt.Errorf("metric %s: %w", m.Name, r.err)
@@ -192,10 +189,14 @@ func (s *source) read(ctx context.Context, w *watch) (map[string]judge.Samples, 
 }
 
 func (s *source) readTraffic(ctx context.Context, fetch fetcher) (traffic, error) {
+	if len(s.standard) == 0 {
+		return traffic{}, nil
+	}
 	withLatency := slices.ContainsFunc(s.standard, func(m providers.Metric) bool { return m.Kind == judge.Latency })
 	t, err := s.preset.read(ctx, fetch, withLatency)
 	if err != nil {
 		return traffic{}, fmt.Errorf("request metrics: %w", err)
 	}
+	t.fitted = cmp.Or(t.fitted, s.preset)
 	return t, nil
 }

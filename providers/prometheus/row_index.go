@@ -11,7 +11,7 @@ import (
 type rowIndex map[string]map[string][]int
 
 // within returns rows that include all those in a scope, in their order. It goes by the matcher that leaves the fewest.
-func (x *rowIndex) within(rows []counts.Row, tally counts.Tally, scope []promql.Matcher) []counts.Row {
+func (x rowIndex) within(rows []counts.Row, tally counts.Tally, scope []promql.Matcher) []counts.Row {
 	var fewest []int
 	narrowed := false
 	for _, m := range scope {
@@ -38,18 +38,14 @@ func (x *rowIndex) within(rows []counts.Row, tally counts.Tally, scope []promql.
 	return own
 }
 
-func (x *rowIndex) by(rows []counts.Row, label string) map[string][]int {
-	if places, known := (*x)[label]; known {
-		return places
+func (x rowIndex) by(rows []counts.Row, label string) map[string][]int {
+	if x[label] == nil {
+		places := map[string][]int{}
+		for i := range rows {
+			value := rows[i].Labels.Get(label)
+			places[value] = append(places[value], i)
+		}
+		x[label] = places
 	}
-	places := map[string][]int{}
-	for i := range rows {
-		value := rows[i].Labels.Get(label)
-		places[value] = append(places[value], i)
-	}
-	if *x == nil {
-		*x = rowIndex{}
-	}
-	(*x)[label] = places
-	return places
+	return x[label]
 }

@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/gavel-judge/gavel/judge"
 	"github.com/gavel-judge/gavel/providers"
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/counts"
@@ -24,12 +26,7 @@ const (
 
 var bothSides = [...]side{baseline, canary}
 
-func (s side) String() string {
-	if s == canary {
-		return "canary"
-	}
-	return "baseline"
-}
+func (s side) String() string { return [...]string{"baseline", "canary"}[s] }
 
 func (s side) other() side { return canary - s }
 
@@ -109,7 +106,7 @@ func (s *sheet) samples(convert func(*cell) (sample judge.Sample, hasData bool))
 	for side, cells := range s {
 		for _, o := range slices.SortedFunc(maps.Keys(cells), origin.compare) {
 			sample, hasData := convert(cells[o])
-			all := sample.Events + sample.Total + sample.Sum + sample.Value + total(sample.Counts)
+			all := sample.Events + sample.Total + sample.Sum + sample.Value + floats.Sum(sample.Counts)
 			if hasData && !math.IsNaN(all) && !math.IsInf(all, 0) {
 				sample.Instance, sample.Segment = o.instance, o.segment
 				lists[side] = append(lists[side], sample)
@@ -174,12 +171,4 @@ func (s *sheet) classes() judge.Samples {
 	})
 	samples.Classes = classes
 	return samples
-}
-
-func total(values []float64) float64 {
-	sum := 0.0
-	for _, v := range values {
-		sum += v
-	}
-	return sum
 }

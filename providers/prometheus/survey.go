@@ -22,15 +22,21 @@ import (
 type subject struct {
 	metrics []providers.Metric
 	samples judge.Samples
-	// parts returns, for each part that must have series, where they may be.
-	parts func(side) [][]promql.Selector
+	// own is nil for the preset's metrics.
+	own *ownMetric
 	// preset and lacksSeries are nil for a metric with selectors of its own.
 	preset      preset
 	lacksSeries func(side) bool
-	// numerator is nil unless the user has named a counter of events, or a sum.
-	numerator func(side) promql.Selector
 	// refusal is the store's, if it will not answer the query. For an advisory metric it is any failure.
 	refusal error
+}
+
+// parts returns, for each part that must have series, where they may be.
+func (s subject) parts(of side) [][]promql.Selector {
+	if s.own != nil {
+		return s.own.selectors(of)
+	}
+	return [][]promql.Selector{s.preset.selectors(s.metrics[0].Kind, of)}
 }
 
 func (s subject) names() string {
@@ -41,36 +47,20 @@ func (s subject) names() string {
 	return strings.Join(names, ", ")
 }
 
-// fitted returns the source whose preset names the series under which the traffic was found.
-func (s *source) fitted(t traffic) *source {
-	if t.fitted == nil {
-		return s
-	}
-	fitted := *s
-	fitted.preset = t.fitted
-	return &fitted
-}
-
 // subjects reads a span for every metric, without waiting in a batch.
 func (s *source) subjects(ctx context.Context, span counts.Span) ([]subject, traffic, error) {
 	var subjects []subject
-	var t traffic
-	if s.preset != nil {
-		var err error
-		if t, err = s.readTraffic(ctx, directFetcher(s.direct, span)); err != nil {
-			return nil, t, err
-		}
+	t, err := s.readTraffic(ctx, directFetcher(s.direct, span))
+	if err != nil {
+		return nil, t, err
 	}
 	for _, kind := range []judge.Kind{judge.ErrorRate, judge.Latency} {
 		metrics := slices.DeleteFunc(slices.Clone(s.standard), func(m providers.Metric) bool { return m.Kind != kind })
 		if len(metrics) > 0 {
 			samples := map[string]judge.Samples{}
 			t.fill(samples, metrics[:1])
-			parts := func(side side) [][]promql.Selector {
-				return [][]promql.Selector{s.fitted(t).preset.selectors(kind, side)}
-			}
 			subjects = append(subjects, subject{
-				metrics: metrics, samples: samples[metrics[0].Name], parts: parts, preset: s.fitted(t).preset,
+				metrics: metrics, samples: samples[metrics[0].Name], preset: t.fitted,
 				lacksSeries: func(side side) bool { return t.lacksSeries(kind, side, status.NotServed(s.standard)) },
 			})
 		}
@@ -82,11 +72,9 @@ func (s *source) subjects(ctx context.Context, span counts.Span) ([]subject, tra
 		if r.err != nil && !m.Advisory && !isRefusal(r.err) {
 			return nil, t, fmt.Errorf("metric %s: %w", m.Name, r.err)
 		}
-		own := subject{metrics: []providers.Metric{m.Metric}, samples: r.samples, parts: m.selectors, refusal: r.err}
-		if m.Events != "" || m.Sum != "" {
-			own.numerator = func(side side) promql.Selector { return m.tallies[side].Members[0].Selector }
-		}
-		subjects = append(subjects, own)
+		subjects = append(subjects, subject{
+			metrics: []providers.Metric{m.Metric}, samples: r.samples, own: m, refusal: r.err,
+		})
 	}
 	return subjects, t, nil
 }
@@ -107,9 +95,8 @@ func (s *source) Survey(ctx context.Context, at time.Time) (providers.Survey, er
 	} else if err != nil {
 		return providers.Survey{}, err
 	}
-	s = s.fitted(t)
 	var survey providers.Survey
-	if p, ok := s.preset.(*istio); ok {
+	if p, ok := t.fitted.(*istio); ok {
 		if survey.Findings, err = p.findings(ctx, in, t); err != nil {
 			return providers.Survey{}, err
 		}
@@ -133,18 +120,18 @@ func (s *source) Survey(ctx context.Context, at time.Time) (providers.Survey, er
 		survey.Findings = append(survey.Findings, findings...)
 	}
 	survey.Findings = append(survey.Findings, segments.Findings(s.query.Metrics, samples)...)
-	survey.ScrapeInterval, err = s.scrapeInterval(ctx, in)
+	survey.ScrapeInterval, err = s.scrapeInterval(ctx, in, t.fitted)
 	return survey, err
 }
 
-func (s *source) scrapeInterval(ctx context.Context, in inspector) (time.Duration, error) {
+func (s *source) scrapeInterval(ctx context.Context, in inspector, p preset) (time.Duration, error) {
 	type part struct {
 		inspector
 		alternatives []promql.Selector
 	}
 	var parts []part
-	if s.preset != nil {
-		parts = append(parts, part{in.of(s.preset), s.preset.selectors(judge.ErrorRate, baseline)})
+	if len(s.standard) > 0 {
+		parts = append(parts, part{in.of(p), p.selectors(judge.ErrorRate, baseline)})
 	}
 	for _, m := range s.own {
 		for _, alternatives := range m.selectors(baseline) {

@@ -52,21 +52,17 @@ type writer struct {
 
 func (w writer) terms(t *table, m Member) []Term {
 	by := promql.Labels(t.By...)
+	count := func(series string) []Term {
+		add := func(labels store.Labels, value float64) { t.row(labels).Total += value }
+		return []Term{{fmt.Sprintf("count by %s (%s)", by, series), add}}
+	}
 	switch m.Role {
-	case Present, Settled:
-		least := 1
-		if m.Role == Settled {
-			least = settledSamples
-		}
-		return []Term{{
-			fmt.Sprintf("count by %s (count_over_time(%s%s) >= %d)", by, m.Selector, w.whole, least),
-			func(labels store.Labels, value float64) { t.row(labels).Total += value },
-		}}
+	case Present:
+		return count(fmt.Sprintf("count_over_time(%s%s) >= 1", m.Selector, w.whole))
+	case Settled:
+		return count(fmt.Sprintf("count_over_time(%s%s) >= %d", m.Selector, w.whole, settledSamples))
 	case Seen:
-		return []Term{{
-			fmt.Sprintf("count by %s (last_over_time(%s%s))", by, m.Selector, w.whole),
-			func(labels store.Labels, value float64) { t.row(labels).Total += value },
-		}}
+		return count(fmt.Sprintf("last_over_time(%s%s)", m.Selector, w.whole))
 	case Native:
 		// PromQL cannot take the larger of two histograms, so replicas cannot be merged in the store.
 		return []Term{{

@@ -71,9 +71,14 @@ func (f *family) settle() {
 			return math.IsNaN(s.Value) && !slices.Contains(f.scrapes, s.Time)
 		})
 		t.mergeReplicas()
-		// A sum with no counter beside it has only its own falls to go by.
-		if t.role != Sum || !counted {
-			f.restarts = append(f.restarts, t.falls()...)
+		// A sum's own falls count only where it has no counter beside it.
+		if t.role == Sum && counted {
+			continue
+		}
+		for _, s := range t.steps() {
+			if s.to < s.from {
+				f.restarts = append(f.restarts, s.Span)
+			}
 		}
 	}
 }

@@ -87,9 +87,9 @@ func (r Reader) dividedByPod(ctx context.Context, span Span, p part) (part, erro
 	divided := part{table: p.table, kind: p.kind, by: slices.Concat(p.sharedLabels(), ProcessLabels)}
 	var terms []Term
 	for _, m := range p.members() {
-		recent := m.witness().With(p.narrowing()...).Last(span.Length() + r.Lookback)
+		recent := m.witness().With(p.narrowing()...).Over(span.Length() + r.Lookback)
 		terms = append(terms, Term{
-			fmt.Sprintf("count by %s (%s)", promql.Labels(divided.by...), recent),
+			fmt.Sprintf("count by %s (last_over_time(%s))", promql.Labels(divided.by...), recent),
 			func(labels store.Labels, _ float64) { divided.groups = append(divided.groups, slices.Clone(labels)) },
 		})
 	}
@@ -103,8 +103,7 @@ func (r Reader) readFamilies(ctx context.Context, span Span, p part) ([]*family,
 	c := newCollector(p, Span{span.Start - before.Milliseconds(), span.End}, r.ReplicaLabels)
 	until := max(span.End, min(span.End+after.Milliseconds(), r.Now().UnixMilli()))
 	for _, m := range p.members() {
-		length := Span{c.window.Start, until}.Length()
-		query := fmt.Sprintf("%s[%s]", m.raw().With(p.narrowing()...), promql.Duration(length))
+		query := m.raw().With(p.narrowing()...).Over(Span{c.window.Start, until}.Length())
 		if err := r.Client.Query(ctx, query, time.UnixMilli(until), c.collect(m, false)); err != nil {
 			return nil, err
 		}
@@ -140,8 +139,8 @@ func (r Reader) carry(ctx context.Context, c *collector, lookback time.Duration,
 	sameSeries := promql.Labels(append(slices.Clip(r.ReplicaLabels), bucketLabel)...)
 	for _, m := range c.members() {
 		selector, window := m.raw().With(c.narrowing()...).With(only...), c.window.Length()
-		query := fmt.Sprintf("last_over_time(%s[%s] offset %s) and ignoring %s %s",
-			selector, promql.Duration(lookback), promql.Duration(window), sameSeries, selector.Last(window))
+		query := fmt.Sprintf("last_over_time(%s offset %s) and ignoring %s last_over_time(%s)",
+			selector.Over(lookback), promql.Duration(window), sameSeries, selector.Over(window))
 		if err := r.Client.Query(ctx, query, time.UnixMilli(c.window.End), c.collect(m, true)); err != nil {
 			return err
 		}

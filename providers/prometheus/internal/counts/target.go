@@ -2,8 +2,8 @@ package counts
 
 import (
 	"context"
-	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/gavel-judge/gavel/providers/prometheus/internal/promql"
@@ -47,19 +47,15 @@ func (t *target) scrapesBefore(at int64) int {
 func (r Reader) readTargets(ctx context.Context, window Span, families []*family) (targets, error) {
 	const up, uptime, started = "up", "envoy_server_uptime", "process_start_time_seconds"
 	found := targets{}
-	var addresses []string
-	for _, f := range families {
-		if address := f.labels.Get(instanceLabel); address != "" {
-			addresses = append(addresses, address)
-		}
-	}
-	if len(addresses) == 0 {
+	families = slices.DeleteFunc(slices.Clone(families), func(f *family) bool {
+		return f.labels.Get(instanceLabel) == ""
+	})
+	if len(families) == 0 {
 		return found, nil
 	}
 	// Not every store takes a pattern for the name, so each metric has its own query.
 	for _, name := range []string{up, uptime, started} {
-		selector := promql.Selector{Name: name}.With(promql.OneOf(instanceLabel, addresses...))
-		query := fmt.Sprintf("%s[%s]", selector, promql.Duration(window.Length()))
+		query := promql.Selector{Name: name}.With(addressesOf(families)).Over(window.Length())
 		err := r.Client.Query(ctx, query, time.UnixMilli(window.End), func(s store.Series) {
 			key := keyOf(s.Labels, jobLabel, instanceLabel)
 			if found[key] == nil {

@@ -76,17 +76,6 @@ func (t *track) steps() []step {
 	return steps
 }
 
-// falls returns the spans between two samples in which the value fell.
-func (t *track) falls() []Span {
-	var falls []Span
-	for _, s := range t.steps() {
-		if s.to < s.from {
-			falls = append(falls, s.Span)
-		}
-	}
-	return falls
-}
-
 func (r *openRow) addNative(after, before store.Point) {
 	if before.Histogram != nil {
 		if gain, ok := subtract(after.Histogram.Buckets, before.Histogram.Buckets); ok {

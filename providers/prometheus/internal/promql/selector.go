@@ -3,7 +3,6 @@
 package promql
 
 import (
-	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -97,8 +96,9 @@ func (s Selector) String() string {
 		size += len(m.Label) + len(m.Value) + len(`=~"", `)
 	}
 	text := append(make([]byte, 0, size), name...)
-	for i, m := range matchers {
-		text = m.appendTo(append(text, []string{"{", ", "}[min(i, 1)]...))
+	text = matchers[0].appendTo(append(text, '{'))
+	for _, m := range matchers[1:] {
+		text = m.appendTo(append(text, ", "...))
 	}
 	return string(append(text, '}'))
 }
@@ -109,10 +109,8 @@ func (s Selector) HasDots() bool {
 		slices.ContainsFunc(s.Matchers, func(m Matcher) bool { return strings.Contains(m.Label, ".") })
 }
 
-// Last is the newest sample of each series within the window.
-func (s Selector) Last(window time.Duration) string {
-	return fmt.Sprintf("last_over_time(%s[%s])", s, Duration(window))
-}
+// Over selects the samples within a window.
+func (s Selector) Over(window time.Duration) string { return s.String() + "[" + Duration(window) + "]" }
 
 // Label writes a label's name, in quotes if it needs them.
 func Label(name string) string {

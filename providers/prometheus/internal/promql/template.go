@@ -62,17 +62,12 @@ func Render(template string, values Values) (string, Used, error) {
 }
 
 func (v Values) lookUp(name string) (string, error) {
-	switch name {
-	case ".Version":
-		return v.Version, nil
-	case ".Service":
-		return v.Service, nil
-	case ".Namespace":
-		return v.Namespace, nil
-	case ".Deployment":
-		return v.Deployment, nil
-	case podsPlaceholder:
-		return v.Pods, nil
+	byName := map[string]string{
+		".Version": v.Version, ".Service": v.Service, ".Namespace": v.Namespace, ".Deployment": v.Deployment,
+		podsPlaceholder: v.Pods,
+	}
+	if value, known := byName[name]; known {
+		return value, nil
 	}
 	return "", fmt.Errorf("unknown placeholder %.40q; use {{ .Version }}, {{ .Pods }}, {{ .Deployment }}, "+
 		"{{ .Service }} or {{ .Namespace }}", name)

@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -49,7 +50,8 @@ type Client struct {
 	http      *http.Client
 	budget    *budget
 	namespace string
-	length    *lengthLimit
+	// shortUntil is the time, in Unix seconds, up to which the store gets only short queries.
+	shortUntil *atomic.Int64
 }
 
 // New returns a client. It does no I/O.
@@ -61,7 +63,7 @@ func New(options Options) *Client {
 	}
 	all := Share{options.Concurrency, cmp.Or(options.Slow, options.Concurrency)}
 	budget := newBudget(all, cmp.Or(options.Namespace, all))
-	return &Client{options: options, http: client, budget: budget, length: &lengthLimit{}}
+	return &Client{options: options, http: client, budget: budget, shortUntil: new(atomic.Int64)}
 }
 
 // For returns a client whose queries count against a namespace's budget.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"strings"
-	"sync/atomic"
 	"time"
 )
 
@@ -17,23 +16,13 @@ const (
 	shortFor = time.Hour
 )
 
-// lengthLimit is how long a query to one store may be.
-type lengthLimit struct {
-	// shortUntil is in Unix seconds.
-	shortUntil atomic.Int64
-}
-
-func (l *lengthLimit) bytes() int {
-	if time.Now().Unix() < l.shortUntil.Load() {
-		return shortQuery
-	}
-	return longQuery
-}
-
 // QueryAll joins expressions into as few queries as the store takes, and sends those in order.
 // No store says what its limit is, so a long query that fails is sent again in short parts.
 func (c *Client) QueryAll(ctx context.Context, parts []string, separator string, at time.Time, each func(Series)) error {
-	limit, failedLong := c.length.bytes(), false
+	limit, failedLong := longQuery, false
+	if time.Now().Unix() < c.shortUntil.Load() {
+		limit = shortQuery
+	}
 	for len(parts) > 0 {
 		n, size := 1, len(parts[0])
 		for ; n < len(parts) && size+len(separator)+len(parts[n]) <= limit; n++ {
@@ -54,7 +43,7 @@ func (c *Client) QueryAll(ctx context.Context, parts []string, separator string,
 		}
 	}
 	if failedLong {
-		c.length.shortUntil.Store(time.Now().Add(shortFor).Unix())
+		c.shortUntil.Store(time.Now().Add(shortFor).Unix())
 	}
 	return nil
 }
