@@ -13,6 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/prometheus/common/config"
+
 	"github.com/gavel-judge/gavel/providers/datadog/internal/api"
 	"github.com/gavel-judge/gavel/providers/datadog/internal/query"
 	"github.com/gavel-judge/gavel/providers/internal/settings"
@@ -65,11 +67,8 @@ const (
 // LoadConfig reads a Config from a YAML file. Paths in it are relative to its folder. New checks the values.
 func LoadConfig(path string) (c Config, err error) {
 	err = settings.Load(path, &c)
-	for _, file := range []*string{&c.APIKeyFile, &c.AppKeyFile} {
-		if *file != "" && !filepath.IsAbs(*file) {
-			*file = filepath.Join(filepath.Dir(path), *file)
-		}
-	}
+	dir := filepath.Dir(path)
+	c.APIKeyFile, c.AppKeyFile = config.JoinDir(dir, c.APIKeyFile), config.JoinDir(dir, c.AppKeyFile)
 	return c, err
 }
 

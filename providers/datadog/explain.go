@@ -9,48 +9,53 @@ import (
 
 	"github.com/gavel-judge/gavel/providers/datadog/internal/api"
 	"github.com/gavel-judge/gavel/providers/datadog/internal/query"
+	"github.com/gavel-judge/gavel/providers/internal/segments"
 )
 
 // inspector looks at the minutes before some time, for one survey or explanation.
 type inspector struct {
 	*source
-	at time.Time
-	// types holds those already asked for. A metric that Datadog does not know has nil.
-	types map[string]*string
+	// recent is the last minutes whose points have arrived.
+	recent span
+	// types holds those already asked for.
+	types map[string]metricType
 }
 
-func (in *inspector) typeOf(ctx context.Context, name string) (kind string, known bool, err error) {
-	if kind, asked := in.types[name]; asked && kind != nil {
-		return *kind, true, nil
-	} else if asked {
-		return "", false, nil
+type metricType struct {
+	kind  string
+	known bool
+}
+
+func (s *source) inspector(at time.Time) inspector {
+	end := min(floor(at.Unix(), resolution), s.arrived(s.config.Now()))
+	return inspector{s, span{floor(end-seconds(segments.Recent), recentStep), end}, map[string]metricType{}}
+}
+
+func (in inspector) fetchRecent(ctx context.Context, terms []query.Term) (*window, error) {
+	return in.fetch(ctx, terms, api.Grid{From: in.recent.from, To: in.recent.to, Step: in.recent.step()})
+}
+
+func (in inspector) typeOf(ctx context.Context, name string) (_ metricType, err error) {
+	t, asked := in.types[name]
+	if !asked {
+		if t.kind, t.known, err = in.client.Type(ctx, in.query.Namespace, name); err == nil {
+			in.types[name] = t
+		}
 	}
-	if kind, known, err = in.client.Type(ctx, in.namespace, name); err != nil {
-		return "", false, err
-	}
-	if in.types == nil {
-		in.types = map[string]*string{}
-	}
-	if in.types[name] = nil; known {
-		in.types[name] = &kind
-	}
-	return kind, known, nil
+	return t, err
 }
 
 // Explain says why deciding metrics have no data for a version. It is empty when all have some.
 func (s *source) Explain(ctx context.Context, at time.Time) (string, error) {
-	in := inspector{source: s, at: at}
-	recent, grid := s.recent(at)
-	w, err := s.fetch(ctx, s.deciding.terms, grid)
+	in := s.inspector(at)
+	w, err := in.fetchRecent(ctx, s.deciding.terms)
 	if err != nil {
 		return "", err
 	}
 	// A version may have had data until a moment ago.
-	recent.from = floor(recent.to-recentStep, grid.Step)
+	last := span{floor(in.recent.to-recentStep, w.Step), in.recent.to}
 	for _, subject := range subjects(s.deciding.metrics) {
-		var sheet sheet
-		sheet.add(subject[0], w, recent)
-		samples, err := sheet.samples(subject[0])
+		samples, err := w.samples(subject[0], last)
 		if err != nil {
 			return "", err
 		}
@@ -75,7 +80,7 @@ type gap struct {
 }
 
 // gap narrows a metric's first term one filter at a time, to find the one that leaves no series.
-func (in *inspector) gap(ctx context.Context, m metric, s side) (gap, error) {
+func (in inspector) gap(ctx context.Context, m metric, s side) (gap, error) {
 	at := slices.IndexFunc(m.inputs, func(in input) bool { _, has := in.of(s); return has })
 	if at < 0 {
 		return gap{}, nil
@@ -86,8 +91,7 @@ func (in *inspector) gap(ctx context.Context, m metric, s side) (gap, error) {
 		probes[i] = term.Whole()
 		probes[i].Filters = term.Filters[:i+1]
 	}
-	recent, grid := in.recent(in.at)
-	w, err := in.fetch(ctx, probes, grid)
+	w, err := in.fetchRecent(ctx, probes)
 	if err != nil {
 		return gap{}, err
 	}
@@ -96,7 +100,7 @@ func (in *inspector) gap(ctx context.Context, m metric, s side) (gap, error) {
 	})
 	scraped := slices.ContainsFunc(m.inputs, func(in input) bool { return slices.Contains(in.By, boundTag) })
 	switch {
-	case empty < 0 && scraped && w.total(term.Whole(), recent) > 0:
+	case empty < 0 && scraped && w.total(term.Whole(), in.recent) > 0:
 		return gap{cause: "the buckets of " + strings.TrimSuffix(term.Metric, ".count") + " are missing, or do not fit its count",
 			cure: "Let the Agent collect histogram buckets as it does by default: cumulative, and not as distributions."}, nil
 	case empty < 0:
@@ -105,7 +109,7 @@ func (in *inspector) gap(ctx context.Context, m metric, s side) (gap, error) {
 		return gap{cause: fmt.Sprintf("no recent series of %s is left by the filter %s", term.Metric, term.Filters[empty]),
 			cure: cureFor(m, term.Filters[empty].Tag)}, nil
 	}
-	if _, known, err := in.typeOf(ctx, term.Metric); err != nil || !known {
+	if t, err := in.typeOf(ctx, term.Metric); err != nil || !t.known {
 		return gap{cause: "Datadog has no metric " + term.Metric, cure: cureFor(m, "")}, err
 	}
 	return gap{cause: fmt.Sprintf("no recent series of %s has %s", term.Metric, term.Filters[0]),

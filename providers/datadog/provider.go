@@ -76,7 +76,7 @@ func (p *Provider) Open(q providers.Query) (providers.Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &source{Provider: p, namespace: q.Namespace, metrics: metrics}
+	s := &source{Provider: p, query: q, metrics: metrics}
 	// The preset's metrics share their queries, so its advisory ones cost nothing more.
 	apart := func(m metric) bool { return m.Advisory && m.preset == "" }
 	s.deciding = s.newReader(slices.DeleteFunc(slices.Clone(metrics), apart))
@@ -97,9 +97,9 @@ func (p *Provider) Open(q providers.Query) (providers.Source, error) {
 // source reads one experiment's metrics.
 type source struct {
 	*Provider
-	namespace string
-	metrics   []metric
-	deciding  *reader
+	query    providers.Query
+	metrics  []metric
+	deciding *reader
 	// advisory has a reader for each such metric, so that the failure of one leaves the others their data.
 	advisory []*reader
 }

@@ -80,7 +80,7 @@ func (r *reader) calls() int { return len(api.Calls(texts(r.terms, coarsest))) }
 
 func (s *source) fetch(ctx context.Context, terms []query.Term, grid api.Grid) (*window, error) {
 	w := &window{Grid: grid, asked: s.config.Now(), series: map[string][]api.Series{}}
-	answers, err := s.client.Points(ctx, s.namespace, texts(terms, grid.Step), grid)
+	answers, err := s.client.Points(ctx, s.query.Namespace, texts(terms, grid.Step), grid)
 	for i, series := range answers {
 		w.series[terms[i].String()] = series
 	}
@@ -89,6 +89,9 @@ func (s *source) fetch(ctx context.Context, terms []query.Term, grid api.Grid) (
 
 func (r *reader) read(ctx context.Context, whole span) (map[string]judge.Samples, error) {
 	sheets := make([]sheet, len(r.metrics))
+	for i := range sheets {
+		sheets[i] = sheet{}
+	}
 	for _, piece := range whole.pieces() {
 		w, err := r.windowFor(ctx, piece)
 		if err != nil {

@@ -43,10 +43,14 @@ type cell struct {
 	unanswered float64
 }
 
-func (s *sheet) add(m metric, w *window, in span) {
-	if *s == nil {
-		*s = sheet{}
-	}
+// samples are a metric's in a span that the window holds.
+func (w *window) samples(m metric, in span) (judge.Samples, error) {
+	s := sheet{}
+	s.add(m, w, in)
+	return s.samples(m)
+}
+
+func (s sheet) add(m metric, w *window, in span) {
 	for _, input := range m.inputs {
 		for _, series := range w.series[input.String()] {
 			value, found := valueIn(series, in, input.Gauge)
@@ -54,10 +58,10 @@ func (s *sheet) add(m metric, w *window, in span) {
 			if !found || at.side == elsewhere {
 				continue
 			}
-			if (*s)[at] == nil {
-				(*s)[at] = &cell{upTo: map[float64]float64{}, classes: map[string]float64{}}
+			if s[at] == nil {
+				s[at] = &cell{upTo: map[float64]float64{}, classes: map[string]float64{}}
 			}
-			input.add((*s)[at], series.Tags, value)
+			input.add(s[at], series.Tags, value)
 		}
 	}
 }

@@ -29,20 +29,13 @@ const (
 // placeTags tell apart the copies of an application that report to one organization.
 var placeTags = []string{"env", "kube_cluster_name", namespaceTag}
 
-// recent is the last minutes whose points have arrived.
-func (s *source) recent(at time.Time) (span, api.Grid) {
-	end := min(floor(at.Unix(), resolution), s.arrived(s.config.Now()))
-	recent := span{floor(end-seconds(segments.Recent), recentStep), end}
-	return recent, api.Grid{From: recent.from, To: recent.to, Step: recent.step()}
-}
-
 // Survey looks at the baseline's last minutes. It asks nothing of the canary, which may have no series yet.
 func (s *source) Survey(ctx context.Context, at time.Time) (providers.Survey, error) {
 	survey := providers.Survey{ScrapeInterval: resolution * time.Second, Interval: lookInterval, Delay: s.config.Delay}
 	if slices.ContainsFunc(s.metrics, func(m metric) bool { return m.preset == presetIstio }) {
 		survey.ScrapeInterval = checkInterval
 	}
-	in := inspector{source: s, at: at}
+	in := s.inspector(at)
 	samples := map[string]judge.Samples{}
 	for _, r := range append([]*reader{s.deciding}, s.advisory...) {
 		findings, err := in.survey(ctx, r, samples)
@@ -58,22 +51,19 @@ func (s *source) Survey(ctx context.Context, at time.Time) (providers.Survey, er
 		}
 		survey.Findings = append(survey.Findings, findings...)
 	}
-	metrics := make([]providers.Metric, len(s.metrics))
-	for i, m := range s.metrics {
-		metrics[i] = m.Metric
-	}
-	survey.Findings = append(survey.Findings, segments.Findings(metrics, samples)...)
+	survey.Findings = append(survey.Findings, segments.Findings(s.query.Metrics, samples)...)
 	return survey, nil
 }
 
 // survey puts the reader's recent samples into a map, and returns what is wrong with them.
-func (in *inspector) survey(ctx context.Context, r *reader, samples map[string]judge.Samples) ([]providers.Finding, error) {
-	recent, grid := in.recent(in.at)
+func (in inspector) survey(
+	ctx context.Context, r *reader, samples map[string]judge.Samples,
+) ([]providers.Finding, error) {
 	terms := slices.Clone(r.terms)
 	for _, subject := range subjects(r.metrics) {
 		terms = append(terms, subject.places())
 	}
-	w, err := in.fetch(ctx, terms, grid)
+	w, err := in.fetchRecent(ctx, terms)
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +71,7 @@ func (in *inspector) survey(ctx context.Context, r *reader, samples map[string]j
 	for _, subject := range subjects(r.metrics) {
 		fault, err := in.checkTypes(ctx, subject[0])
 		if err == nil && fault.Code == "" {
-			fault, err = in.checkData(ctx, subject, w, recent, samples)
+			fault, err = in.checkData(ctx, subject, w, samples)
 		}
 		if err != nil {
 			return nil, err
@@ -96,16 +86,14 @@ func (in *inspector) survey(ctx context.Context, r *reader, samples map[string]j
 	return findings, nil
 }
 
-func (in *inspector) checkData(
-	ctx context.Context, subject subject, w *window, recent span, samples map[string]judge.Samples,
+func (in inspector) checkData(
+	ctx context.Context, subject subject, w *window, samples map[string]judge.Samples,
 ) (_ providers.Finding, err error) {
-	if err = w.checkGroups(subject, recent); err != nil {
+	if err = w.checkGroups(subject, in.recent); err != nil {
 		return providers.Finding{}, err
 	}
 	for _, m := range subject {
-		var sheet sheet
-		sheet.add(m, w, recent)
-		if samples[m.Name], err = sheet.samples(m); err != nil {
+		if samples[m.Name], err = w.samples(m, in.recent); err != nil {
 			return providers.Finding{}, err
 		}
 	}
@@ -125,14 +113,14 @@ func (in *inspector) checkData(
 }
 
 // checkTypes finds a metric whose points would add up to something other than what the judge takes them for.
-func (in *inspector) checkTypes(ctx context.Context, m metric) (providers.Finding, error) {
+func (in inspector) checkTypes(ctx context.Context, m metric) (providers.Finding, error) {
 	if m.preset == presetTraces || m.Kind == judge.Gauge {
 		return providers.Finding{}, nil
 	}
 	for _, input := range m.inputs {
-		kind, _, err := in.typeOf(ctx, input.Metric)
+		t, err := in.typeOf(ctx, input.Metric)
 		var cure string
-		switch isSum := m.Sum != "" && !input.awaited; {
+		switch kind, isSum := t.kind, m.Sum != "" && !input.awaited; {
 		case err != nil:
 			return providers.Finding{}, err
 		case kind == "gauge" && m.preset == presetIstio:
@@ -147,7 +135,8 @@ func (in *inspector) checkTypes(ctx context.Context, m metric) (providers.Findin
 			continue
 		}
 		return providers.Finding{Code: "WrongMetricType", Severity: finding.Error, Message: fmt.Sprintf(
-			"Datadog has %s as a %s, so its points do not add up to the counts that Gavel needs. %s", input.Metric, kind, cure,
+			"Datadog has %s as a %s, so its points do not add up to the counts that Gavel needs. %s",
+			input.Metric, t.kind, cure,
 		)}, nil
 	}
 	return providers.Finding{}, nil
