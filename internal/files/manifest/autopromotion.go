@@ -5,11 +5,8 @@ import (
 	"fmt"
 	"io"
 
-	"go.yaml.in/yaml/v4"
-
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
 	"github.com/gavel-judge/gavel/experiments/spec"
-	"github.com/gavel-judge/gavel/internal/formats/textfile"
 )
 
 // Rollout is an Experiment with its rules, or else an AutoPromotion.
@@ -22,8 +19,8 @@ type Rollout struct {
 // ReadRollout reads a file as Experiment does. If it holds no Experiment, it reads the one AutoPromotion,
 // which must also pass the controller's check.
 func ReadRollout(path string, stdin io.Reader, check func(v1alpha1.AutoPromotionSpec) error) (r Rollout, err error) {
-	err = textfile.ReadYAML(path, stdin, maxMiB, func(nodes []*yaml.Node) error {
-		d, err := only(nodes, "Experiment", "AutoPromotion")
+	err = read(path, stdin, func(documents []document) error {
+		d, err := only(documents, "Experiment", "AutoPromotion")
 		if err != nil {
 			return err
 		}

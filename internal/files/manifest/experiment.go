@@ -17,8 +17,8 @@ import (
 // Experiment reads the one Experiment of a file, or of stdin for the path "-", and compiles it.
 // It refuses what the API server or the controller would, and names the line. Other kinds are passed over.
 func Experiment(path string, stdin io.Reader) (experiment *v1alpha1.Experiment, rules *spec.Rules, err error) {
-	err = textfile.ReadYAML(path, stdin, maxMiB, func(nodes []*yaml.Node) error {
-		d, err := only(nodes, "Experiment")
+	err = read(path, stdin, func(documents []document) error {
+		d, err := only(documents, "Experiment")
 		if err == nil {
 			experiment, rules, err = experimentOf(d)
 		}
@@ -55,11 +55,7 @@ func required(path string, s v1alpha1.RolloutSpec, service bool) error {
 }
 
 // only returns the one object of the first of these kinds that the file has, without its status.
-func only(nodes []*yaml.Node, kinds ...string) (document, error) {
-	documents, err := objectsOf(nodes)
-	if err != nil {
-		return document{}, err
-	}
+func only(documents []document, kinds ...string) (document, error) {
 	for _, kind := range kinds {
 		found := slices.DeleteFunc(slices.Clone(documents), func(d document) bool {
 			return d.object.GroupVersionKind() != v1alpha1.GroupVersion.WithKind(kind)

@@ -22,14 +22,24 @@ type document struct {
 	node   *yaml.Node
 }
 
+// read hands use the objects of a file, and puts the file's name in front of an error.
+func read(path string, stdin io.Reader, use func([]document) error) error {
+	return textfile.ReadYAML(path, stdin, maxMiB, func(nodes []*yaml.Node) error {
+		documents, err := objectsOf(nodes)
+		if err != nil {
+			return err
+		}
+		return use(documents)
+	})
+}
+
 // Objects reads every object of a file, or of stdin for the path "-". A List gives its items.
 func Objects(path string, stdin io.Reader) (objects []*unstructured.Unstructured, err error) {
-	err = textfile.ReadYAML(path, stdin, maxMiB, func(nodes []*yaml.Node) error {
-		documents, err := objectsOf(nodes)
+	err = read(path, stdin, func(documents []document) error {
 		for _, d := range documents {
 			objects = append(objects, d.object)
 		}
-		return err
+		return nil
 	})
 	return objects, err
 }

@@ -22,7 +22,7 @@ func (c *conversion) rollout(root *field) error {
 	}
 	c.auto.Spec.Workload.ProgressDeadline = duration(s.at("progressDeadlineSeconds").takeDuration())
 	if abort, _ := as[bool](s.at("progressDeadlineAbort")); abort {
-		s.at("progressDeadlineAbort").carry()
+		carry(s.at("progressDeadlineAbort"))
 	}
 	if blueGreen != nil {
 		c.argoBlueGreen(root, blueGreen)
@@ -73,7 +73,7 @@ func carryAll(fields []*field) map[string]any {
 	values := map[string]any{}
 	for _, f := range fields {
 		if f != nil {
-			f.carry()
+			carry(f)
 			values[f.key] = f.value
 		}
 	}
@@ -115,7 +115,7 @@ func (c *conversion) argoRoute(routing *field) {
 		c.byReplicas(routing)
 	}
 	if namespace := gateway.at("namespace"); namespace.text() == c.auto.Namespace {
-		namespace.carry()
+		carry(namespace)
 	} else {
 		namespace.leave("The route must be in the AutoPromotion's namespace.")
 	}

@@ -45,7 +45,7 @@ func (c *conversion) argoSteps(root, canary *field) {
 			pause.leave("An approval comes before a step, and none follows 100%. See promotion.bake.")
 		case pause != nil:
 			if _, mapping := as[map[string]any](pause); mapping && len(pause.members()) == 0 {
-				pause.carry()
+				carry(pause)
 			} else {
 				pause.leave("It has no duration that Gavel can read, so the next step waits for an approval.")
 			}
@@ -88,7 +88,7 @@ func (c *conversion) argoHeaderRoute(route *field) {
 		ok := name != "" && value != "" && len(alternative.members()) == 2
 		return v1alpha1.Match{Headers: map[string]string{name: value}}, ok
 	})
-	if route.at("name").carry(); list != nil {
+	if carry(route.at("name")); list != nil {
 		route.change(routeEnds)
 		c.spec.Steps = append(c.spec.Steps, v1alpha1.Step{Match: list})
 	}
@@ -105,8 +105,7 @@ func (c *conversion) argoMirror(route *field) {
 	case c.canMirror(route):
 		share, ok := route.at("percentage").takeCount(1, 100)
 		if ok || route.at("percentage") == nil {
-			route.at("name").carry()
-			route.at("match").carry()
+			carry(route.at("name"), route.at("match"))
 			route.change(routeEnds)
 			c.spec.Steps = append(c.spec.Steps, v1alpha1.Step{Mirror: int32(cmp.Or(share, 100))})
 		}

@@ -85,15 +85,11 @@ func (f *field) number() (float64, bool) {
 	return as[float64](f)
 }
 
-func (f *field) carry() {
-	if f != nil {
-		f.carried = true
-	}
-}
-
 func carry(fields ...*field) {
 	for _, f := range fields {
-		f.carry()
+		if f != nil {
+			f.carried = true
+		}
 	}
 }
 
@@ -114,7 +110,7 @@ func (f *field) change(how string) {
 func take[T string | bool](f *field) T {
 	value, ok := as[T](f)
 	if ok {
-		f.carry()
+		carry(f)
 	}
 	return value
 }
@@ -125,7 +121,7 @@ func (f *field) takeCount(least, most int) (int, bool) {
 		f.leave(fmt.Sprintf("Only a whole number from %d to %d can be carried.", least, most))
 		return 0, false
 	}
-	f.carry()
+	carry(f)
 	return int(n), true
 }
 
@@ -145,7 +141,7 @@ func (f *field) takeDuration() time.Duration {
 		f.leave("Only a duration from 1s to a year can be carried, such as 90s or 1h30m.")
 		return 0
 	}
-	f.carry()
+	carry(f)
 	return d
 }
 

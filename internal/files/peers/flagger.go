@@ -28,7 +28,7 @@ func (c *conversion) canary(root *field) error {
 	c.auto.Spec.Workload.ProgressDeadline = duration(s.at("progressDeadlineSeconds").takeDuration())
 	c.auto.Spec.Suspend = take[bool](s.at("suspend"))
 	if skip, ok := as[bool](s.at("skipAnalysis")); ok && !skip {
-		s.at("skipAnalysis").carry()
+		carry(s.at("skipAnalysis"))
 	}
 	c.targetIsCanary = true
 	c.flaggerRoute(s)
@@ -61,7 +61,7 @@ func (c *conversion) flaggerRoute(s *field) {
 		c.spec.Routing.GatewayAPI = &v1alpha1.GatewayAPIRouting{HTTPRoute: service}
 	case "nginx":
 		c.spec.Routing.IngressNginx = &v1alpha1.IngressNginxRouting{}
-		s.at("ingressRef").carry() // Gavel finds it by the Service
+		carry(s.at("ingressRef")) // Gavel finds it by the Service
 	case "kubernetes":
 		c.spec.Routing.Replicas = &v1alpha1.ReplicasRouting{}
 	default:
@@ -144,7 +144,7 @@ func (c *conversion) flaggerMetric(metric *field) {
 		metric.leave(ownMetric)
 		return
 	}
-	metric.at("name").carry()
+	carry(metric.at("name"))
 	bound := metric.at("thresholdRange", "max")
 	if m.successes {
 		bound = metric.at("thresholdRange", "min")
@@ -157,7 +157,7 @@ func (c *conversion) flaggerMetric(metric *field) {
 		metric.leave(oneSided)
 		return
 	}
-	bound.carry()
+	carry(bound)
 }
 
 // flaggerQuery reads a metric's own query, or its template's.

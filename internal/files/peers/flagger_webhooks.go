@@ -51,7 +51,7 @@ func (c *conversion) addGate(gates *v1alpha1.Gates, hook *field, checks int) {
 	callsCanary := strings.Contains(gate.URL, c.canaryService)
 	for _, entry := range hook.at("metadata").members() {
 		if value, ok := as[string](entry); ok {
-			entry.carry()
+			carry(entry)
 			gate.Metadata[entry.key], callsCanary = value, callsCanary || strings.Contains(value, c.canaryService)
 		}
 	}

@@ -160,7 +160,7 @@ func (c *conversion) open(object *unstructured.Unstructured) *field {
 	for _, key := range []string{
 		"name", "namespace", "uid", "resourceVersion", "generation", "creationTimestamp", "managedFields",
 	} {
-		root.at("metadata", key).carry()
+		carry(root.at("metadata", key))
 	}
 	c.used[object], c.opened = true, append(c.opened, opened{describe(object), root})
 	return root
@@ -184,8 +184,7 @@ func (c *conversion) workload(reference *field) error {
 		return errors.New(reference.path + ": must name a Deployment, the only workload that Gavel releases; " +
 			"for a Knative Service, see docs/routers/knative.md")
 	}
-	reference.at("apiVersion").carry()
-	reference.at("kind").carry()
+	carry(reference.at("apiVersion"), reference.at("kind"))
 	c.auto.Spec.Workload.Deployment = v1alpha1.Name(take[string](reference.at("name")))
 	return nil
 }

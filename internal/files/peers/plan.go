@@ -98,7 +98,7 @@ func (c *conversion) matches(alternatives *field, read func(*field) (v1alpha1.Ma
 		case !c.supports(routing.Pick{Match: with}, routing.Traffic{Matched: true}):
 			alternative.leave("The router cannot express this match (docs/routers/README.md).")
 		default:
-			alternative.carry()
+			carry(alternative)
 			list, carried = append(list, match), with
 		}
 	}

@@ -89,7 +89,7 @@ func (h header) isComment(cells []string) bool {
 func (h header) read(text []byte, tool tool, lazyQuotes bool) (*table, error) {
 	t := &table{tool: tool, separator: h.separator, shape: sheet}
 	for _, name := range h.names {
-		t.columns = append(t.columns, newColumn(name))
+		t.columns = append(t.columns, &column{name: name})
 	}
 	above, body := textfile.LineAt(text, h.end)-1, text[h.end:]
 	r := newRowReader(body, h.separator, lazyQuotes)

@@ -3,7 +3,6 @@ package samples
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"math"
 	"slices"
 
@@ -108,10 +107,6 @@ type Pairs struct {
 	Items  int `json:"items"`
 	Better int `json:"better"`
 	Worse  int `json:"worse"`
-}
-
-func (p Pairs) String() string {
-	return fmt.Sprintf("%d paired items, %d better and %d worse", p.Items, p.Better, p.Worse)
 }
 
 // filledPairs gives one version the worst value for so many of the items that it alone misses.

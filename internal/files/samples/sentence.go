@@ -25,8 +25,8 @@ func (r *Result) say(outcome judge.Outcome, conclusion string) {
 		change += fmt.Sprintf(" (%s to %s)", r.change(r.Interval.Low), r.change(r.Interval.High))
 	}
 	size := fmt.Sprintf("%d against %d samples", r.Canary.Samples, r.Baseline.Samples)
-	if r.Pairs != nil {
-		size = r.Pairs.String()
+	if p := r.Pairs; p != nil {
+		size = fmt.Sprintf("%d paired items, %d better and %d worse", p.Items, p.Better, p.Worse)
 	}
 	r.Outcome = outcome
 	r.Message = fmt.Sprintf("%s: the %s is %s for %s against %s for %s, %s, %s; %s.",

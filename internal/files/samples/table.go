@@ -43,14 +43,12 @@ const (
 // column keeps its cells in one text, since a string for each would take several times the file's size.
 type column struct {
 	name string
-	text *strings.Builder
+	text strings.Builder
 	// ends has the offset in text after each cell. It may end before the table does.
 	ends []uint32
 	// source, if set, has the cell for each row, so that many rows can share one.
 	source []uint32
 }
-
-func newColumn(name string) *column { return &column{name: name, text: &strings.Builder{}} }
 
 func (c *column) at(row int) string {
 	if c.source != nil {
@@ -81,7 +79,7 @@ func (t *table) set(name string, row int, cell string) error {
 		if t.byName == nil {
 			t.byName = map[string]*column{}
 		}
-		c = newColumn(name)
+		c = &column{name: name}
 		t.columns, t.byName[name] = append(t.columns, c), c
 	}
 	t.rows, t.bytes = max(t.rows, row+1), t.bytes+len(cell)
@@ -134,7 +132,7 @@ func (t *table) column(name string) *column {
 	if len(found) > 0 && name != "" {
 		return found[0]
 	}
-	return newColumn(name)
+	return &column{name: name}
 }
 
 func (t *table) having(is func(*column) bool) []*column {

@@ -38,7 +38,8 @@ func (r *jsonReader) listsToUnroll(tool tool, s Selection) []string {
 		return append([]string{tool.value}, tool.sideLists...)
 	}
 	// With no other numbers, one list can only be the samples.
-	if tool.name == "" && s.ValueColumn == "" && len(numeric) == 1 && r.records.measured(r.records.allRows()) == nil {
+	if tool.name == "" && s.ValueColumn == "" && len(numeric) == 1 &&
+		len(r.records.measured(r.records.allRows())) == 0 {
 		return numeric
 	}
 	return nil

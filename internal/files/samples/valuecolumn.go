@@ -42,13 +42,8 @@ func (t *table) valueColumn(s Selection, version *column, rows []int) (*column, 
 }
 
 // measured returns the columns with numbers, but for those that count the rows or tell the time.
-func (t *table) measured(rows []int) (columns []*column) {
-	for _, c := range t.columns {
-		if !c.counts() && c.hasNumbers(rows) && !c.isClock(rows) {
-			columns = append(columns, c)
-		}
-	}
-	return columns
+func (t *table) measured(rows []int) []*column {
+	return t.having(func(c *column) bool { return !c.counts() && c.hasNumbers(rows) && !c.isClock(rows) })
 }
 
 // counts reports whether a column is named like one that numbers the rows or the items.
