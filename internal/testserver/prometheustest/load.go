@@ -76,23 +76,25 @@ func (s *Server) Load(ctx context.Context, series ...Series) error {
 		if err != nil {
 			return err
 		}
-		if err := s.post(ctx, "/api/v1/write", snappy.Encode(nil, body)); err != nil {
+		if err := s.call(ctx, http.MethodPost, "/api/v1/write", snappy.Encode(nil, body)); err != nil {
 			return fmt.Errorf("load series: %w", err)
 		}
 	}
 	if s.options.VictoriaMetrics && len(series) > 0 {
-		return s.post(ctx, "/internal/force_flush", nil)
+		return s.call(ctx, http.MethodPost, "/internal/force_flush", nil)
 	}
 	return nil
 }
 
-func (s *Server) post(ctx context.Context, path string, body []byte) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.URL+path, bytes.NewReader(body))
+func (s *Server) call(ctx context.Context, method, path string, body []byte) error {
+	request, err := http.NewRequestWithContext(ctx, method, s.URL+path, bytes.NewReader(body))
 	if err != nil {
 		return err
 	}
-	request.Header.Set("Content-Type", "application/x-protobuf")
-	request.Header.Set("Content-Encoding", "snappy")
+	if body != nil {
+		request.Header.Set("Content-Type", "application/x-protobuf")
+		request.Header.Set("Content-Encoding", "snappy")
+	}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return err

@@ -136,7 +136,8 @@ func (s *Server) Resume() error {
 		_ = process.Wait()
 		close(exited)
 	}()
-	if err := s.poll(s.ready); err != nil {
+	ready := func(ctx context.Context) bool { return s.call(ctx, http.MethodGet, "/-/ready", nil) == nil }
+	if err := s.poll(ready); err != nil {
 		s.Halt()
 		output, _ := os.ReadFile(logFile)
 		return fmt.Errorf("start %s: %w\n%s", s.options.Binary, err, output)
@@ -193,19 +194,6 @@ func (s *Server) poll(done func(context.Context) bool) error {
 		}
 	}
 	return nil
-}
-
-func (s *Server) ready(ctx context.Context) bool {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, s.URL+"/-/ready", nil)
-	if err != nil {
-		return false
-	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return false
-	}
-	defer response.Body.Close()
-	return response.StatusCode == http.StatusOK
 }
 
 func (o Options) config() string {
