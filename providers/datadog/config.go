@@ -1,9 +1,11 @@
 package datadog
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"net/netip"
 	"net/url"
 	"os"
@@ -15,6 +17,7 @@ import (
 
 	"github.com/prometheus/common/config"
 
+	"github.com/gavel-judge/gavel/internal/formats/textfile"
 	"github.com/gavel-judge/gavel/providers/datadog/internal/api"
 	"github.com/gavel-judge/gavel/providers/datadog/internal/query"
 	"github.com/gavel-judge/gavel/providers/internal/settings"
@@ -159,6 +162,9 @@ func readKey(setting, path, variable string) (string, error) {
 		if err != nil {
 			// The path is left out, since someone may have put the key itself there.
 			return "", fmt.Errorf("%s: the file cannot be read: %w", setting, errors.Unwrap(err))
+		}
+		if text, err = io.ReadAll(textfile.New(setting, bytes.NewReader(text))); err != nil {
+			return "", fmt.Errorf("%s: %w", setting, err)
 		}
 		key = string(text)
 	}

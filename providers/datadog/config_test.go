@@ -30,6 +30,10 @@ func TestBadSettings(t *testing.T) {
 		local + "tags: [a OR b]":               "tags[0]: ",
 		local + "delay: 5m\nmax_delay: 1m":     "max_delay: ",
 		local + "latency_edges: [-1s]":         "latency_edges: ",
+		local + "latency_edges: [5ms, 10]":     "line 2: expected a duration with its unit, such as 30s, for an item of",
+		local + "tags:\n- a:b\n- env: prod":    "line 4: expected text for an item of tags",
+		local + "tags: [!hunter2:a b:c]":       "line 2: an item of tags starts with !, so put it in quotes",
+		local + "api_key_file: !hunter2":       "line 2: api_key_file starts with !",
 		local + "operation: a{b}":              "operation: ",
 		local + "query_allow: [A]":             "query_allow: ",
 	} {
@@ -57,9 +61,13 @@ func TestKeysCanBeRotated(t *testing.T) {
 	provider := f.provider()
 	_, err = f.spend(provider, "shop", 1)
 	expectError(t, err, providers.ErrAuthentication, "Datadog answered 403: Forbidden")
-	write(datadogtest.APIKey)
-	_, err = f.spend(provider, "shop", 1)
-	noError(t, err)
+	// Windows saves text with a byte order mark, and PowerShell as UTF-16.
+	utf16 := "\xff\xfe" + strings.Join(strings.Split(datadogtest.APIKey+"\r\n", ""), "\x00") + "\x00"
+	for _, key := range []string{datadogtest.APIKey, "\ufeff" + datadogtest.APIKey + "\r\n", utf16} {
+		write(key)
+		_, err = f.spend(provider, "shop", 1)
+		noError(t, err)
+	}
 }
 
 func TestOddAnswers(t *testing.T) {
