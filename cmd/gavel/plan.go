@@ -38,9 +38,9 @@ func (p *pastFlags) check() error {
 }
 
 func (p *pastFlags) read(cmd *cobra.Command, of prospect.Prospect, provider providers.Provider) (prospect.Past, error) {
-	past, err := of.ReadPast(cmd.Context(), provider, time.Now(), p.history, func(total int) prospect.Progress {
-		return cli.NewProgress(cmd.ErrOrStderr(), "Reading intervals", total)
-	})
+	progress := cli.NewProgress(cmd.ErrOrStderr())
+	defer progress.Done()
+	past, err := of.ReadPast(cmd.Context(), provider, time.Now(), p.history, progress.Intervals)
 	past.Within = p.within
 	return past, err
 }

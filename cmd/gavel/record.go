@@ -51,9 +51,9 @@ func runRecord(cmd *cobra.Command, g *globals, store *storeFlags, name string) e
 
 func writeRecording(cmd *cobra.Command, rollout *history.Rollout) error {
 	out := bufio.NewWriter(cmd.OutOrStdout())
-	progress := cli.NewProgress(cmd.ErrOrStderr(), "Reading intervals", rollout.Span.Len())
+	progress := cli.NewProgress(cmd.ErrOrStderr())
 	defer progress.Done()
-	withData := 0
+	done, withData := 0, false
 	for o, err := range rollout.Intervals(cmd.Context()) {
 		if err == nil {
 			err = recording.Write(out, recording.Line{Recorded: o})
@@ -61,11 +61,10 @@ func writeRecording(cmd *cobra.Command, rollout *history.Rollout) error {
 		if err != nil {
 			return errors.Join(err, out.Flush())
 		}
-		if progress.Step(); !history.Empty(o.Observation) {
-			withData++
-		}
+		done, withData = done+1, withData || !history.Empty(o.Observation)
+		progress.Intervals(done, rollout.Span.Len())
 	}
-	if err := out.Flush(); err != nil || withData > 0 {
+	if err := out.Flush(); err != nil || withData {
 		return err
 	}
 	return fmt.Errorf("the metrics store has no data of either version from %s to %s; "+

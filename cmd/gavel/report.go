@@ -19,7 +19,6 @@ import (
 	"github.com/gavel-judge/gavel/internal/formats/textfile"
 	"github.com/gavel-judge/gavel/internal/replay"
 	"github.com/gavel-judge/gavel/internal/replay/evidence"
-	"github.com/gavel-judge/gavel/internal/replay/history"
 )
 
 type reportFlags struct {
@@ -148,12 +147,9 @@ func readHistory(cmd *cobra.Command, store *storeFlags, report dashboard.Report)
 	if err != nil {
 		return evidence.History{}, err
 	}
-	reader := evidence.Reader{Provider: provider}
-	if run, err := history.Open(provider, report.Experiment); err == nil {
-		progress := cli.NewProgress(cmd.ErrOrStderr(), "Reading intervals", run.Span.Len())
-		defer progress.Done()
-		reader.Step = progress.Step
-	}
+	progress := cli.NewProgress(cmd.ErrOrStderr())
+	defer progress.Done()
+	reader := evidence.Reader{Provider: provider, Progress: progress.Intervals}
 	// The status holds the verdict, so a store that fails costs only the charts. The history says what it lacks.
 	h, _ := reader.Read(cmd.Context(), report.Experiment, math.MaxInt)
 	return h, cmd.Context().Err()

@@ -21,16 +21,10 @@ type Past struct {
 	Notes []string
 }
 
-// Progress counts the intervals that have been read.
-type Progress interface {
-	Step()
-	Done()
-}
-
-// ReadPast reads the baseline's last stretch of this length.
+// ReadPast reads the baseline's last stretch of this length, and tells progress of each interval.
 func (p Prospect) ReadPast(
 	ctx context.Context, provider providers.Provider, now time.Time, length time.Duration,
-	count func(total int) Progress,
+	progress func(done, total int),
 ) (past Past, err error) {
 	run, err := p.run(ctx, now)
 	if err != nil {
@@ -58,8 +52,6 @@ func (p Prospect) ReadPast(
 	if span, err = history.Arrived(ctx, source, span); err != nil {
 		return past, fmt.Errorf("reading the history: %w", err)
 	}
-	progress := count(span.Len())
-	defer progress.Done()
 	for o, err := range history.Read(ctx, source, span) {
 		// A store may still await a pod that fell silent shortly before the end.
 		if _, behind := errors.AsType[*providers.BehindError](err); behind && len(past.History) > 0 {
@@ -68,7 +60,7 @@ func (p Prospect) ReadPast(
 			return past, err
 		}
 		past.History = append(past.History, o)
-		progress.Step()
+		progress(len(past.History), span.Len())
 	}
 	return past, nil
 }

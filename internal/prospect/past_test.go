@@ -31,18 +31,13 @@ func (s gappedStore) Read(_ context.Context, start, _ time.Time) (map[string]jud
 	return nil, nil
 }
 
-type noProgress struct{}
-
-func (noProgress) Step() {}
-func (noProgress) Done() {}
-
 func TestHistoryEndsBeforeAnIntervalThatIsAwaited(t *testing.T) {
 	e := &v1alpha1.Experiment{}
 	e.Spec.Baseline.Version = "v1"
 	now := time.Date(2026, 3, 2, 12, 0, 0, 0, time.UTC)
 	store := gappedStore{awaited: now.Add(-3 * time.Minute)}
 	past, err := prospect.Prospect{Experiment: e, Rules: &spec.Rules{}}.ReadPast(t.Context(), store, now, time.Hour,
-		func(int) prospect.Progress { return noProgress{} })
+		func(int, int) {})
 	if n := len(past.History); err != nil || n < 50 || past.History[n-1].End.After(store.awaited) {
 		t.Errorf("got %d intervals and %v", n, err)
 	}

@@ -19,8 +19,8 @@ var NoStore = History{Points: []Point{}, Missing: "Only the latest evidence is s
 // It is not safe for concurrent use.
 type Reader struct {
 	Provider providers.Provider
-	// Step is called for each interval. It may be nil.
-	Step func()
+	// Progress is told of each interval of a Read. It may be nil.
+	Progress func(done, total int)
 
 	// identity is that of the run and the rules that the rest belongs to.
 	identity   string
@@ -82,8 +82,8 @@ func (r *Reader) follow(e *v1alpha1.Experiment, run *history.Rollout) error {
 	if err != nil {
 		return err
 	}
-	*r = Reader{Provider: r.Provider, Step: r.Step, identity: identity, trace: newTrace(run.Rules.Judge.Metrics), readUpTo: run.Span.From}
-	r.replay.Experiment.Rules = &run.Rules.Rules
+	*r = Reader{Provider: r.Provider, Progress: r.Progress, identity: identity, readUpTo: run.Span.From}
+	r.trace, r.replay.Experiment.Rules = newTrace(run.Rules.Judge.Metrics), &run.Rules.Rules
 	if describer, ok := source.(providers.Describer); ok {
 		r.selections = describer.Describe()
 	}
@@ -91,6 +91,7 @@ func (r *Reader) follow(e *v1alpha1.Experiment, run *history.Rollout) error {
 }
 
 func (r *Reader) play(ctx context.Context, run *history.Rollout) error {
+	done := 0
 	for interval, err := range run.Intervals(ctx) {
 		if err != nil {
 			return err
@@ -100,8 +101,8 @@ func (r *Reader) play(ctx context.Context, run *history.Rollout) error {
 			return err
 		}
 		r.trace.add(interval.Observation, ready.Look.Verdict.Metrics)
-		if r.Step != nil {
-			r.Step()
+		if done++; r.Progress != nil {
+			r.Progress(done, run.Span.Len())
 		}
 		empty := history.Empty(interval.Observation)
 		r.readUpTo, r.sawData, r.sawGap = interval.End, r.sawData || !empty, r.sawGap || empty
