@@ -82,11 +82,10 @@ func trafficChart(p period, shifts []v1alpha1.Shift, points []evidence.Point) *c
 func valuesChart(p period, m v1alpha1.MetricStatus, points []evidence.Point) *chart {
 	// The chart shows the quantity that the sentence does.
 	values := func(point evidence.Point) evidence.Pair {
-		r := point.Metrics[m.Name]
 		if m.ByMean {
-			return r.Mean
+			return point.Metrics[m.Name].Mean
 		}
-		return evidence.Pair{Baseline: r.Baseline, Canary: r.Canary}
+		return point.Metrics[m.Name].Pair
 	}
 	low, high := math.Inf(1), math.Inf(-1)
 	for _, point := range points {

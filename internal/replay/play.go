@@ -34,16 +34,8 @@ func (p *Player) Play(text io.Reader, visit func(recording.Line, rollout.Ready) 
 	var replay *rollout.Replay
 	var run string
 	var decision rollout.Ready
-	for reader := recording.NewReader(text); ; {
-		line, err := reader.Next()
-		switch {
-		case errors.Is(err, io.EOF) && replay == nil:
-			return errors.New("the recording is empty")
-		case errors.Is(err, io.EOF):
-			return nil
-		case err != nil:
-			return err
-		case replay == nil || line.Run != run:
+	err := recording.Read(text, func(number int, line recording.Line) (err error) {
+		if replay == nil || line.Run != run {
 			run, p.recorded, decision = line.Run, nil, rollout.Ready{}
 			replay = &rollout.Replay{Experiment: rollout.Experiment{Namespace: p.Namespace, Name: p.Name, Rules: &p.Rules.Rules}}
 		}
@@ -52,13 +44,15 @@ func (p *Player) Play(text io.Reader, visit func(recording.Line, rollout.Ready) 
 		}
 		if decision.Events = nil; !decision.State.Progress.Phase.Ended() {
 			if decision, err = replay.Next(line.Recorded); err != nil {
-				return fmt.Errorf("line %d: %w", reader.Number(), err)
+				return fmt.Errorf("line %d: %w", number, err)
 			}
 		}
-		if err := visit(line, decision); err != nil {
-			return err
-		}
+		return visit(line, decision)
+	})
+	if err == nil && replay == nil {
+		return errors.New("the recording is empty")
 	}
+	return err
 }
 
 // learn reports whether a line holds one of the Experiment's metrics for the first time.

@@ -9,13 +9,10 @@ import (
 // measure is one version's value in one interval. A Drift has none, since it is a distance between the two.
 func measure(m judge.Metric, bounds []float64, samples []judge.Sample) Average {
 	n := m.Kind.Size(samples...)
-	if n <= 0 || m.Kind == judge.Drift {
+	if n <= 0 || m.Kind == judge.Drift || m.Kind == judge.Latency && len(bounds) == 0 {
 		return Average{}
 	}
 	if m.Kind == judge.Latency {
-		if len(bounds) == 0 {
-			return Average{}
-		}
 		return Average{judge.Quantile(m.Quantile, bounds, samples), n}
 	}
 	sum := 0.0
@@ -36,10 +33,9 @@ func measure(m judge.Metric, bounds []float64, samples []judge.Sample) Average {
 func counts(samples []judge.Sample) []float64 {
 	var sums []float64
 	for _, s := range samples {
-		if sums == nil && len(s.Counts) > 0 {
-			sums = make([]float64, len(s.Counts))
-		}
-		if len(s.Counts) > 0 {
+		if sums == nil {
+			sums = append(sums, s.Counts...)
+		} else if len(s.Counts) > 0 {
 			floats.Add(sums, s.Counts)
 		}
 	}

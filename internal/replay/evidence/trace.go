@@ -5,6 +5,7 @@
 package evidence
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/gavel-judge/gavel/judge"
@@ -36,9 +37,8 @@ type Point struct {
 
 // Reading is one metric at one point.
 type Reading struct {
-	// Baseline and Canary are the values within the point alone.
-	Baseline Average `json:"baseline,omitzero"`
-	Canary   Average `json:"canary,omitzero"`
+	// Pair has the values within the point alone.
+	Pair
 	// Effect is the judge's at the end of the point, from all the data until then.
 	Effect *judge.Effect `json:"effect,omitempty"`
 	// Mean and Linear are set for a latency. Linear is the quantile as Prometheus's histogram_quantile gives it.
@@ -75,11 +75,8 @@ func (p Point) with(next Point) Point {
 	joined := Point{Start: p.Start, End: next.End, Share: p.Share.with(next.Share), Metrics: map[string]Reading{}}
 	for name, later := range next.Metrics {
 		earlier := p.Metrics[name]
-		if later.Effect == nil {
-			later.Effect = earlier.Effect
-		}
 		joined.Metrics[name] = Reading{
-			earlier.Baseline.with(later.Baseline), earlier.Canary.with(later.Canary), later.Effect,
+			earlier.with(later.Pair), cmp.Or(later.Effect, earlier.Effect),
 			earlier.Mean.with(later.Mean), earlier.Linear.with(later.Linear),
 		}
 	}
@@ -110,7 +107,8 @@ func (t *trace) add(o judge.Observation, verdict []judge.Evidence) {
 	point := Point{Start: o.Start, End: o.End, Share: share(t.metrics, o), Metrics: make(map[string]Reading, len(t.metrics))}
 	for _, m := range t.metrics {
 		samples := o.Metrics[m.Name]
-		reading := Reading{Baseline: measure(m, samples.Bounds, samples.Baseline), Canary: measure(m, samples.Bounds, samples.Canary)}
+		values := Pair{measure(m, samples.Bounds, samples.Baseline), measure(m, samples.Bounds, samples.Canary)}
+		reading := Reading{Pair: values}
 		if m.Kind == judge.Latency {
 			reading.Mean, reading.Linear = latencyAlso(m, samples)
 		}

@@ -42,55 +42,43 @@ type Line struct {
 // Write adds a line to a recording.
 func Write(w io.Writer, line Line) error { return json.NewEncoder(w).Encode(line) }
 
-// Reader reads a recording strictly, in constant memory. It never waits for more than the next line.
-type Reader struct {
-	scanner *bufio.Scanner
-	number  int
-	run     string
-	end     time.Time
-}
-
-// NewReader reads a recording from UTF-8 text.
-func NewReader(r io.Reader) *Reader {
+// Read hands visit each line of a recording in UTF-8, with its number from 1. It is strict, takes constant memory, and
+// never waits for more than the next line. Its own errors name the line.
+func Read(r io.Reader, visit func(number int, line Line) error) error {
 	scanner := bufio.NewScanner(r)
 	scanner.Buffer(make([]byte, 64<<10), maxLineBytes)
-	return &Reader{scanner: scanner}
-}
-
-// Number is that of the line last read, from 1.
-func (r *Reader) Number() int { return r.number }
-
-// Next returns the next interval, or io.EOF. Its other errors name the line.
-func (r *Reader) Next() (Line, error) {
-	for r.scanner.Scan() {
-		r.number++
+	var previous Line
+	number := 1
+	for ; scanner.Scan(); number++ {
 		// Files joined with cat keep each one's byte order mark.
-		text := bytes.TrimSpace(bytes.TrimPrefix(r.scanner.Bytes(), []byte("\ufeff")))
+		text := bytes.TrimSpace(bytes.TrimPrefix(scanner.Bytes(), []byte("\ufeff")))
 		if len(text) == 0 {
 			continue
 		}
 		if len(text) > maxEntries && entries(text) > maxEntries {
-			return Line{}, fmt.Errorf("line %d: more than the limit of %d metrics, bounds and samples",
-				r.number, maxEntries)
+			return fmt.Errorf("line %d: more than the limit of %d metrics, bounds and samples", number, maxEntries)
 		}
 		line, err := decode(text)
 		if err == nil {
-			err = r.follow(line)
-		} else if cut := r.scanner.Err(); cut != nil {
+			err = checkOrder(previous, line)
+		} else if cut := scanner.Err(); cut != nil {
 			err = cut // the scanner hands out what it had read before the fault
 		}
 		if err != nil {
-			return Line{}, fmt.Errorf("line %d: %w", r.number, err)
+			return fmt.Errorf("line %d: %w", number, err)
 		}
-		return line, nil
+		if err := visit(number, line); err != nil {
+			return err
+		}
+		previous.Run, previous.End = line.Run, line.End
 	}
-	switch err := r.scanner.Err(); {
+	switch err := scanner.Err(); {
 	case errors.Is(err, bufio.ErrTooLong):
-		return Line{}, fmt.Errorf("line %d: longer than the limit of %d MiB", r.number+1, maxLineBytes>>20)
+		return fmt.Errorf("line %d: longer than the limit of %d MiB", number, maxLineBytes>>20)
 	case err != nil:
-		return Line{}, fmt.Errorf("line %d: %w", r.number+1, err)
+		return fmt.Errorf("line %d: %w", number, err)
 	}
-	return Line{}, io.EOF
+	return nil
 }
 
 // entries counts the members of a line's lists and objects, but for what is inside a sample.
@@ -109,13 +97,12 @@ func entries(text []byte) (count int) {
 	return count
 }
 
-// follow keeps a request from being counted twice.
-func (r *Reader) follow(line Line) error {
-	if line.Run == r.run && line.Start.Before(r.end) {
+// checkOrder keeps a request from being counted twice.
+func checkOrder(previous, line Line) error {
+	if line.Run == previous.Run && line.Start.Before(previous.End) {
 		return fmt.Errorf("start: %s is before the previous line's end, %s; intervals must be in order and must "+
-			"not overlap", line.Start.Format(time.RFC3339Nano), r.end.Format(time.RFC3339Nano))
+			"not overlap", line.Start.Format(time.RFC3339Nano), previous.End.Format(time.RFC3339Nano))
 	}
-	r.run, r.end = line.Run, line.End
 	return nil
 }
 

@@ -2,8 +2,6 @@ package recording
 
 import (
 	"bytes"
-	"errors"
-	"io"
 	"strings"
 	"testing"
 
@@ -23,15 +21,11 @@ const (
 
 func readAll(text string) ([]Line, error) {
 	var lines []Line
-	for reader := NewReader(textfile.New("", strings.NewReader(text))); ; {
-		line, err := reader.Next()
-		if errors.Is(err, io.EOF) {
-			return lines, nil
-		} else if err != nil {
-			return lines, err
-		}
+	err := Read(textfile.New("", strings.NewReader(text)), func(_ int, line Line) error {
 		lines = append(lines, line)
-	}
+		return nil
+	})
+	return lines, err
 }
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
