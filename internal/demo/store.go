@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/prometheus/model/textparse"
 	"github.com/prometheus/prometheus/promql"
 	"github.com/prometheus/prometheus/tsdb"
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 // store is Prometheus's own database and query engine, in a temporary folder.
@@ -49,36 +50,27 @@ func (s *store) Close() error {
 
 // await returns when a query has a result.
 func (s *store) await(ctx context.Context, promQL string) error {
-	for tick := time.Tick(100 * time.Millisecond); ; {
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-tick:
-		}
+	err := wait.PollUntilContextCancel(ctx, 100*time.Millisecond, false, func(ctx context.Context) (bool, error) {
 		query, err := s.engine.NewInstantQuery(ctx, s.db, nil, promQL, time.Now())
 		if err != nil {
-			return err
+			return false, err
 		}
+		defer query.Close()
 		result, err := query.Exec(ctx).Vector()
-		query.Close()
-		if err != nil || len(result) > 0 {
-			return cmp.Or(context.Cause(ctx), err)
-		}
-	}
+		return len(result) > 0, err
+	})
+	return cmp.Or(context.Cause(ctx), err)
 }
 
 // scrapeEvery scrapes a target until the context ends or a scrape fails.
 func (s *store) scrapeEvery(ctx context.Context, url string, interval time.Duration) error {
-	for tick := time.Tick(interval); ; {
-		if err := s.scrape(ctx, url, time.Now()); err != nil && ctx.Err() == nil {
-			return fmt.Errorf("scraping %s: %w", url, err)
-		}
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-tick:
-		}
+	err := wait.PollUntilContextCancel(ctx, interval, true, func(ctx context.Context) (bool, error) {
+		return false, s.scrape(ctx, url, time.Now())
+	})
+	if ctx.Err() != nil {
+		return nil
 	}
+	return fmt.Errorf("scraping %s: %w", url, err)
 }
 
 func (s *store) scrape(ctx context.Context, url string, at time.Time) error {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/yaml"
 
 	"github.com/gavel-judge/gavel/experiments/spec"
@@ -52,7 +53,10 @@ type world struct {
 	meanwhile func()
 }
 
-type worldClock struct{ *world }
+type worldClock struct {
+	clock.Clock
+	*world
+}
 
 func (c worldClock) Now() time.Time                  { return c.Service.Now.Add(5*time.Second + c.waited) }
 func (c worldClock) Since(t time.Time) time.Duration { return c.Now().Sub(t) }
@@ -79,7 +83,7 @@ func (w *world) restart(prometheusURL string) {
 	}
 	w.server = &serve.Server{
 		Adviser: &advice.Adviser{
-			Provider: provider, Clock: worldClock{w}, After: worldClock{w}.After, MaxSpan: 4 * time.Hour,
+			Provider: provider, Clock: worldClock{world: w}, MaxSpan: 4 * time.Hour,
 		},
 		Rules: map[string]*spec.Rules{}, Token: token, Log: logr.Discard(),
 	}

@@ -60,7 +60,7 @@ func TestAPassWaitsForTheNextScrapeOfTheWeight(t *testing.T) {
 				if f.waited != untilScrape {
 					return
 				}
-				sample := prometheustest.Point{Time: worldClock{f.world}.Now(), Value: c.scraped}
+				sample := prometheustest.Point{Time: worldClock{world: f.world}.Now(), Value: c.scraped}
 				series := prometheustest.Series{
 					Name: "flagger_canary_weight", Labels: f.gaugeLabels(), Points: []prometheustest.Point{sample},
 				}

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
 )
 
 // Workload describes the pods of one version. They have the labels app and version.
@@ -115,26 +117,17 @@ func (p *Pod) Address() string {
 	return p.address
 }
 
-// endpoints returns the pods behind a Service that have all of the labels.
-func (m *Mesh) endpoints(service string, labels map[string]string) []*Pod {
+// endpoints returns the pods behind a Service that the selector matches.
+func (m *Mesh) endpoints(service string, selector labels.ValidatedSetSelector) []*Pod {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	var pods []*Pod
 	for _, d := range m.deployments {
-		if slices.Contains(*d.services.Load(), service) && d.hasLabels(labels) {
+		if slices.Contains(*d.services.Load(), service) && selector.Matches(labels.Set(d.identity.labels)) {
 			pods = append(pods, d.pods...)
 		}
 	}
 	return pods
-}
-
-func (d *Deployment) hasLabels(labels map[string]string) bool {
-	for name, value := range labels {
-		if value != d.identity.labels[name] {
-			return false
-		}
-	}
-	return true
 }
 
 // serve is the pod's sidecar, in front of its model.

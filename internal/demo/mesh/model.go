@@ -1,6 +1,7 @@
 package mesh
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"net/http"
@@ -79,10 +80,7 @@ func (p *Pod) predict(w http.ResponseWriter, r *http.Request) int {
 	}
 	w.Header().Set(VersionHeader, version)
 	if p.fails(b, r.URL.Path) {
-		code := b.ErrorCode
-		if code == 0 {
-			code = http.StatusInternalServerError
-		}
+		code := cmp.Or(b.ErrorCode, http.StatusInternalServerError)
 		http.Error(w, http.StatusText(code), code)
 		return code
 	}

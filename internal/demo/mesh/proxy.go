@@ -15,6 +15,7 @@ import (
 	"time"
 
 	istio "istio.io/api/networking/v1alpha3"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/gavel-judge/gavel/routing"
 )
@@ -61,16 +62,9 @@ func (m *Mesh) StartProxy(ctx context.Context, c Caller) (string, error) {
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	m.onClose(cancel)
-	go func() {
-		for tick := time.Tick(refresh); ; {
-			select {
-			case <-ctx.Done():
-				return
-			case <-tick:
-				_ = p.update(ctx) // Envoy too keeps its last routes while it can get no new ones.
-			}
-		}
-	}()
+	go wait.NonSlidingUntilWithContext(ctx, func(ctx context.Context) {
+		_ = p.update(ctx) // Envoy too keeps its last routes while it can get no new ones.
+	}, refresh)
 	return "http://" + address, nil
 }
 

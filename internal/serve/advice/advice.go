@@ -75,11 +75,9 @@ func (a Answer) held(format string, args ...any) Answer {
 // Adviser answers questions. It is safe for concurrent use.
 type Adviser struct {
 	Provider providers.Provider
-	Clock    clock.PassiveClock
+	Clock    clock.Clock
 	// MaxSpan is how far back it reads at most.
 	MaxSpan time.Duration
-	// After is time.After, unless it is set to go with Clock.
-	After func(time.Duration) <-chan time.Time
 
 	setUp  sync.Once
 	cache  *cache

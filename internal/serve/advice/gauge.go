@@ -87,12 +87,8 @@ func (a *Adviser) Confirm(ctx context.Context, q Question, pass Answer, asked ti
 }
 
 func (a *Adviser) sleep(ctx context.Context, d time.Duration) error {
-	after := a.After
-	if after == nil {
-		after = time.After
-	}
 	select {
-	case <-after(d):
+	case <-a.Clock.After(d):
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/stat"
+	"k8s.io/utils/ptr"
 
 	"github.com/gavel-judge/gavel/stats"
 )
@@ -62,7 +63,7 @@ func (o *options) prepare(raw []number) []float64 {
 		return values
 	}
 	first, third := percentile(values, 0.25), percentile(values, 0.75)
-	reach := valueOr(o.Outliers.Factor, 3) * (third - first)
+	reach := ptr.Deref(o.Outliers.Factor, 3) * (third - first)
 	lower, upper := min(percentile(values, 0.01), first-reach), max(percentile(values, 0.99), third+reach)
 	return slices.DeleteFunc(values, func(value float64) bool { return value < lower || value > upper })
 }
@@ -105,8 +106,8 @@ func (o *options) compare(r *metricResult, control, experiment []float64) {
 		size, none = test.Superiority(), 0.5
 	}
 	// Written so that a size of NaN passes every gate.
-	atLeast := func(gate *float64) bool { return !(size < valueOr(gate, none)) }
-	atMost := func(gate *float64) bool { return !(size > valueOr(gate, none)) }
+	atLeast := func(gate *float64) bool { return !(size < ptr.Deref(gate, none)) }
+	atMost := func(gate *float64) bool { return !(size > ptr.Deref(gate, none)) }
 
 	shift := test.Shift(confidence)
 	switch room := band * math.Abs(shift.Estimate); {
