@@ -100,11 +100,7 @@ func (p *releaseProgress) show(s steering.Standing) error {
 		}
 		p.run = run
 	}
-	unattended := statusview.AutoUnattendedSince(p.auto.Latest, time.Now())
-	if p.run != nil {
-		unattended = cmp.Or(unattended, statusview.UnattendedSince(p.run.Latest, time.Now()))
-	}
-	p.watchman.note(unattended)
+	p.watchman.note(statusview.AutoUnattendedSince(p.auto.Latest, cmp.Or(p.run, &steering.Follower{}).Latest, time.Now()))
 	before := p.shown
 	p.shown = autoStatusOf(p.auto.Latest, p.run)
 	switch p.shown.Release = &s; {

@@ -32,7 +32,7 @@ type versionView struct {
 	Facts         []fact
 	// Run is its latest Experiment, if that is still there.
 	Run     *releaseView
-	Changes []changeView
+	Changes []v1alpha1.TemplateChange
 }
 
 type releaseView struct {
@@ -57,10 +57,9 @@ func autoViewOf(auto *v1alpha1.AutoPromotion, experiments []v1alpha1.Experiment,
 	v.headline = headline{
 		Kind: steering.AutoPromotion, Namespace: auto.Namespace, Name: auto.Name,
 		State:      statusview.AutoStateOf(auto, latest, from.now),
-		Unattended: statusview.AutoUnattendedSince(auto, from.now),
+		Unattended: statusview.AutoUnattendedSince(auto, latest, from.now),
 	}
 	if v.Sentence, v.Next = autoSentences(auto, runs, from); latest != nil {
-		v.Unattended = cmp.Or(v.Unattended, statusview.UnattendedSince(latest, from.now))
 		v.Deadline = statusview.DeadlineOf(latest, v.Releases[0].State)
 	}
 	if from.steers() {
@@ -143,7 +142,7 @@ func (v *autoView) version(s *v1alpha1.AutoPromotionStatus, version string) *ver
 		view.Run = &v.Releases[i]
 	}
 	if w := s.Workload; w != nil && w.Version == version {
-		view.Note, view.Changes = statusview.TemplateState(w), changesOf(w.Changes)
+		view.Note, view.Changes = statusview.TemplateState(w), w.Changes
 	}
 	return view
 }

@@ -19,7 +19,7 @@ import (
 type experimentView struct {
 	headline
 	Facts    []fact
-	Changes  []changeView
+	Changes  []v1alpha1.TemplateChange
 	Missing  string
 	Steps    []stepView
 	Chart    *chart
@@ -36,7 +36,7 @@ type stepView struct {
 
 func viewOf(e *v1alpha1.Experiment, h evidence.History, from viewpoint) *experimentView {
 	v := &experimentView{headline: headlineOf(e, from), Timeline: timelineOf(e.Status.Timeline, commandline.TargetOf(e, from.flags...))}
-	v.Changes = changesOf(cmp.Or(e.Spec.Release, &v1alpha1.Release{}).Changes)
+	v.Changes = cmp.Or(e.Spec.Release, &v1alpha1.Release{}).Changes
 	e = e.AsJudged()
 	s := &e.Status
 	v.Steps, v.Facts = stepsOf(e, v.State), factsOf(e, v.State, from)
@@ -44,13 +44,16 @@ func viewOf(e *v1alpha1.Experiment, h evidence.History, from viewpoint) *experim
 	if started {
 		v.Chart, v.Missing = trafficChart(p, s.Run.Shifts, h.Points), h.Missing
 	}
-	for _, m := range s.Metrics {
-		v.Metrics = append(v.Metrics, metricOf(m, e, v.State, p, h))
-	}
 	// What failed comes first, and the rest keep the spec's order.
-	slices.SortStableFunc(v.Metrics, func(a, b metricView) int {
-		return cmp.Compare(rank(a.Verdict.Tone == statusview.Bad), rank(b.Verdict.Tone == statusview.Bad))
-	})
+	var rest []metricView
+	for _, m := range s.Metrics {
+		if view := metricOf(m, e, v.State, p, h); view.Verdict.Tone == statusview.Bad {
+			v.Metrics = append(v.Metrics, view)
+		} else {
+			rest = append(rest, view)
+		}
+	}
+	v.Metrics = append(v.Metrics, rest...)
 	return v
 }
 
@@ -102,14 +105,6 @@ func factsOf(e *v1alpha1.Experiment, state statusview.State, from viewpoint) []f
 		facts = append(facts, fact{Label: "Status written", Time: s.Heartbeat.Time.Time})
 	}
 	return append(facts, identityFacts(s.About)...)
-}
-
-// rank sorts true before false.
-func rank(first bool) int {
-	if first {
-		return 0
-	}
-	return 1
 }
 
 func stepsOf(e *v1alpha1.Experiment, state statusview.State) []stepView {

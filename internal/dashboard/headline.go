@@ -10,7 +10,6 @@ import (
 	"github.com/gavel-judge/gavel/experiments/commandline"
 	"github.com/gavel-judge/gavel/internal/steering"
 	"github.com/gavel-judge/gavel/internal/steering/statusview"
-	"github.com/gavel-judge/gavel/judge"
 )
 
 const (
@@ -57,7 +56,7 @@ func (h *headline) note(caveats []string, findings []v1alpha1.Finding) {
 		h.Notices = append(h.Notices, notice{badge{"Note", statusview.Warn}, capitalised(caveat) + "."})
 	}
 	for _, f := range findings {
-		h.Notices = append(h.Notices, notice{badge{f.Code, badgeOf(f.Severity).Tone}, f.Message})
+		h.Notices = append(h.Notices, notice{badge{f.Code, statusview.ToneOf(f.Severity)}, f.Message})
 	}
 }
 
@@ -76,15 +75,6 @@ func liveFacts(s *v1alpha1.ExperimentStatus, state statusview.State) []fact {
 		facts = append(facts, fact{Label: "Pods", Value: pods})
 	}
 	return facts
-}
-
-type changeView struct{ Field, Change string }
-
-func changesOf(changes []v1alpha1.TemplateChange) (views []changeView) {
-	for _, c := range changes {
-		views = append(views, changeView{c.Field, statusview.ChangeOf(c)})
-	}
-	return views
 }
 
 // aboutOf is never nil.
@@ -122,17 +112,10 @@ type notice struct {
 
 // badgeOf takes a verdict, a severity or an outcome.
 func badgeOf(word string) badge {
-	switch word {
-	case string(v1alpha1.Promoted), string(judge.Pass):
-		return badge{word, statusview.Good}
-	case string(v1alpha1.RolledBack):
+	if word == string(v1alpha1.RolledBack) {
 		return badge{"Rolled back", statusview.Bad}
-	case string(v1alpha1.Failed), v1alpha1.OutcomeGateFailed, string(judge.Fail), string(v1alpha1.SeverityError):
-		return badge{word, statusview.Bad}
-	case string(judge.Suspect), string(v1alpha1.SeverityWarning):
-		return badge{word, statusview.Warn}
 	}
-	return badge{word, statusview.Idle}
+	return badge{word, statusview.ToneOf(word)}
 }
 
 // capitalised is for Gavel's own clauses, which start with an ASCII letter.

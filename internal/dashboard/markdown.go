@@ -6,10 +6,12 @@ import (
 	"text/template"
 
 	"github.com/gavel-judge/gavel/internal/formats/printable"
+	"github.com/gavel-judge/gavel/internal/steering/statusview"
 )
 
 var markdown = template.Must(template.New("report.md").
-	Funcs(template.FuncMap{"text": markdownText, "when": when, "code": markdownCode}).ParseFS(files, "templates/report.md"))
+	Funcs(template.FuncMap{"text": markdownText, "when": when, "code": markdownCode, "change": statusview.ChangeOf}).
+	ParseFS(files, "templates/report.md"))
 
 // markdownEscapes keeps text from becoming markup. A word joiner breaks what GitHub and GitLab
 // would turn into a mention, a reference or a link even when it is escaped.

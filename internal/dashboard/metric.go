@@ -26,15 +26,10 @@ type metricView struct {
 	Gauge    *gauge
 	Charts   []*chart
 	Bars     []bar
-	Segments []segmentView
+	Segments []v1alpha1.SegmentStatus
 	// Culprit names a segment that has failed, which the total's figures may not show.
 	Culprit   string
 	Selection providers.Selection
-}
-
-type segmentView struct {
-	Name, Sentence string
-	Verdict        badge
 }
 
 func metricOf(m v1alpha1.MetricStatus, e *v1alpha1.Experiment, state statusview.State, p period, h evidence.History) metricView {
@@ -64,9 +59,9 @@ func metricOf(m v1alpha1.MetricStatus, e *v1alpha1.Experiment, state statusview.
 	charts := []*chart{valuesChart(p, m, h.Points), effectChart(p, m, h.Points)}
 	v.Charts = slices.DeleteFunc(charts, func(c *chart) bool { return c == nil })
 	for _, s := range m.Segments {
-		segment := segmentView{cmp.Or(s.Name, "all others"), s.Message, badgeOf(s.Verdict)}
-		if v.Segments = append(v.Segments, segment); s.Verdict == string(judge.Fail) {
-			v.Culprit = cmp.Or(v.Culprit, segment.Name)
+		s.Name = cmp.Or(s.Name, "all others")
+		if v.Segments = append(v.Segments, s); s.Verdict == string(judge.Fail) {
+			v.Culprit = cmp.Or(v.Culprit, s.Name)
 		}
 	}
 	return v

@@ -23,7 +23,9 @@ var files embed.FS
 var stylesheet string
 
 var pages = template.Must(template.New("").Funcs(template.FuncMap{
-	"badgeOf": func(s v1alpha1.Severity) badge { return badgeOf(string(s)) },
+	"tone":    func(s v1alpha1.Severity) statusview.Tone { return statusview.ToneOf(string(s)) },
+	"badgeOf": badgeOf,
+	"change":  statusview.ChangeOf,
 	"pieces":  pieces,
 	"words":   func(line string) []string { return strings.Split(line, " ") },
 	"when":    when,

@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"cmp"
 	"net/url"
 	"strings"
 	"time"
@@ -79,12 +80,7 @@ func lastChange(e *v1alpha1.Experiment) time.Time {
 }
 
 // likeliest is the first action's command, if there is one.
-func likeliest(actions []statusview.Action) string {
-	if len(actions) == 0 {
-		return ""
-	}
-	return actions[0].Command
-}
+func likeliest(actions []statusview.Action) string { return cmp.Or(actions...).Command }
 
 // autoRow takes the runs with the latest first.
 func autoRow(auto *v1alpha1.AutoPromotion, runs []*v1alpha1.Experiment, from viewpoint) row {
@@ -93,7 +89,7 @@ func autoRow(auto *v1alpha1.AutoPromotion, runs []*v1alpha1.Experiment, from vie
 		Kind: steering.AutoPromotion, Namespace: auto.Namespace, Name: auto.Name,
 		State: statusview.AutoStateOf(auto, latest, from.now), From: s.Serving, To: pendingVersion(s),
 		order:      auto.CreationTimestamp.Time,
-		unattended: !statusview.AutoUnattendedSince(auto, from.now).IsZero(),
+		unattended: !statusview.AutoUnattendedSince(auto, nil, from.now).IsZero(),
 	}
 	if ready := meta.FindStatusCondition(s.Conditions, v1alpha1.ConditionReady); ready != nil {
 		r.order = ready.LastTransitionTime.Time

@@ -23,7 +23,7 @@ func PrintAuto(
 	}}
 	row := func(label, value string) {
 		for _, text := range wrap(printable.Line(value), width-labelWidth) {
-			rows, label = append(rows, line{{fit(label, labelWidth), faint}, {text, normal}}), ""
+			rows, label = append(rows, labelled(label, text)), ""
 		}
 	}
 	var findings []v1alpha1.Finding
@@ -49,12 +49,11 @@ func PrintAuto(
 	var b strings.Builder
 	message := commandline.Target{Namespace: auto.Namespace, Name: auto.Name, Flags: flags}.Complete(images.Explain(status.Message))
 	v.writeLines(&b, append(rows, sentences(message, findings, width)...))
-	unattended := AutoUnattendedSince(auto, now)
 	if latest != nil {
 		b.WriteString("\n")
 		v.writeWhole(&b, latest, now)
-		unattended = cmp.Or(unattended, UnattendedSince(latest, now))
 	}
+	unattended := AutoUnattendedSince(auto, latest, now)
 	v.writeLines(&b, advice(state, unattended, AutoActions(auto, latest, state, flags...), width))
 	_, err := io.WriteString(out, b.String())
 	return err

@@ -32,15 +32,15 @@ func panel(exp *v1alpha1.Experiment, width int, now time.Time, flags ...string) 
 	baseline, canary := exp.Versions()
 	if images := ImagesOf(nil, exp); len(images[canary]) > 0 {
 		text := strings.TrimSuffix(images.Short(canary)+", in place of "+images.Short(baseline), ", in place of ")
-		rows = append(rows, line{{fit("images", labelWidth), faint}, {printable.Line(text), normal}})
+		rows = append(rows, labelled("images", text))
 	}
 	rows = append(rows, stepRows(exp, width)...)
 	rows = append(rows, trafficRow(TrafficOf(&status, state)))
 	if pods := Pods(status); pods != "" {
-		rows = append(rows, line{{fit("pods", labelWidth), faint}, {pods, normal}})
+		rows = append(rows, labelled("pods", pods))
 	}
 	for _, label := range Identity(status.About) {
-		rows = append(rows, line{{fit(strings.ToLower(strings.TrimPrefix(label.Name, "App ")), labelWidth), faint}, {printable.Line(label.Value), normal}})
+		rows = append(rows, labelled(strings.ToLower(strings.TrimPrefix(label.Name, "App ")), label.Value))
 	}
 	if len(status.Metrics) > 0 {
 		rows = append(rows, nil)
@@ -58,6 +58,10 @@ func panel(exp *v1alpha1.Experiment, width int, now time.Time, flags ...string) 
 		rows[i] = rows[i].clip(width)
 	}
 	return rows
+}
+
+func labelled(label, text string) line {
+	return line{{fit(label, labelWidth), faint}, {printable.Line(text), normal}}
 }
 
 func paragraph(text string, s style, width int) (rows []line) {
@@ -113,18 +117,6 @@ func title(exp *v1alpha1.Experiment, state State) line {
 		l = append(l, span{printable.Line(fmt.Sprintf("  canary %s against baseline %s", canary, baseline)), faint})
 	}
 	return l
-}
-
-func styleOf(verdict string) style {
-	switch judge.Outcome(verdict) {
-	case judge.Pass:
-		return green
-	case judge.Fail:
-		return red
-	case judge.Suspect:
-		return yellow
-	}
-	return normal
 }
 
 func stepRows(exp *v1alpha1.Experiment, width int) []line {
@@ -199,18 +191,6 @@ func PassNote(exp *v1alpha1.Experiment, state State) string {
 	return "for " + StepName(plan[step])
 }
 
-// segments gives a row to each that the status lists.
-func segments(m v1alpha1.MetricStatus, width int) (rows []line) {
-	for _, s := range m.Segments {
-		style := faint
-		if s.Verdict != string(judge.Undecided) {
-			style = styleOf(s.Verdict)
-		}
-		rows = append(rows, line{{"  " + printable.Line(s.Message), style}}.clip(width))
-	}
-	return rows
-}
-
 // metrics gives each metric two rows: its values and the drawn interval, and then the same in figures.
 func metrics(all []v1alpha1.MetricStatus, passNote string, width int) []line {
 	names, figures := labelWidth, figuresWidth
@@ -236,12 +216,14 @@ func metrics(all []v1alpha1.MetricStatus, passNote string, width int) []line {
 		named := fit(printable.Line(m.Name), names-1) + " " + fit(values, figures)
 		drawn := a.interval(m) + "  " + printable.Line(m.Verdict)
 		rows = append(rows,
-			line{{named, normal}, {drawn, styleOf(m.Verdict)}},
+			line{{named, normal}, {drawn, toneStyles[ToneOf(m.Verdict)]}},
 			line{{fit("", names) + fit(detail, figures) + legend, faint}})
 		if m.ByMean {
 			rows = append(rows, line{{fit("", names) + "these figures are means", faint}})
 		}
-		rows = append(rows, segments(m, width)...)
+		for _, s := range m.Segments {
+			rows = append(rows, line{{"  " + printable.Line(s.Message), cmp.Or(toneStyles[ToneOf(s.Verdict)], faint)}})
+		}
 	}
 	if slices.ContainsFunc(all, ShowsQuantile) {
 		rows = append(rows, paragraph(QuantileNote, faint, width)...)

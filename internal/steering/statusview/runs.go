@@ -35,9 +35,4 @@ func LatestRuns(experiments []v1alpha1.Experiment) map[types.NamespacedName][]*v
 }
 
 // Latest is the first of such runs, or nil.
-func Latest(runs []*v1alpha1.Experiment) *v1alpha1.Experiment {
-	if len(runs) == 0 {
-		return nil
-	}
-	return runs[0]
-}
+func Latest(runs []*v1alpha1.Experiment) *v1alpha1.Experiment { return cmp.Or(runs...) }

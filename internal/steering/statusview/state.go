@@ -34,6 +34,20 @@ const (
 	Idle    Tone = "idle"
 )
 
+// ToneOf takes a verdict, a severity or an outcome.
+func ToneOf(word string) Tone {
+	switch word {
+	case string(v1alpha1.Promoted), string(judge.Pass):
+		return Good
+	case string(v1alpha1.RolledBack), string(v1alpha1.Failed), v1alpha1.OutcomeGateFailed,
+		string(judge.Fail), string(v1alpha1.SeverityError):
+		return Bad
+	case string(judge.Suspect), string(v1alpha1.SeverityWarning):
+		return Warn
+	}
+	return Idle
+}
+
 // Group sorts states by what they ask of a person.
 type Group string
 
@@ -188,7 +202,7 @@ func warnedAtThisStep(timeline []v1alpha1.Event) bool {
 // AutoStateOf gives an AutoPromotion's state, which is never better than that of its latest Experiment. That may be nil.
 func AutoStateOf(auto *v1alpha1.AutoPromotion, latest *v1alpha1.Experiment, now time.Time) State {
 	own := autoState(auto)
-	if !AutoUnattendedSince(auto, now).IsZero() {
+	if !AutoUnattendedSince(auto, nil, now).IsZero() {
 		own = Unattended
 	}
 	if latest == nil {

@@ -39,14 +39,11 @@ func (l line) render(colour bool) string {
 	return strings.TrimRight(b.String(), " ")
 }
 
-func (l line) columns() int { return columns(l.joined()) }
-
-func (l line) joined() string {
-	var b strings.Builder
+func (l line) columns() (n int) {
 	for _, s := range l {
-		b.WriteString(s.text)
+		n += columns(s.text)
 	}
-	return b.String()
+	return n
 }
 
 // clip cuts the line to a width, so that a terminal never wraps it.

@@ -23,8 +23,8 @@ func UnattendedSince(e *v1alpha1.Experiment, now time.Time) time.Time {
 	return firstMissed(append(due, answersDue(e.Unanswered, v1alpha1.Verbs()...)...), now)
 }
 
-// AutoUnattendedSince is the same for an AutoPromotion.
-func AutoUnattendedSince(auto *v1alpha1.AutoPromotion, now time.Time) time.Time {
+// AutoUnattendedSince is the same for an AutoPromotion, or else for its latest Experiment, which may be nil.
+func AutoUnattendedSince(auto *v1alpha1.AutoPromotion, latest *v1alpha1.Experiment, now time.Time) time.Time {
 	due := answersDue(auto.Unanswered, v1alpha1.Promote, v1alpha1.Rollback)
 	if next := auto.Status.NextScheduleTime; next != nil {
 		due = append(due, next.Add(answerWithin))
@@ -32,7 +32,10 @@ func AutoUnattendedSince(auto *v1alpha1.AutoPromotion, now time.Time) time.Time 
 	if auto.Status.ObservedGeneration <= 0 && !auto.CreationTimestamp.IsZero() {
 		due = append(due, auto.CreationTimestamp.Add(answerWithin))
 	}
-	return firstMissed(due, now)
+	if own := firstMissed(due, now); !own.IsZero() || latest == nil {
+		return own
+	}
+	return UnattendedSince(latest, now)
 }
 
 func answersDue(unanswered func(v1alpha1.Verb) (v1alpha1.Command, bool), verbs ...v1alpha1.Verb) (due []time.Time) {

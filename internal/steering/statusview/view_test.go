@@ -181,7 +181,7 @@ func TestNoRowIsWiderThanTheWindow(t *testing.T) {
 	for width := 1; width < 140; width++ {
 		for _, row := range panel(exp, width, time.Time{}) {
 			if row.columns() > width {
-				t.Fatalf("width %d: %q", width, row.joined())
+				t.Fatalf("width %d: %q", width, row.render(false))
 			}
 		}
 	}
