@@ -20,11 +20,12 @@ func (g *globals) completeExperiment(cmd *cobra.Command, args []string, typed st
 	ctx, cancel := context.WithTimeout(cmd.Context(), 5*time.Second)
 	defer cancel()
 	all, _ := steering.List(ctx, c, namespace)
-	var names []cobra.Completion
-	for name, state := range all.States() {
+	var offers []cobra.Completion
+	names, states := all.States()
+	for i, name := range names {
 		if strings.HasPrefix(name, typed) {
-			names = append(names, cobra.CompletionWithDesc(name, state))
+			offers = append(offers, cobra.CompletionWithDesc(name, states[i]))
 		}
 	}
-	return names, cobra.ShellCompDirectiveNoFileComp
+	return offers, cobra.ShellCompDirectiveNoFileComp
 }

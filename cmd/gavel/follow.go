@@ -39,13 +39,13 @@ func (g *globals) find(cmd *cobra.Command, text string) (named, error) {
 	if err != nil {
 		return named{}, err
 	}
-	switch found, err := steering.Find(cmd.Context(), c, kind, client.ObjectKey{Namespace: namespace, Name: name}); {
+	switch e, auto, err := steering.Find(cmd.Context(), c, kind, client.ObjectKey{Namespace: namespace, Name: name}); {
 	case err != nil:
 		return named{}, err
-	case found.Experiment != nil:
-		return named{experiment: following(cmd, c, found.Experiment)}, nil
+	case e != nil:
+		return named{experiment: following(cmd, c, e)}, nil
 	default:
-		return named{auto: following(cmd, c, found.AutoPromotion)}, nil
+		return named{auto: following(cmd, c, auto)}, nil
 	}
 }
 
@@ -56,7 +56,7 @@ func following[T steering.Steered](cmd *cobra.Command, c client.WithWatch, objec
 }
 
 // runOf reads one of an AutoPromotion's Experiments. It is nil if there is none of that name, or no name.
-func runOf(cmd *cobra.Command, auto *steering.AutoFollower, name string) (*steering.Follower, error) {
+func runOf(cmd *cobra.Command, auto *steering.AutoFollower, name string) (*v1alpha1.Experiment, error) {
 	if name == "" {
 		return nil, nil
 	}
@@ -65,7 +65,7 @@ func runOf(cmd *cobra.Command, auto *steering.AutoFollower, name string) (*steer
 	if err != nil || e.Labels[v1alpha1.AutoPromotionLabel] != auto.Latest.Name {
 		return nil, client.IgnoreNotFound(err)
 	}
-	return following(cmd, auto.Client, e), nil
+	return e, nil
 }
 
 // latestRun names the Experiment that an AutoPromotion runs, or else the one that it ran last.
@@ -79,11 +79,13 @@ func latestRun(auto *v1alpha1.AutoPromotion) string {
 	return fmt.Sprintf("%s-%d", auto.Name, auto.Status.Runs)
 }
 
-// follow reads the named Experiment, or the named AutoPromotion's latest.
-func (g *globals) follow(cmd *cobra.Command, name string) (*steering.Follower, error) {
+// experiment reads the named Experiment, or the named AutoPromotion's latest.
+func (g *globals) experiment(cmd *cobra.Command, name string) (*v1alpha1.Experiment, error) {
 	n, err := g.find(cmd, name)
-	if err != nil || n.auto == nil {
-		return n.experiment, err
+	if err != nil {
+		return nil, err
+	} else if n.auto == nil {
+		return n.experiment.Latest, nil
 	}
 	auto := n.auto.Latest
 	run, err := runOf(cmd, n.auto, latestRun(auto))
@@ -92,8 +94,7 @@ func (g *globals) follow(cmd *cobra.Command, name string) (*steering.Follower, e
 	} else if run == nil {
 		return nil, fmt.Errorf("AutoPromotion %s has no Experiment. %s", auto.Name, auto.Status.Message)
 	}
-	_, canary := run.Latest.Versions()
-	remark(cmd,
-		fmt.Sprintf("the latest Experiment of %s is %s, with the canary %s", auto.Name, run.Latest.Name, canary))
+	_, canary := run.Versions()
+	remark(cmd, fmt.Sprintf("the latest Experiment of %s is %s, with the canary %s", auto.Name, run.Name, canary))
 	return run, nil
 }

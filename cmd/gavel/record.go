@@ -35,11 +35,10 @@ func runRecord(cmd *cobra.Command, g *globals, store *storeFlags, name string) e
 	if err != nil {
 		return err
 	}
-	follower, err := g.follow(cmd, name)
+	experiment, err := g.experiment(cmd, name)
 	if err != nil {
 		return err
 	}
-	experiment := follower.Latest
 	rollout, err := history.Open(provider, experiment)
 	if errors.Is(err, history.ErrNotStarted) && experiment.Status.Message != "" {
 		return fmt.Errorf("%s: %w. %s", name, err, experiment.Status.Message)

@@ -119,13 +119,13 @@ func liveReport(cmd *cobra.Command, g *globals, store *storeFlags, name string, 
 	if extension := strings.ToLower(filepath.Ext(name)); extension == ".yaml" || extension == ".yml" || extension == ".jsonl" {
 		return dashboard.Report{}, errors.New("a report of a replay needs two files: gavel report EXPERIMENT RECORDING")
 	}
-	follower, err := g.follow(cmd, name)
+	e, err := g.experiment(cmd, name)
 	if err != nil {
 		return dashboard.Report{}, err
 	}
 	now := time.Now()
 	report := dashboard.Report{
-		Experiment: follower.Latest, History: evidence.NoStore,
+		Experiment: e, History: evidence.NoStore,
 		Origin: "Report of " + now.UTC().Format("2006-01-02 15:04 UTC"), ReadAt: now, Flags: clusterFlags(cmd),
 	}
 	if context := g.kube.Context(); context != "" {

@@ -43,7 +43,7 @@ type autoStatus struct {
 }
 
 // autoStatusOf takes one of the AutoPromotion's Experiments, or nil.
-func autoStatusOf(auto *v1alpha1.AutoPromotion, run *steering.Follower) autoStatus {
+func autoStatusOf(auto *v1alpha1.AutoPromotion, run *v1alpha1.Experiment) autoStatus {
 	s := autoStatus{
 		Kind: steering.AutoPromotion, Namespace: auto.Namespace, Name: auto.Name,
 		Caveats: steering.AutoCaveats(auto), AutoPromotionStatus: *auto.Status.DeepCopy(),
@@ -52,7 +52,7 @@ func autoStatusOf(auto *v1alpha1.AutoPromotion, run *steering.Follower) autoStat
 		s.Workload.Checkpoint = ""
 	}
 	if run != nil {
-		s.Experiment = new(statusOf(run.Latest))
+		s.Experiment = new(statusOf(run))
 	}
 	return s
 }
@@ -122,17 +122,13 @@ func showAuto(cmd *cobra.Command, g *globals, follower *steering.AutoFollower) e
 	case g.output.JSON:
 		return cli.WriteJSON(cmd.OutOrStdout(), autoStatusOf(auto, run))
 	}
-	var latest *v1alpha1.Experiment
-	if run != nil {
-		latest = run.Latest
-	}
 	var runs v1alpha1.ExperimentList
 	own := client.MatchingLabels{v1alpha1.AutoPromotionLabel: auto.Name}
 	_ = follower.Client.List(cmd.Context(), &runs, client.InNamespace(auto.Namespace), own) // they add only images
 	images := statusview.ImagesOf(auto, statusview.LatestRuns(runs.Items)[client.ObjectKeyFromObject(auto)]...)
-	err = statusview.PrintAuto(cmd.OutOrStdout(), auto, latest, images, time.Now(), clusterFlags(cmd)...)
-	if latest != nil {
-		remark(cmd, steering.Caveats(latest)...)
+	err = statusview.PrintAuto(cmd.OutOrStdout(), auto, run, images, time.Now(), clusterFlags(cmd)...)
+	if run != nil {
+		remark(cmd, steering.Caveats(run)...)
 	}
 	remark(cmd, steering.AutoCaveats(auto)...)
 	return err

@@ -46,8 +46,7 @@ func newSteering(g *globals) []*cobra.Command {
 }
 
 func newVerb(g *globals, verb v1alpha1.Verb, short, more string) *cobra.Command {
-	order := steering.Order{Verb: verb}
-	var canary string
+	s := sender{g: g, order: steering.Order{Verb: verb}}
 	var scope scopeFlags
 	cmd := &cobra.Command{
 		Use:   string(verb) + " NAME",
@@ -64,29 +63,29 @@ func newVerb(g *globals, verb v1alpha1.Verb, short, more string) *cobra.Command 
 		ValidArgsFunction: g.completeExperiment,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			switch {
-			case order.Timeout <= 0:
+			case s.order.Timeout <= 0:
 				return errors.New("--timeout must be positive")
-			case utf8.RuneCountInString(order.Note) > longestNote:
+			case utf8.RuneCountInString(s.order.Note) > longestNote:
 				return fmt.Errorf("--note may have at most %d characters", longestNote)
-			case canary == "" && cmd.Flags().Changed("canary"):
+			case s.canary == "" && cmd.Flags().Changed("canary"):
 				return errors.New("--canary is empty")
 			}
-			if order.Time = time.Now(); scope.given(cmd) {
-				return sender{cmd, g, order, canary}.sendToMany(scope)
+			if s.cmd, s.order.Time = cmd, time.Now(); scope.given(cmd) {
+				return s.sendToMany(scope)
 			}
 			n, err := g.find(cmd, args[0])
 			if err != nil {
 				return err
 			}
-			return sender{cmd, g, order, canary}.send(n)
+			return s.send(n)
 		},
 	}
 	if verb == v1alpha1.Pause || verb == v1alpha1.Resume || verb == v1alpha1.Abort {
 		scope.bind(cmd)
 	}
-	cmd.Flags().StringVarP(&order.Note, "note", "m", "", "words for the timeline and the notifications")
-	cmd.Flags().StringVar(&canary, "canary", "", "act only if this version is the canary")
-	cmd.Flags().DurationVar(&order.Timeout, "timeout", 30*time.Second, "how long to wait for the controller")
+	cmd.Flags().StringVarP(&s.order.Note, "note", "m", "", "words for the timeline and the notifications")
+	cmd.Flags().StringVar(&s.canary, "canary", "", "act only if this version is the canary")
+	cmd.Flags().DurationVar(&s.order.Timeout, "timeout", 30*time.Second, "how long to wait for the controller")
 	return cmd
 }
 
@@ -138,27 +137,19 @@ func (s sender) send(n named) error {
 }
 
 func (s sender) toExperiment(follower *steering.Follower) error {
-	ctx, verb := s.cmd.Context(), s.order.Verb
-	cli.Linger(ctx) // after a signal, the command must still be withdrawn
-	receipt, err := follower.Send(ctx, s.order)
+	cli.Linger(s.cmd.Context()) // after a signal, the command must still be withdrawn
+	receipt, err := follower.Send(s.cmd.Context(), s.order)
 	if err != nil {
-		return fmt.Errorf("cannot %s %s: %w", verb, follower.Latest.Name, err)
+		return fmt.Errorf("cannot %s %s: %w", s.order.Verb, follower.Latest.Name, err)
 	}
-	var caveat string
-	var routeOutcome error
-	if receipt.Fate == steering.Accepted &&
-		(verb == v1alpha1.Abort || verb == v1alpha1.Promote || verb == v1alpha1.Rollback) {
-		timeout := s.order.Timeout
-		if awaitsPods(follower.Latest) && !s.cmd.Flags().Changed("timeout") {
-			timeout = podsTimeout
-		}
-		err := awaitRoute(ctx, follower, timeout)
-		caveat, routeOutcome = effect(verb, follower.Latest, err)
+	caveat, outcome := s.awaitRoute(follower, receipt)
+	return cmp.Or(s.print(answerAbout(follower.Latest), receipt, caveat), outcome)
+}
+
+func answerAbout(e *v1alpha1.Experiment) answer {
+	return answer{
+		Kind: steering.Experiment, Namespace: e.Namespace, Name: e.Name, Phase: e.Status.Phase, Weight: e.Status.Weight,
 	}
-	e := follower.Latest
-	a := answer{Kind: steering.Experiment, Namespace: e.Namespace, Name: e.Name, Phase: e.Status.Phase,
-		Weight: e.Status.Weight}
-	return cmp.Or(s.print(a, receipt, caveat), routeOutcome)
 }
 
 // print completes the answer, and returns the exit status that the receipt calls for.
@@ -198,12 +189,21 @@ func (s sender) interpret(receipt steering.Receipt, a answer) (message string, o
 }
 
 // awaitRoute keeps a command that ends a rollout from returning before the traffic has moved.
-func awaitRoute(ctx context.Context, follower *steering.Follower, timeout time.Duration) error {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+func (s sender) awaitRoute(follower *steering.Follower, receipt steering.Receipt) (caveat string, outcome error) {
+	verb, timeout := s.order.Verb, s.order.Timeout
+	ends := verb == v1alpha1.Abort || verb == v1alpha1.Promote || verb == v1alpha1.Rollback
+	if !ends || receipt.Fate != steering.Accepted {
+		return "", nil
+	}
+	if awaitsPods(follower.Latest) {
+		timeout = s.podsTimeout()
+	}
+	ctx, cancel := context.WithTimeout(s.cmd.Context(), timeout)
 	defer cancel()
-	return follower.Until(ctx, func(e *v1alpha1.Experiment) bool {
+	err := follower.Until(ctx, func(e *v1alpha1.Experiment) bool {
 		return steering.Settled(e) || !e.Status.Phase.Ended() && !awaitsPods(e)
 	})
+	return effect(verb, follower.Latest, err)
 }
 
 // awaitsPods reports whether a person's promotion waits until a release's copy can carry all the traffic.

@@ -13,9 +13,13 @@ import (
 	"github.com/gavel-judge/gavel/internal/steering/statusview"
 )
 
-// podsTimeout is how long a rollback waits for the previous pods unless --timeout says otherwise.
-// It is a Deployment's default progress deadline.
-const podsTimeout = 10 * time.Minute
+// podsTimeout is how long a command waits for pods. Without --timeout it is a Deployment's default progress deadline.
+func (s sender) podsTimeout() time.Duration {
+	if s.cmd.Flags().Changed("timeout") {
+		return s.order.Timeout
+	}
+	return 10 * time.Minute
+}
 
 // viaAuto gives an order to the AutoPromotion's running Experiment,
 // or to the AutoPromotion where only that can take it.
@@ -24,16 +28,13 @@ func (s sender) viaAuto(follower *steering.AutoFollower) error {
 	refuse := func(format string, args ...any) error {
 		return fmt.Errorf("cannot %s %s: %s", verb, auto.Name, fmt.Sprintf(format, args...))
 	}
-	var active v1alpha1.ActiveRun
-	if auto.Status.Active != nil {
-		active = *auto.Status.Active
-	}
+	active := cmp.Or(auto.Status.Active, &v1alpha1.ActiveRun{})
 	run, err := runOf(s.cmd, follower, active.Experiment)
 	if err != nil {
 		return err
 	}
 	w := cmp.Or(auto.Status.Workload, &v1alpha1.WorkloadStatus{})
-	started := run != nil && run.Latest.Status.Step > 0 && run.Latest.Status.Phase != v1alpha1.RolledBack
+	started := run != nil && run.Status.Step > 0 && run.Status.Phase != v1alpha1.RolledBack
 	forRun := false
 	switch {
 	case verb == v1alpha1.Rollback:
@@ -63,7 +64,7 @@ func (s sender) viaAuto(follower *steering.AutoFollower) error {
 		return refuse("its version is %q, not %q", s.order.Version, s.canary)
 	case forRun:
 		s.order.Version = ""
-		return s.toExperiment(run)
+		return s.toExperiment(following(s.cmd, follower.Client, run))
 	}
 	return s.toAuto(follower)
 }
@@ -101,11 +102,7 @@ func (s sender) toAuto(follower *steering.AutoFollower) error {
 
 // awaitPrevious keeps a rollback from returning before the previous version serves.
 func (s sender) awaitPrevious(follower *steering.AutoFollower, accepted string) (caveat string, outcome error) {
-	timeout := podsTimeout
-	if s.cmd.Flags().Changed("timeout") {
-		timeout = s.order.Timeout
-	}
-	ctx, cancel := context.WithTimeout(s.cmd.Context(), timeout)
+	ctx, cancel := context.WithTimeout(s.cmd.Context(), s.podsTimeout())
 	defer cancel()
 	if steering.Reverting(follower.Latest, s.order.Version) {
 		remark(s.cmd, accepted)

@@ -2,14 +2,13 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/gavel-judge/gavel/cmd/internal/cli"
@@ -96,40 +95,32 @@ func (s sender) sendToMany(scope scopeFlags) error {
 	}
 	cli.Linger(ctx) // after a signal, the commands must still be withdrawn
 	answers, outcomes := make([]answer, len(chosen)), make([]error, len(chosen))
-	var sending sync.WaitGroup
-	places := make(chan struct{}, commandsAtOnce)
+	var sending errgroup.Group
+	sending.SetLimit(commandsAtOnce)
 	for i := range chosen {
-		places <- struct{}{}
-		sending.Go(func() {
-			defer func() { <-places }()
-			follower := &steering.Follower{Client: c, Latest: &chosen[i], Lost: func(error) {}}
-			answers[i], outcomes[i] = s.sendToOne(ctx, follower)
+		sending.Go(func() error {
+			answers[i], outcomes[i] = s.sendToOne(&steering.Follower{Client: c, Latest: &chosen[i]})
+			return outcomes[i]
 		})
 	}
-	sending.Wait()
-	outcome := cmp.Or(outcomes...)
+	outcome := sending.Wait()
 	if slices.Contains(outcomes, error(cli.BadInput)) {
 		outcome = cli.BadInput
 	}
 	return cmp.Or(s.printMany(answers), outcome)
 }
 
-func (s sender) sendToOne(ctx context.Context, follower *steering.Follower) (a answer, outcome error) {
-	e := follower.Latest
-	a = answer{Kind: steering.Experiment, Namespace: e.Namespace, Name: e.Name, Verb: s.order.Verb}
-	receipt, err := follower.Send(ctx, s.order)
+func (s sender) sendToOne(follower *steering.Follower) (answer, error) {
+	receipt, err := follower.Send(s.cmd.Context(), s.order)
 	if err != nil {
 		receipt = steering.Receipt{Fate: steering.Refused, Message: err.Error()}
 	}
-	a.Result = receipt.Fate
-	if a.Message, outcome = s.interpret(receipt, a); outcome == nil && a.Verb == v1alpha1.Abort {
-		err := awaitRoute(ctx, follower, s.order.Timeout)
-		var caveat string
-		caveat, outcome = effect(a.Verb, follower.Latest, err)
-		a.Message = cmp.Or(caveat, a.Message)
-	}
-	a.Phase, a.Weight = follower.Latest.Status.Phase, follower.Latest.Status.Weight
-	return a, outcome
+	caveat, routeOutcome := s.awaitRoute(follower, receipt)
+	a := answerAbout(follower.Latest)
+	a.Verb, a.Result = s.order.Verb, receipt.Fate
+	message, outcome := s.interpret(receipt, a)
+	a.Message = cmp.Or(caveat, message)
+	return a, cmp.Or(outcome, routeOutcome)
 }
 
 func (s sender) printMany(answers []answer) error {

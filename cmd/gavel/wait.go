@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/gavel-judge/gavel/cmd/internal/cli"
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
@@ -64,6 +65,20 @@ Exit status: 0 promoted, 1 rolled back or failed, 2 an error or a stall,
 	return cmd
 }
 
+// waiter follows one rollout to its outcome.
+type waiter struct {
+	waitOptions
+	cmd  *cobra.Command
+	json bool
+	view *statusview.View
+	// unattended is the start of the spell without a controller that the user was last told of.
+	unattended time.Time
+}
+
+func newView(cmd *cobra.Command) *statusview.View {
+	return statusview.New(cmd.OutOrStdout(), clusterFlags(cmd)...)
+}
+
 func awaitOutcome(cmd *cobra.Command, g *globals, name string, options waitOptions) error {
 	n, err := g.find(cmd, name)
 	if err != nil {
@@ -75,75 +90,64 @@ func awaitOutcome(cmd *cobra.Command, g *globals, name string, options waitOptio
 		ctx, cancel = context.WithTimeout(ctx, options.timeout)
 		defer cancel()
 	}
+	w := waiter{waitOptions: options, cmd: cmd, json: g.output.JSON, view: newView(cmd)}
 	if n.auto != nil {
-		return awaitRelease(ctx, cmd, g, n.auto, options)
+		return (&releaseWaiter{waiter: w, auto: n.auto}).await(ctx)
 	}
-	return awaitExperiment(ctx, cmd, g, n.experiment, options)
+	return w.awaitExperiment(ctx, n.experiment)
 }
 
-func awaitExperiment(
-	ctx context.Context, cmd *cobra.Command, g *globals, follower *steering.Follower, options waitOptions,
-) error {
-	show := statusview.New(cmd.OutOrStdout(), clusterFlags(cmd)...).Show
-	if g.output.JSON {
-		show = func(e *v1alpha1.Experiment) error {
-			if !options.everyChange {
-				return nil
-			}
-			return json.NewEncoder(cmd.OutOrStdout()).Encode(statusOf(e))
-		}
-	} else {
-		remark(cmd, steering.Caveats(follower.Latest)...)
+func (w *waiter) awaitExperiment(ctx context.Context, follower *steering.Follower) error {
+	if !w.json {
+		remark(w.cmd, steering.Caveats(follower.Latest)...)
 	}
 	wanted := func(e *v1alpha1.Experiment) bool {
 		_, canary := e.Versions()
 		// An Experiment that could not start may never have learnt its canary's name.
-		return steering.Settled(e) && (options.version == "" || canary == "" || canary == options.version)
+		return steering.Settled(e) && (w.version == "" || canary == "" || canary == w.version)
 	}
 	earlier := wanted(follower.Latest)
 	if _, canary := follower.Latest.Versions(); !earlier && steering.Settled(follower.Latest) {
-		remark(cmd, fmt.Sprintf("the outcome so far is that of %s; waiting for %s", canary, options.version))
+		remark(w.cmd, fmt.Sprintf("the outcome so far is that of %s; waiting for %s", canary, w.version))
 	}
 	var outputErr error
-	watchman := watchman{cmd: cmd}
-	follower.Unchanged = func(e *v1alpha1.Experiment) { watchman.note(statusview.UnattendedSince(e, time.Now())) }
+	follower.Unchanged = func(e *v1alpha1.Experiment) { w.noteUnattended(statusview.UnattendedSince(e, time.Now())) }
 	err := follower.Until(ctx, func(e *v1alpha1.Experiment) bool {
-		outputErr = show(e)
+		if !w.json {
+			outputErr = w.view.Show(e)
+		} else if w.everyChange {
+			outputErr = json.NewEncoder(w.cmd.OutOrStdout()).Encode(statusOf(e))
+		}
 		return outputErr != nil || wanted(e)
 	})
-	if g.output.JSON && !options.everyChange {
-		outputErr = cli.WriteJSON(cmd.OutOrStdout(), statusOf(follower.Latest))
+	if w.json && !w.everyChange {
+		outputErr = cli.WriteJSON(w.cmd.OutOrStdout(), statusOf(follower.Latest))
 	}
 	switch {
 	case outputErr != nil:
 		return outputErr
 	case err != nil:
-		return noOutcome(cmd, err, options, steering.Caveats(follower.Latest))
+		return w.noOutcome(err, steering.Caveats(follower.Latest))
 	}
-	return outcomeOf(cmd, follower, options.version, earlier)
+	return outcomeOf(w.cmd, follower, w.version, earlier)
 }
 
-// watchman tells once of each spell in which no controller judges, since the output would only stand still.
-type watchman struct {
-	cmd  *cobra.Command
-	told time.Time
-}
-
-func (w *watchman) note(since time.Time) {
-	if !since.IsZero() && !since.Equal(w.told) {
+// noteUnattended tells once of each spell in which no controller judges, since the output would only stand still.
+func (w *waiter) noteUnattended(since time.Time) {
+	if !since.IsZero() && !since.Equal(w.unattended) {
 		remark(w.cmd, "no controller is judging: one was due to act by "+since.Format(time.DateTime+" MST"))
 	}
-	w.told = since
+	w.unattended = since
 }
 
 // noOutcome gives the exit status of a wait that an error has ended.
-func noOutcome(cmd *cobra.Command, err error, options waitOptions, caveats []string) error {
+func (w *waiter) noOutcome(err error, caveats []string) error {
 	switch {
 	case errors.Is(err, steering.ErrDeleted):
 		return fmt.Errorf("%w before it had an outcome", err)
 	case errors.Is(err, context.DeadlineExceeded):
-		remark(cmd, fmt.Sprintf("no outcome after %s; the rollout has not been stopped", options.timeout))
-		remark(cmd, caveats...)
+		remark(w.cmd, fmt.Sprintf("no outcome after %s; the rollout has not been stopped", w.timeout))
+		remark(w.cmd, caveats...)
 	case !errors.Is(err, context.Canceled):
 		return err
 	}
@@ -151,9 +155,8 @@ func noOutcome(cmd *cobra.Command, err error, options waitOptions, caveats []str
 }
 
 // releasedSince says what has been released since an Experiment's outcome, if anything has.
-func releasedSince(ctx context.Context, follower *steering.Follower, e *v1alpha1.Experiment) (string, error) {
-	checker := preflight.Checker{Routers: wire.Router, Objects: cluster.NewStore(follower.Client, follower.Client)}
-	return checker.Superseded(ctx, e)
+func releasedSince(ctx context.Context, c client.WithWatch, e *v1alpha1.Experiment) (string, error) {
+	return preflight.Checker{Routers: wire.Router, Objects: cluster.NewStore(c, c)}.Superseded(ctx, e)
 }
 
 // outcomeOf refuses an outcome if something else has been released since. One that was there before the wait
@@ -165,7 +168,7 @@ func outcomeOf(cmd *cobra.Command, follower *steering.Follower, version string, 
 	var news string
 	var err error
 	if metav1.GetControllerOf(e) == nil && (earlier || promoted) {
-		news, err = releasedSince(cmd.Context(), follower, e)
+		news, err = releasedSince(cmd.Context(), follower.Client, e)
 	}
 	switch _, canary := e.Versions(); {
 	case news != "":

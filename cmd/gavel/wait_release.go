@@ -8,29 +8,33 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/gavel-judge/gavel/cmd/internal/cli"
+	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
 	"github.com/gavel-judge/gavel/internal/formats/printable"
 	"github.com/gavel-judge/gavel/internal/steering"
 	"github.com/gavel-judge/gavel/internal/steering/statusview"
 )
 
-// awaitRelease follows one version of an AutoPromotion, and shows its Experiment as it goes.
-func awaitRelease(
-	ctx context.Context, cmd *cobra.Command, g *globals, auto *steering.AutoFollower, options waitOptions,
-) error {
-	release := steering.Release{Auto: auto, Wanted: options.version}
-	p := releaseProgress{cmd: cmd, auto: auto, watchman: watchman{cmd: cmd}}
-	p.view = statusview.New(cmd.OutOrStdout(), clusterFlags(cmd)...)
-	p.json, p.everyChange = g.output.JSON, options.everyChange
-	if !p.json {
-		remark(cmd, steering.AutoCaveats(auto.Latest)...)
+// releaseWaiter follows one version of an AutoPromotion, and shows its Experiment as it goes.
+type releaseWaiter struct {
+	waiter
+	auto  *steering.AutoFollower
+	run   *v1alpha1.Experiment
+	shown autoStatus
+	// earlier is a run that had been promoted when it was first seen. After a revert, its story would pass for news.
+	earlier types.UID
+}
+
+func (w *releaseWaiter) await(ctx context.Context) error {
+	release := steering.Release{Auto: w.auto, Wanted: w.version}
+	if !w.json {
+		remark(w.cmd, steering.AutoCaveats(w.auto.Latest)...)
 	}
 	standing, err := release.Look(ctx, time.Now())
 	for ; err == nil; standing, err = release.Look(ctx, time.Now()) {
-		if err := p.show(standing); err != nil {
+		if err := w.show(standing); err != nil {
 			return err
 		}
 		if standing.Outcome != "" {
@@ -44,113 +48,99 @@ func awaitRelease(
 			break
 		}
 	}
-	if p.json && !p.everyChange && p.shown.Release != nil {
-		if err := cli.WriteJSON(cmd.OutOrStdout(), p.shown); err != nil {
+	if w.json && !w.everyChange && w.shown.Release != nil {
+		if err := cli.WriteJSON(w.cmd.OutOrStdout(), w.shown); err != nil {
 			return err
 		}
 	}
 	if err != nil {
-		return noOutcome(cmd, cmp.Or(ctx.Err(), err), options, steering.AutoCaveats(auto.Latest))
+		return w.noOutcome(cmp.Or(ctx.Err(), err), steering.AutoCaveats(w.auto.Latest))
 	}
-	if options.version == "" {
-		if err := p.checkStillCurrent(ctx, standing); err != nil {
-			return err
-		}
+	if err := w.checkStillCurrent(ctx, standing); err != nil {
+		return err
 	}
-	return p.conclude(standing)
+	return w.conclude(standing)
 }
 
 // checkStillCurrent refuses a promotion of a candidate whose Deployment has been edited since, under the same version.
-func (p *releaseProgress) checkStillCurrent(ctx context.Context, s steering.Standing) error {
-	if p.auto.Latest.Spec.Candidates.Deployments == nil || s.Outcome != steering.Serving || !s.Judged || p.run == nil {
+func (w *releaseWaiter) checkStillCurrent(ctx context.Context, s steering.Standing) error {
+	promoted := s.Outcome == steering.Serving && s.Judged && w.run != nil
+	if !promoted || w.version != "" || w.auto.Latest.Spec.Candidates.Deployments == nil {
 		return nil
 	}
-	news, err := releasedSince(ctx, p.run, p.run.Latest)
+	news, err := releasedSince(ctx, w.auto.Client, w.run)
 	if news != "" {
 		return fmt.Errorf("%s was promoted in an earlier release: %s; give each release a new Deployment", s.Version, news)
 	} else if err != nil {
-		remark(p.cmd, fmt.Sprintf("whether the pods of %s have changed since its promotion cannot be read: %v", s.Version, err))
+		remark(w.cmd, fmt.Sprintf("whether the pods of %s have changed since its promotion cannot be read: %v", s.Version, err))
 	}
 	return nil
 }
 
-// releaseProgress prints what has changed from one look to the next.
-type releaseProgress struct {
-	cmd               *cobra.Command
-	auto              *steering.AutoFollower
-	json, everyChange bool
-
-	view  *statusview.View
-	run   *steering.Follower
-	shown autoStatus
-	// earlier is a run that had been promoted when it was first seen. After a revert, its story would pass for news.
-	earlier  types.UID
-	watchman watchman
-}
-
-func (p *releaseProgress) show(s steering.Standing) error {
+// show prints what has changed since the last look.
+func (w *releaseWaiter) show(s steering.Standing) error {
 	// The outcome does not depend on the Experiment, so one that cannot be read is only left out.
-	if run, _ := runOf(p.cmd, p.auto, s.Experiment); run != nil {
-		another := p.run != nil && p.run.Latest.UID != run.Latest.UID
+	if run, _ := runOf(w.cmd, w.auto, s.Experiment); run != nil {
+		another := w.run != nil && w.run.UID != run.UID
 		if another {
-			p.view = statusview.New(p.cmd.OutOrStdout(), clusterFlags(p.cmd)...)
+			w.view = newView(w.cmd)
 		}
-		if (another || p.run == nil) && steering.Succeeded(run.Latest) {
-			p.earlier = run.Latest.UID
+		if (another || w.run == nil) && steering.Succeeded(run) {
+			w.earlier = run.UID
 		}
-		p.run = run
+		w.run = run
 	}
-	p.watchman.note(statusview.AutoUnattendedSince(p.auto.Latest, cmp.Or(p.run, &steering.Follower{}).Latest, time.Now()))
-	before := p.shown
-	p.shown = autoStatusOf(p.auto.Latest, p.run)
-	switch p.shown.Release = &s; {
-	case reflect.DeepEqual(before, p.shown), p.json && !p.everyChange:
+	w.noteUnattended(statusview.AutoUnattendedSince(w.auto.Latest, w.run, time.Now()))
+	before := w.shown
+	w.shown = autoStatusOf(w.auto.Latest, w.run)
+	switch w.shown.Release = &s; {
+	case reflect.DeepEqual(before, w.shown), w.json && !w.everyChange:
 		return nil
-	case p.json:
-		return json.NewEncoder(p.cmd.OutOrStdout()).Encode(p.shown)
+	case w.json:
+		return json.NewEncoder(w.cmd.OutOrStdout()).Encode(w.shown)
 	}
 	// Once the controller has seen the version, its sentence is about that one.
-	seen := p.shown.Workload == nil || p.shown.Workload.Version == s.Version || s.Message != p.shown.Message
-	judging := p.run != nil && !p.run.Latest.Status.Phase.Ended()
+	seen := w.shown.Workload == nil || w.shown.Workload.Version == s.Version || s.Message != w.shown.Message
+	judging := w.run != nil && !w.run.Status.Phase.Ended()
 	if s.Outcome == "" && s.Message != "" && seen && !judging &&
 		(before.Release == nil || before.Release.Message != s.Message) {
-		if err := p.view.Say(time.Now(), p.explained(s.Message)); err != nil {
+		if err := w.view.Say(time.Now(), w.explained(s.Message)); err != nil {
 			return err
 		}
 	}
-	if p.run == nil || p.run.Latest.UID == p.earlier {
+	if w.run == nil || w.run.UID == w.earlier {
 		return nil
 	}
-	return p.view.Show(p.run.Latest)
+	return w.view.Show(w.run)
 }
 
 // explained names the images behind a sentence's versions.
-func (p *releaseProgress) explained(sentence string) string {
-	return statusview.ImagesOf(p.auto.Latest, cmp.Or(p.run, &steering.Follower{}).Latest).Explain(sentence)
+func (w *releaseWaiter) explained(sentence string) string {
+	return statusview.ImagesOf(w.auto.Latest, w.run).Explain(sentence)
 }
 
-func (p *releaseProgress) conclude(s steering.Standing) error {
+func (w *releaseWaiter) conclude(s steering.Standing) error {
 	if s.Outcome == steering.Serving {
-		if p.json {
+		if w.json {
 			return nil
 		} else if !s.Judged {
 			s.Message = s.Version + " serves, and was not judged."
 		} else {
 			s.Message = s.Version + " was promoted, and serves."
 		}
-		_, err := fmt.Fprintln(p.cmd.OutOrStdout(), printable.Line(p.explained(s.Message)))
+		_, err := fmt.Fprintln(w.cmd.OutOrStdout(), printable.Line(w.explained(s.Message)))
 		return err
 	}
 	switch s.Outcome {
 	case steering.Stalled:
-		return fmt.Errorf("AutoPromotion %s is stalled: %s", p.shown.Name, printable.Line(s.Message))
+		return fmt.Errorf("AutoPromotion %s is stalled: %s", w.shown.Name, printable.Line(s.Message))
 	case steering.Superseded:
-		remark(p.cmd, p.explained(s.Message))
+		remark(w.cmd, w.explained(s.Message))
 		return cli.Undecided
 	}
-	if p.shown.Workload == nil && p.run != nil {
-		s.Message += " " + p.run.Latest.Status.Message
+	if w.shown.Workload == nil && w.run != nil {
+		s.Message += " " + w.run.Status.Message
 	}
-	remark(p.cmd, p.explained(fmt.Sprintf("%s is %s: %s", s.Version, s.Outcome, s.Message)))
+	remark(w.cmd, w.explained(fmt.Sprintf("%s is %s: %s", s.Version, s.Outcome, s.Message)))
 	return cli.Rejected
 }

@@ -96,10 +96,7 @@ func (f *Following[T]) watch(ctx context.Context, done func(T) bool) (finished b
 }
 
 func (f *Following[T]) reread(ctx context.Context, done func(T) bool) (finished bool, err error) {
-	request, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	e, _ := blank[T]()
-	switch err := f.Client.Get(request, client.ObjectKeyFromObject(f.Latest), e); {
+	switch e, err := Get[T](ctx, f.Client, client.ObjectKeyFromObject(f.Latest)); {
 	case err == nil:
 		return f.see(e, done)
 	case apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err):

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -111,10 +112,7 @@ func (f Freezer) Await(ctx context.Context, p *v1alpha1.RolloutPolicy, everywher
 func Policies(ctx context.Context, c client.Reader, namespaces ...string) (all []v1alpha1.RolloutPolicy, err error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	for i, namespace := range namespaces {
-		if i > 0 && namespace == namespaces[i-1] {
-			continue
-		}
+	for _, namespace := range slices.Compact(slices.Clone(namespaces)) {
 		var list v1alpha1.RolloutPolicyList
 		if failure := c.List(ctx, &list, client.InNamespace(namespace)); !meta.IsNoMatchError(failure) {
 			err = errors.Join(err, failure)

@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"slices"
 	"time"
 
@@ -22,41 +21,37 @@ import (
 // requestTimeout lets a busy API server answer, and keeps a command from hanging on a dead one. Chosen.
 const requestTimeout = 30 * time.Second
 
-// Found is what a name stands for. One of the two is set.
-type Found struct {
-	Experiment    *v1alpha1.Experiment
-	AutoPromotion *v1alpha1.AutoPromotion
-}
-
 // Find reads the resource of this kind, or of either for the empty one. Where both have the name, it stands for the
 // Experiment until that has ended, and then for neither: an old outcome must not pass for the AutoPromotion's.
-// If there is none, the error names what the user may have meant.
-func Find(ctx context.Context, c client.Reader, kind Kind, key client.ObjectKey) (found Found, err error) {
+// It returns one of the two. If there is none, the error names what the user may have meant.
+func Find(
+	ctx context.Context, c client.Reader, kind Kind, key client.ObjectKey,
+) (e *v1alpha1.Experiment, auto *v1alpha1.AutoPromotion, err error) {
 	if kind != AutoPromotion {
-		if found.Experiment, err = Get[*v1alpha1.Experiment](ctx, c, key); client.IgnoreNotFound(err) != nil {
-			return found, err
+		if e, err = Get[*v1alpha1.Experiment](ctx, c, key); client.IgnoreNotFound(err) != nil {
+			return nil, nil, err
 		}
 	}
-	if e := found.Experiment; e != nil && (kind == Experiment || !e.Status.Phase.Ended()) {
-		return found, nil
+	if e != nil && (kind == Experiment || !e.Status.Phase.Ended()) {
+		return e, nil, nil
 	}
 	if kind != Experiment {
-		found.AutoPromotion, err = Get[*v1alpha1.AutoPromotion](ctx, c, key)
+		auto, err = Get[*v1alpha1.AutoPromotion](ctx, c, key)
 	}
 	// Somebody who may only see Experiments cannot have meant an AutoPromotion.
 	unseen := apierrors.IsNotFound(err) || apierrors.IsForbidden(err) && kind == ""
 	switch {
 	case err != nil && !unseen:
-		return Found{}, err
-	case found.Experiment != nil && found.AutoPromotion != nil:
-		return Found{}, fmt.Errorf("an AutoPromotion and an ended Experiment are both named %q; "+
+		return nil, nil, err
+	case e != nil && auto != nil:
+		return nil, nil, fmt.Errorf("an AutoPromotion and an ended Experiment are both named %q; "+
 			"say autopromotion/%[1]s or experiment/%[1]s", key.Name)
-	case found == Found{}:
+	case e == nil && auto == nil:
 		what := cmp.Or(kind, Experiment+" or "+AutoPromotion)
-		return found,
+		return nil, nil,
 			fmt.Errorf("there is no %s %q in namespace %q%s", what, key.Name, key.Namespace, hint(ctx, c, key))
 	}
-	return found, nil
+	return e, auto, nil
 }
 
 // Get reads a resource.
@@ -73,10 +68,7 @@ func Get[T Steered](ctx context.Context, c client.Reader, key client.ObjectKey) 
 // hint is empty where the user may not list.
 func hint(ctx context.Context, c client.Reader, key client.ObjectKey) string {
 	all, _ := List(ctx, c, key.Namespace)
-	var names []string
-	for name := range all.States() {
-		names = append(names, name)
-	}
+	names, _ := all.States()
 	switch {
 	case len(names) == 0 || slices.Contains(names, key.Name): // it is of the other kind, or has been made since
 		return ""
@@ -92,20 +84,15 @@ type Listed struct {
 	AutoPromotions []v1alpha1.AutoPromotion
 }
 
-// States yields each name, with a word for where it stands.
-func (l Listed) States() iter.Seq2[string, string] {
-	return func(yield func(name, state string) bool) {
-		for _, auto := range l.AutoPromotions {
-			if !yield(auto.Name, auto.Status.Reason) {
-				return
-			}
-		}
-		for _, e := range l.Experiments {
-			if !yield(e.Name, string(e.Status.Phase)) {
-				return
-			}
-		}
+// States gives the names, and for each a word for where it stands.
+func (l Listed) States() (names, states []string) {
+	for _, auto := range l.AutoPromotions {
+		names, states = append(names, auto.Name), append(states, auto.Status.Reason)
 	}
+	for _, e := range l.Experiments {
+		names, states = append(names, e.Name), append(states, string(e.Status.Phase))
+	}
+	return names, states
 }
 
 // List reads a namespace, or all for the empty one. It leaves out the AutoPromotions if the user may not list them.

@@ -153,8 +153,8 @@ func (f *Following[T]) giveUp(ctx context.Context, l letter) (Receipt, error) {
 	defer cancel()
 	var receipt Receipt
 	err := retry.RetryOnConflict(retry.DefaultBackoff, func() error {
-		object, _ := blank[T]()
-		if err := f.Client.Get(ctx, client.ObjectKeyFromObject(f.Latest), object); err != nil {
+		object, err := Get[T](ctx, f.Client, client.ObjectKeyFromObject(f.Latest))
+		if err != nil {
 			return err
 		}
 		f.Latest, receipt = object, receiptOf(object, l)

@@ -60,10 +60,7 @@ func ListAutos(
 	var rows []listed
 	runs := LatestRuns(experiments)
 	for _, auto := range autos {
-		var run v1alpha1.ActiveRun
-		if auto.Status.Active != nil {
-			run = *auto.Status.Active
-		}
+		run := *cmp.Or(auto.Status.Active, &v1alpha1.ActiveRun{})
 		if w := auto.Status.Workload; w != nil && w.Version != auto.Status.Serving {
 			run.Canary = w.Version
 		}
