@@ -95,9 +95,6 @@ func printChecks(w io.Writer, output cli.Output, r prospect.Checked) error {
 	} else if _, found := finding.First(r.Findings, finding.Wait); found {
 		outcome, conclusion = cli.Undecided, "The rollout would wait."
 	}
-	if output.JSON {
-		return cmp.Or(cli.WriteJSON(w, r), outcome)
-	}
 	var text strings.Builder
 	text.WriteString(statusview.PolicyTable(r.Policy))
 	for _, f := range r.Findings {
@@ -106,6 +103,5 @@ func printChecks(w io.Writer, output cli.Output, r prospect.Checked) error {
 	if len(r.NotChecked) > 0 {
 		fmt.Fprintf(&text, "Not checked: %s.\n", strings.Join(r.NotChecked, ", "))
 	}
-	_, err := fmt.Fprintln(w, text.String()+conclusion)
-	return cmp.Or(err, outcome)
+	return cmp.Or(output.Print(w, r, text.String()+conclusion+"\n"), outcome)
 }

@@ -12,7 +12,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/gavel-judge/gavel/internal/dashboard"
-	"github.com/gavel-judge/gavel/internal/replay/evidence"
 )
 
 // dashboardFlags are the controller's.
@@ -46,15 +45,11 @@ func (f *dashboardFlags) addTo(mgr manager.Manager, store *storeFlags, scope das
 	if f.address == "" {
 		return nil
 	}
-	// With a provider of its own, reading a history never takes the turn of a rollout's query.
-	provider, err := store.openForCharts()
+	histories, err := store.histories()
 	if err != nil {
 		return err
 	}
-	source := dashboard.Cluster{
-		Live: mgr.GetAPIReader(), Cache: mgr.GetCache(), Covers: scope,
-		Histories: evidence.NewCache(provider),
-	}
+	source := dashboard.Cluster{Live: mgr.GetAPIReader(), Cache: mgr.GetCache(), Covers: scope, Histories: histories}
 	return mgr.Add(onEveryReplica(func(ctx context.Context) {
 		server, err := dashboard.Listen(f.address, source)
 		if err == nil {

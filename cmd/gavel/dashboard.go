@@ -7,7 +7,6 @@ import (
 
 	"github.com/gavel-judge/gavel/cmd/internal/cli"
 	"github.com/gavel-judge/gavel/internal/dashboard"
-	"github.com/gavel-judge/gavel/internal/replay/evidence"
 	"github.com/gavel-judge/gavel/internal/steering"
 )
 
@@ -60,11 +59,9 @@ func clusterSource(cmd *cobra.Command, g *globals, store *storeFlags, everywhere
 		source.Covers.Namespaces = []string{namespace}
 	}
 	if store.given() {
-		provider, err := store.openForCharts()
-		if err != nil {
+		if source.Histories, err = store.histories(); err != nil {
 			return source, err
 		}
-		source.Histories = evidence.NewCache(provider)
 	}
 	// A cluster that cannot be read is better told here than on a page.
 	_, err = steering.List(cmd.Context(), source.Live, namespace)
@@ -79,13 +76,8 @@ func serveDashboard(cmd *cobra.Command, g *globals, address string, source dashb
 	if !server.Private() {
 		remark(cmd, noLogin)
 	}
-	if g.output.JSON {
-		err = cli.WriteJSON(cmd.OutOrStdout(), struct {
-			URL string `json:"url"`
-		}{server.URL()})
-	} else {
-		_, err = fmt.Fprintln(cmd.OutOrStdout(), "The dashboard is at", server.URL())
-	}
+	url := server.URL()
+	err = g.output.Print(cmd.OutOrStdout(), map[string]string{"url": url}, "The dashboard is at "+url+"\n")
 	if err != nil {
 		return err
 	}

@@ -42,8 +42,6 @@ func (f *freezeFlags) freezer(cmd *cobra.Command, g *globals, args []string) (z 
 		return z, err
 	}
 	switch {
-	case len(args) > 1:
-		return z, fmt.Errorf("got %d arguments; usage: %s", len(args), cmd.UseLine())
 	case len(args) == 1 && args[0] == "":
 		return z, errors.New("the policy's name is empty")
 	case len(args) == 1 && f.selector != "":
@@ -73,6 +71,7 @@ and also those that come later. Gavel goes on judging, and rolls back on evidenc
 
 Exit status: 0 once a controller follows the freeze, and 3 if it is stored but none has said so.`,
 		Example: `  gavel freeze -A -m "Checkout incident"`,
+		Args:    cli.ArgsBetween(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			switch {
 			case strings.TrimSpace(reason) == "" || utf8.RuneCountInString(reason) > longestNote:
@@ -126,6 +125,7 @@ func newUnfreeze(g *globals) *cobra.Command {
 		Use:   "unfreeze [POLICY]",
 		Short: "End a freeze",
 		Long:  "Unfreeze ends the freeze that was set with the same arguments, and names the others that remain.",
+		Args:  cli.ArgsBetween(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			z, err := flags.freezer(cmd, g, args)
 			if err != nil {
@@ -151,9 +151,5 @@ func newUnfreeze(g *globals) *cobra.Command {
 }
 
 func (a frozenAnswer) print(cmd *cobra.Command, g *globals) error {
-	if g.output.JSON {
-		return cli.WriteJSON(cmd.OutOrStdout(), a)
-	}
-	_, err := fmt.Fprintln(cmd.OutOrStdout(), a.Message)
-	return err
+	return g.output.Print(cmd.OutOrStdout(), a, a.Message+"\n")
 }

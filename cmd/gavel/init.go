@@ -165,9 +165,6 @@ func describeWay(p prospect.Prospect) string {
 }
 
 func printManifest(w io.Writer, output cli.Output, auto *v1alpha1.AutoPromotion, comments []string) error {
-	if output.JSON {
-		return cli.WriteJSON(w, auto)
-	}
 	text, err := yaml.Marshal(auto)
 	if err != nil {
 		return err
@@ -176,6 +173,5 @@ func printManifest(w io.Writer, output cli.Output, auto *v1alpha1.AutoPromotion,
 	for _, comment := range comments {
 		fmt.Fprintln(&b, "#", printable.Line(comment))
 	}
-	_, err = io.WriteString(w, b.String()+string(text))
-	return err
+	return output.Print(w, auto, b.String()+string(text))
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -48,7 +47,7 @@ With --kayenta, FILE is Kayenta's remote-judge request, and the output is its ju
 			if len(args) == 2 && j.kayenta {
 				return errors.New("--kayenta takes one file, which holds both versions")
 			}
-			return cli.Args(max(1, min(len(args), 2)))(cmd, args)
+			return cli.ArgsBetween(1, 2)(cmd, args)
 		},
 		RunE: func(cmd *cobra.Command, args []string) error { return j.run(cmd, g, args) },
 	}
@@ -118,12 +117,8 @@ func (j *judgeFlags) run(cmd *cobra.Command, g *globals, paths []string) error {
 	if err != nil {
 		return err
 	}
-	if g.output.JSON {
-		err = cli.WriteJSON(cmd.OutOrStdout(), result)
-	} else {
-		_, err = io.WriteString(cmd.OutOrStdout(), strings.Join(append([]string{result.Message}, result.Notes...), "\n")+"\n")
-	}
-	if err != nil {
+	text := strings.Join(append([]string{result.Message}, result.Notes...), "\n") + "\n"
+	if err := g.output.Print(cmd.OutOrStdout(), result, text); err != nil {
 		return err
 	}
 	return map[judge.Outcome]error{judge.Fail: cli.Rejected, judge.Undecided: cli.Undecided}[result.Outcome]

@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 	"time"
 
@@ -102,15 +101,10 @@ func (p *planFlags) run(cmd *cobra.Command, g *globals, word string) error {
 		return err
 	}
 	result.Notes = append(result.Notes, past.Notes...)
-	if g.output.JSON {
-		err = cli.WriteJSON(cmd.OutOrStdout(), result)
-	} else {
-		_, err = io.WriteString(cmd.OutOrStdout(), result.Text())
+	if err := g.output.Print(cmd.OutOrStdout(), result, result.Text()); err != nil || result.Decides() {
+		return err
 	}
-	if err == nil && !result.Decides() {
-		return cli.Undecided
-	}
-	return err
+	return cli.Undecided
 }
 
 // open does without a cluster if the spec alone names the baseline's series.

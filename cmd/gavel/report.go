@@ -39,6 +39,7 @@ It exits 0 whatever the verdict, and also when the metrics store fails, which co
 		Example: `  gavel report reviews --prometheus-url http://localhost:9090 > reviews.html
   gavel report reviews --format markdown
   gavel report experiment.yaml reviews.jsonl --file reviews.html`,
+		Args: cli.ArgsBetween(1, 2),
 		ValidArgsFunction: func(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
 			names, _ := g.completeExperiment(cmd, args, typed)
 			return names, cobra.ShellCompDirectiveDefault
@@ -68,10 +69,8 @@ func runReport(cmd *cobra.Command, g *globals, flags *reportFlags, args []string
 		return errors.New("--policies is for a recording")
 	case len(args) == 1:
 		report, err = liveReport(cmd, g, &flags.store, args[0], format != "markdown")
-	case len(args) == 2:
-		report, err = replayReport(cmd, g, flags, args)
 	default:
-		return fmt.Errorf("got %d arguments; usage: %s", len(args), cmd.UseLine())
+		report, err = replayReport(cmd, g, flags, args)
 	}
 	// A failure leaves an earlier report as it was.
 	var text bytes.Buffer

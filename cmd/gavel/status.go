@@ -68,11 +68,10 @@ With no name it lists the namespace's AutoPromotions and Experiments.
 
 It exits 0 whatever the phase. With --watch it follows the rollout to its end, and exits as wait does.`,
 		Example:           "  gavel status -A\n  gavel status reviews -n shop --watch",
+		Args:              cli.ArgsBetween(0, 1),
 		ValidArgsFunction: g.completeExperiment,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			switch {
-			case len(args) > 1:
-				return fmt.Errorf("got %d arguments; usage: %s", len(args), cmd.UseLine())
 			case len(args) == 0 && watch:
 				return errors.New("--watch needs a rollout's name")
 			case len(args) == 0:

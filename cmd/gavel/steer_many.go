@@ -124,13 +124,9 @@ func (s sender) sendToOne(follower *steering.Follower) (answer, error) {
 }
 
 func (s sender) printMany(answers []answer) error {
-	if s.g.output.JSON {
-		return cli.WriteJSON(s.cmd.OutOrStdout(), answers)
-	}
 	var text strings.Builder
 	for _, a := range answers {
 		fmt.Fprintf(&text, "%s/%s: %s\n", a.Namespace, a.Name, printable.Line(a.Message))
 	}
-	_, err := fmt.Fprint(s.cmd.OutOrStdout(), text.String())
-	return err
+	return s.g.output.Print(s.cmd.OutOrStdout(), answers, text.String())
 }

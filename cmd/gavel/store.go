@@ -9,6 +9,7 @@ import (
 
 	"github.com/gavel-judge/gavel/internal/files/offline"
 	"github.com/gavel-judge/gavel/internal/prospect"
+	"github.com/gavel-judge/gavel/internal/replay/evidence"
 	"github.com/gavel-judge/gavel/providers"
 	"github.com/gavel-judge/gavel/providers/datadog"
 	"github.com/gavel-judge/gavel/providers/prometheus"
@@ -72,8 +73,12 @@ func (s *storeFlags) validate(q providers.Query) error {
 
 func (s *storeFlags) open() (providers.Provider, error) { return s.openAs(false) }
 
-// openForCharts returns a provider that leaves the last of a store's rate limit to the rollouts.
-func (s *storeFlags) openForCharts() (providers.Provider, error) { return s.openAs(true) }
+// histories reads for the dashboard's charts. It has a provider of its own, which never takes the turn of a rollout's
+// query, and leaves the last of a store's rate limit to the rollouts.
+func (s *storeFlags) histories() (*evidence.Cache, error) {
+	provider, err := s.openAs(true)
+	return evidence.NewCache(provider), err
+}
 
 func (s *storeFlags) openAs(background bool) (providers.Provider, error) {
 	switch isPrometheus, isDatadog := s.named(); {

@@ -42,11 +42,8 @@ func newVersion(g *globals) *cobra.Command {
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			b := thisBuild()
-			if g.output.JSON {
-				return cli.WriteJSON(cmd.OutOrStdout(), b)
-			}
-			_, err := fmt.Fprintf(cmd.OutOrStdout(), "gavel %s (%s, %s)\n", b.Version, b.Go, b.Platform)
-			return err
+			text := fmt.Sprintf("gavel %s (%s, %s)\n", b.Version, b.Go, b.Platform)
+			return g.output.Print(cmd.OutOrStdout(), b, text)
 		},
 	}
 }

@@ -101,9 +101,12 @@ func execute(ctx context.Context, root *cobra.Command) error {
 }
 
 // Args requires exactly n arguments, and shows the usage line otherwise.
-func Args(n int) cobra.PositionalArgs {
+func Args(n int) cobra.PositionalArgs { return ArgsBetween(n, n) }
+
+// ArgsBetween is the same for a range.
+func ArgsBetween(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
-		if len(args) != n {
+		if len(args) < least || len(args) > most {
 			return fmt.Errorf("got %d arguments; usage: %s", len(args), cmd.UseLine())
 		}
 		return nil
@@ -137,8 +140,17 @@ func (o *Output) Set(format string) error {
 // Type implements pflag.Value.
 func (o *Output) Type() string { return "format" }
 
+// Print writes the document if JSON is asked for, and otherwise the text.
+func (o *Output) Print(w io.Writer, document any, text string) error {
+	if o.JSON {
+		return WriteJSON(w, document)
+	}
+	_, err := io.WriteString(w, text)
+	return err
+}
+
 // WriteJSON prints one indented JSON document.
-func WriteJSON[T any](w io.Writer, document T) error {
+func WriteJSON(w io.Writer, document any) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)

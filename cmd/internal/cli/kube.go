@@ -59,10 +59,8 @@ func (k *Kube) NamespaceOr(inFile string) (string, error) {
 	switch {
 	case inFile != "" && k.Namespace != "" && inFile != k.Namespace:
 		return "", errors.New("the file's namespace, " + inFile + ", is not that of -n " + k.Namespace)
-	case inFile != "":
-		return inFile, nil
-	case k.Namespace != "":
-		return k.Namespace, nil
+	case inFile != "" || k.Namespace != "":
+		return cmp.Or(inFile, k.Namespace), nil
 	}
 	namespace, _, err := k.loader().Namespace()
 	if clientcmd.IsEmptyConfig(err) {
