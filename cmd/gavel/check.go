@@ -50,7 +50,7 @@ Exit status: 1 if the rollout could not start, 3 if it would have to wait, and o
 }
 
 func runCheck(cmd *cobra.Command, g *globals, flags *checkFlags, word string) (prospect.Checked, error) {
-	p, file, hidden, err := flags.open(cmd, g, word)
+	s, err := flags.open(cmd, g, word)
 	if refusals := (prospect.Refused{}); errors.As(err, &refusals) {
 		return refusedChecks(refusals), nil
 	} else if refusal := (finding.Finding{}); errors.As(err, &refusal) {
@@ -59,15 +59,15 @@ func runCheck(cmd *cobra.Command, g *globals, flags *checkFlags, word string) (p
 	} else if err != nil {
 		return prospect.Checked{}, err
 	}
-	store, err := flags.store.forChecks(file)
+	store, err := flags.store.forChecks(s.file)
 	if err != nil {
 		return prospect.Checked{}, err
 	}
-	checked, err := p.Check(cmd.Context(), store, time.Now())
-	if hidden {
+	checked, err := s.Check(cmd.Context(), store, time.Now())
+	if s.hidden {
 		checked.NotChecked = append(checked.NotChecked, "RolloutPolicies that you may not read")
 	}
-	return withFile(checked, file), err
+	return withFile(checked, s.file), err
 }
 
 func refusedChecks(refusals prospect.Refused) prospect.Checked {

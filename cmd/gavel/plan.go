@@ -78,7 +78,10 @@ func (p *planFlags) run(cmd *cobra.Command, g *globals, word string) error {
 	} else if err := p.check(); err != nil {
 		return err
 	}
-	subject, err := p.open(cmd, g, word)
+	s, err := p.open(cmd, g, word)
+	if err == nil {
+		err = s.policyFault(cmd)
+	}
 	if err != nil {
 		return err
 	}
@@ -86,7 +89,7 @@ func (p *planFlags) run(cmd *cobra.Command, g *globals, word string) error {
 	if err != nil {
 		return err
 	}
-	past, err := p.read(cmd, subject, provider)
+	past, err := p.read(cmd, s.Prospect, provider)
 	if err != nil {
 		return err
 	}
@@ -108,34 +111,23 @@ func (p *planFlags) run(cmd *cobra.Command, g *globals, word string) error {
 }
 
 // open does without a cluster if the spec alone names the baseline's series.
-func (p *planFlags) open(cmd *cobra.Command, g *globals, word string) (prospect.Prospect, error) {
+// It then takes a cluster that does not answer for one whose policies are hidden.
+func (p *planFlags) open(cmd *cobra.Command, g *globals, word string) (subject, error) {
 	r, err := p.subject.rollout(cmd, g, word)
-	subject, hidden := prospect.Prospect{Experiment: r.Experiment, Rules: r.Rules}, false
-	switch {
-	case err != nil:
-	case r.Experiment != nil && !subject.NeedsRoute() && p.subject.objects.path == "":
-		subject, hidden, err = p.underPolicies(cmd, g, subject)
-	default:
-		subject, _, hidden, err = p.subject.prospectOf(cmd, g, r)
-	}
 	if err != nil {
-		return subject, err
+		return subject{}, err
 	}
-	return subject, policyFault(cmd, subject, hidden)
-}
-
-// underPolicies takes a cluster that does not answer for one whose policies are hidden.
-func (p *planFlags) underPolicies(
-	cmd *cobra.Command, g *globals, subject prospect.Prospect,
-) (_ prospect.Prospect, hidden bool, err error) {
-	e := subject.Experiment
+	e, written := r.Experiment, prospect.Prospect{Experiment: r.Experiment, Rules: r.Rules}
+	if e == nil || written.NeedsRoute() || p.subject.objects.path != "" {
+		return p.subject.subjectOf(cmd, g, r)
+	}
 	if e.Namespace, err = g.kube.NamespaceOr(e.Namespace); err != nil {
-		return subject, false, err
+		return subject{}, err
 	}
 	_, noCluster := g.kube.Config()
 	policies, hidden, err := p.subject.policies.read(cmd, g, e.Namespace, noCluster != nil)
 	if err != nil && !cmd.Flags().Changed("policies") {
-		return subject, true, nil
+		return subject{Prospect: written, hidden: true}, nil
 	}
-	return subject.Under(policies), hidden, err
+	return subject{Prospect: written.Under(policies), hidden: hidden}, err
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/gavel-judge/gavel/experiments/policy"
 	"github.com/gavel-judge/gavel/experiments/rollout"
 	"github.com/gavel-judge/gavel/internal/files/manifest"
-	"github.com/gavel-judge/gavel/internal/prospect"
 	"github.com/gavel-judge/gavel/internal/steering"
 )
 
@@ -37,16 +36,16 @@ func (f *policyFlags) bindFile(cmd *cobra.Command) {
 }
 
 // policyFault is for a command that lists no findings. It says which policies it goes by, and fails on an invalid one.
-func policyFault(cmd *cobra.Command, p prospect.Prospect, hidden bool) error {
-	for _, f := range p.Findings {
+func (s subject) policyFault(cmd *cobra.Command) error {
+	for _, f := range s.Findings {
 		if f.Code == rollout.ReasonInvalidPolicy {
 			return errors.New(strings.TrimSuffix(f.Message, "."))
 		}
 	}
-	if p.Policy != nil {
-		remark(cmd, "Under RolloutPolicy "+strings.Join(p.Policy.Policies, " and ")+".")
+	if s.Policy != nil {
+		remark(cmd, "Under RolloutPolicy "+strings.Join(s.Policy.Policies, " and ")+".")
 	}
-	if hidden {
+	if s.hidden {
 		remark(cmd, "Not all of the cluster's RolloutPolicies could be read; --policies takes them from a file.")
 	}
 	return nil

@@ -66,9 +66,9 @@ func runPreview(cmd *cobra.Command, g *globals, flags *previewFlags, path string
 		}
 		want.Weight = weight
 	}
-	s, _, hidden, err := flags.open(cmd, g, path)
+	s, err := flags.open(cmd, g, path)
 	if err == nil {
-		err = policyFault(cmd, s, hidden)
+		err = s.policyFault(cmd)
 	}
 	if err != nil {
 		return err

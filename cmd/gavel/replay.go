@@ -73,7 +73,7 @@ func withRecording(
 		p.Experiment.Namespace = cmp.Or(p.Experiment.Namespace, g.kube.Namespace)
 		set, _, err := policies.read(cmd, g, p.Experiment.Namespace, true)
 		p = p.Under(set)
-		if err := cmp.Or(err, policyFault(cmd, p, false)); err != nil {
+		if err := cmp.Or(err, subject{Prospect: p}.policyFault(cmd)); err != nil {
 			return err
 		}
 	}

@@ -1,13 +1,30 @@
 package main
 
 import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+	"syscall"
+
 	"github.com/spf13/cobra"
 
 	"github.com/gavel-judge/gavel/experiments/autopromotion"
+	"github.com/gavel-judge/gavel/experiments/spec"
 	"github.com/gavel-judge/gavel/internal/files/manifest"
 	"github.com/gavel-judge/gavel/internal/files/offline"
 	"github.com/gavel-judge/gavel/internal/prospect"
+	"github.com/gavel-judge/gavel/internal/steering"
 )
+
+// subject is an Experiment as it is written, or the next one of an AutoPromotion, under its policies.
+type subject struct {
+	prospect.Prospect
+	// file is nil unless the objects come from one.
+	file *offline.File
+	// hidden says that the user may not read all the policies.
+	hidden bool
+}
 
 // subjectFlags say where a command that looks ahead at a rollout finds its objects and its policies.
 type subjectFlags struct {
@@ -20,28 +37,44 @@ func (f *subjectFlags) bind(cmd *cobra.Command) {
 	f.policies.bind(cmd)
 }
 
+// rollout reads a file's Experiment or AutoPromotion. Where there is no such file,
+// the word may name one in the cluster.
 func (f *subjectFlags) rollout(cmd *cobra.Command, g *globals, word string) (manifest.Rollout, error) {
-	if f.policies.path == "-" && (word == "-" || f.objects.path == "-") {
+	if f.objects.path == "-" && word == "-" || f.policies.path == "-" && (word == "-" || f.objects.path == "-") {
 		return manifest.Rollout{}, errTwoInputs
 	}
-	return f.objects.rollout(cmd, g, word)
+	r, err := manifest.ReadRollout(word, cmd.InOrStdin(), autopromotion.Validate)
+	kind, _ := steering.CutKind(word)
+	// A service's chart or source is often in a folder of its name.
+	absent := errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.EISDIR)
+	if !absent || kind == "" && strings.ContainsAny(word, `./\`) {
+		return r, err
+	}
+	switch n, notFound := g.find(cmd, word); {
+	case notFound != nil && kind == "":
+		return r, fmt.Errorf("%w, and %w", err, notFound)
+	case notFound != nil:
+		return r, notFound
+	case n.auto != nil:
+		r.AutoPromotion = n.auto.Latest
+		return r, autopromotion.Validate(r.AutoPromotion.Spec)
+	default:
+		r.Experiment = n.experiment.Latest
+		r.Rules, err = spec.Compile(r.Experiment.Spec)
+		return r, err
+	}
 }
 
-// open returns the Experiment that a word stands for, or the next one of its AutoPromotion, under its policies,
-// and the file of objects if there is one. Hidden says that the user may not read all the policies.
-func (f *subjectFlags) open(
-	cmd *cobra.Command, g *globals, word string,
-) (p prospect.Prospect, file *offline.File, hidden bool, err error) {
+// open finds the subject that a word stands for.
+func (f *subjectFlags) open(cmd *cobra.Command, g *globals, word string) (subject, error) {
 	r, err := f.rollout(cmd, g, word)
 	if err != nil {
-		return p, nil, false, err
+		return subject{}, err
 	}
-	return f.prospectOf(cmd, g, r)
+	return f.subjectOf(cmd, g, r)
 }
 
-func (f *subjectFlags) prospectOf(
-	cmd *cobra.Command, g *globals, r manifest.Rollout,
-) (p prospect.Prospect, file *offline.File, hidden bool, err error) {
+func (f *subjectFlags) subjectOf(cmd *cobra.Command, g *globals, r manifest.Rollout) (subject, error) {
 	var namespace *string
 	if r.Experiment != nil {
 		namespace = &r.Experiment.Namespace
@@ -50,18 +83,19 @@ func (f *subjectFlags) prospectOf(
 	}
 	objects, file, err := f.objects.reader(cmd, g, namespace)
 	if err != nil {
-		return p, nil, false, err
+		return subject{}, err
 	}
 	policies, hidden, err := f.policies.read(cmd, g, *namespace, file != nil)
 	if err != nil {
-		return p, nil, false, err
+		return subject{}, err
 	}
-	if p = (prospect.Prospect{Experiment: r.Experiment, Rules: r.Rules, Objects: objects}); r.Experiment == nil {
+	p := prospect.Prospect{Experiment: r.Experiment, Rules: r.Rules, Objects: objects}
+	if r.Experiment == nil {
 		checked, restore := autopromotion.ForChecks(r.AutoPromotion, policies)
 		if p, err = prospect.Of(cmd.Context(), objects, checked); err != nil {
-			return p, nil, false, err
+			return subject{}, err
 		}
 		restore(&p.Experiment.Spec)
 	}
-	return p.Under(policies), file, hidden, nil
+	return subject{p.Under(policies), file, hidden}, nil
 }
