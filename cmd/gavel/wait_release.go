@@ -72,7 +72,8 @@ func (w *releaseWaiter) checkStillCurrent(ctx context.Context, s steering.Standi
 	if news != "" {
 		return fmt.Errorf("%s was promoted in an earlier release: %s; give each release a new Deployment", s.Version, news)
 	} else if err != nil {
-		remark(w.cmd, fmt.Sprintf("whether the pods of %s have changed since its promotion cannot be read: %v", s.Version, err))
+		remark(w.cmd,
+			fmt.Sprintf("whether the pods of %s have changed since its promotion cannot be read: %v", s.Version, err))
 	}
 	return nil
 }

@@ -87,7 +87,7 @@ type overview struct {
 	Where, Widest string
 	Notices       []notice
 	Groups, Kinds []choice
-	Rows          []row
+	Rows          []*row
 	// Range is such as "51 to 100 of 10,000". Previous and Next are links, where there are such pages.
 	Range, Previous, Next string
 	// Hidden leads to the rows that need a person, if the filter leaves any out.
@@ -154,9 +154,7 @@ func (o *overview) turnTo(found []*row) {
 	pages := max(1, (len(found)+pageRows-1)/pageRows)
 	page := min(o.Page, pages)
 	from, to := (page-1)*pageRows, min(page*pageRows, len(found))
-	for _, r := range found[from:to] {
-		o.Rows = append(o.Rows, *r)
-	}
+	o.Rows = found[from:to]
 	o.Range = fmt.Sprintf("%s to %s of %s", count(from+1), count(to), count(len(found)))
 	if page > 1 {
 		o.Previous = o.link(func(f *filter) { f.Page = page - 1 })

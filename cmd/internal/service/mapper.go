@@ -3,13 +3,12 @@ package service
 import (
 	"net/http"
 	"strings"
-	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/rest"
-	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 )
 
@@ -21,29 +20,23 @@ const absentFor = 5 * time.Second
 // and controller-runtime's mapper runs discovery again for each.
 type mapper struct {
 	meta.RESTMapper
-	clock clock.PassiveClock
-	// absent holds an absence for each schema.GroupVersionKind.
-	absent sync.Map
-}
-
-type absence struct {
-	err   error
-	since time.Time
+	// absent holds the error for each schema.GroupVersionKind.
+	absent *cache.Expiring
 }
 
 func newMapper(config *rest.Config, client *http.Client) (meta.RESTMapper, error) {
 	discovering, err := apiutil.NewDynamicRESTMapper(config, client)
-	return &mapper{RESTMapper: discovering, clock: clock.RealClock{}}, err
+	return &mapper{RESTMapper: discovering, absent: cache.NewExpiring()}, err
 }
 
 func (m *mapper) RESTMapping(kind schema.GroupKind, versions ...string) (*meta.RESTMapping, error) {
 	key := kind.WithVersion(strings.Join(versions, ","))
-	if last, known := m.absent.Load(key); known && m.clock.Since(last.(absence).since) < absentFor {
-		return nil, last.(absence).err
+	if err, known := m.absent.Get(key); known {
+		return nil, err.(error)
 	}
 	mapping, err := m.RESTMapper.RESTMapping(kind, versions...)
 	if meta.IsNoMatchError(err) {
-		m.absent.Store(key, absence{err, m.clock.Now()})
+		m.absent.Set(key, err, absentFor)
 	}
 	return mapping, err
 }

@@ -216,7 +216,10 @@ func TestLongRolloutsKeepEveryRequestInFewPoints(t *testing.T) {
 		}
 		requests := 100 * float64(n)
 		want := Point{Start: began, End: began.Add(time.Duration(n) * interval), Share: Average{0.1, 10 * requests}, Metrics: map[string]Reading{
-			"errors": {Pair: Pair{Average{0.01, 9 * requests}, Average{failed / requests, requests}}, Effect: &judge.Effect{Estimate: float64(n - 1)}},
+			"errors": {
+				Pair:   Pair{Average{0.01, 9 * requests}, Average{failed / requests, requests}},
+				Effect: &judge.Effect{Estimate: float64(n - 1)},
+			},
 		}}
 		if diff := cmp.Diff(want, whole, nearly); diff != "" || len(points) > maxPoints || len(points) < min(n, maxPoints/2) {
 			t.Errorf("%d intervals in %d points:\n%s", n, len(points), diff)
