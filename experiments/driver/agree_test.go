@@ -10,7 +10,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
-	"github.com/gavel-judge/gavel/experiments/gates"
 	"github.com/gavel-judge/gavel/experiments/rollout"
 	"github.com/gavel-judge/gavel/internal/replay"
 	"github.com/gavel-judge/gavel/internal/replay/evidence"
@@ -97,10 +96,10 @@ var stories = map[string]struct {
 		w.command(v1alpha1.Resume)
 	}},
 	"a gate that fails": {"promotion: {gates: [{name: smoke, url: 'http://tester'}]}", func(w *world) {
-		w.gate = gates.Result{Outcome: gates.Pending, Message: "smoke is running"}
+		w.gate = rollout.Gates{Outcome: rollout.GatesPending, Message: "smoke is running"}
 		w.untilReason("AwaitingGate")
 		w.run(5 * time.Minute)
-		w.gate = gates.Result{Outcome: gates.Failed, Message: "smoke has failed"}
+		w.gate = rollout.Gates{Outcome: rollout.GatesFailed, Message: "smoke has failed"}
 	}},
 }
 

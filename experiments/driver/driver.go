@@ -13,7 +13,6 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
-	"github.com/gavel-judge/gavel/experiments/gates"
 	"github.com/gavel-judge/gavel/experiments/policy"
 	"github.com/gavel-judge/gavel/experiments/preflight"
 	"github.com/gavel-judge/gavel/experiments/rollout"
@@ -57,7 +56,7 @@ type Driver struct {
 
 // Gates runs webhooks without blocking.
 type Gates interface {
-	Check(ctx context.Context, e *v1alpha1.Experiment, point string, list v1alpha1.Gates) gates.Result
+	Check(ctx context.Context, e *v1alpha1.Experiment, point string, list v1alpha1.Gates) rollout.Gates
 }
 
 // Notifier sends a stored Experiment's events without blocking, and says how far it has got.
@@ -202,15 +201,7 @@ func (t *tick) fetch(ctx, waiting context.Context, need rollout.Need) rollout.An
 	case rollout.NeedExplanation:
 		return t.explanation(waiting, need)
 	case rollout.NeedGates:
-		return t.gates(ctx, need)
+		return t.Gates.Check(ctx, t.experiment, need.Point, t.rules.Steps[need.Step-1].Gates)
 	}
 	panic("the core needs something that this driver does not know")
-}
-
-func (t *tick) gates(ctx context.Context, need rollout.NeedGates) rollout.Gates {
-	result := t.Gates.Check(ctx, t.experiment, need.Point, t.rules.Steps[need.Step-1].Gates)
-	if result.Blocked {
-		return rollout.Gates{Outcome: rollout.GatesBlocked, Message: result.Message}
-	}
-	return rollout.Gates{Outcome: rollout.GateOutcome(result.Outcome), Message: result.Message}
 }

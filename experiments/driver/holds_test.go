@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
-	"github.com/gavel-judge/gavel/experiments/gates"
+	"github.com/gavel-judge/gavel/experiments/rollout"
 	"github.com/gavel-judge/gavel/internal/finding"
 	"github.com/gavel-judge/gavel/routing"
 )
@@ -86,18 +86,18 @@ func TestGates(t *testing.T) {
 	const smoke = "gates: [{name: smoke, url: 'http://tester'}]"
 	for name, c := range map[string]struct {
 		edit     string
-		outcome  gates.Outcome
+		outcome  rollout.GateOutcome
 		phase    v1alpha1.Phase
 		written  []int
 		timeline string
 	}{
-		"passed at the start":     {smoke, gates.Passed, v1alpha1.Promoted, allWeights, "Waiting " + wholePlan},
-		"failed at the start":     {smoke, gates.Failed, v1alpha1.Failed, nil, "Waiting Failed"},
-		"failed before promotion": {"promotion: {" + smoke + "}", gates.Failed, v1alpha1.RolledBack, []int{10, 30, 70, 0}, "Started Advanced Advanced Waiting RolledBack"},
+		"passed at the start":     {smoke, rollout.GatesPassed, v1alpha1.Promoted, allWeights, "Waiting " + wholePlan},
+		"failed at the start":     {smoke, rollout.GatesFailed, v1alpha1.Failed, nil, "Waiting Failed"},
+		"failed before promotion": {"promotion: {" + smoke + "}", rollout.GatesFailed, v1alpha1.RolledBack, []int{10, 30, 70, 0}, "Started Advanced Advanced Waiting RolledBack"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, c.edit)
-			w.gate = gates.Result{Outcome: gates.Pending, Message: "smoke is running"}
+			w.gate = rollout.Gates{Outcome: rollout.GatesPending, Message: "smoke is running"}
 			w.untilReason("AwaitingGate")
 			w.run(time.Hour)
 			w.gate.Outcome = c.outcome

@@ -9,8 +9,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
-	"github.com/gavel-judge/gavel/experiments/gates"
 	"github.com/gavel-judge/gavel/experiments/policy"
+	"github.com/gavel-judge/gavel/experiments/rollout"
 )
 
 // govern gives the cluster one policy, in the controller's namespace.
@@ -107,9 +107,9 @@ func TestAnInvalidPolicyHoldsTheStartUntilItIsMended(t *testing.T) {
 // gateLog passes every gate, and keeps the last that it was asked about.
 type gateLog struct{ last v1alpha1.Gate }
 
-func (g *gateLog) Check(_ context.Context, _ *v1alpha1.Experiment, _ string, list v1alpha1.Gates) gates.Result {
+func (g *gateLog) Check(_ context.Context, _ *v1alpha1.Experiment, _ string, list v1alpha1.Gates) rollout.Gates {
 	g.last = list[0]
-	return gates.Result{Outcome: gates.Passed}
+	return rollout.Gates{Outcome: rollout.GatesPassed}
 }
 
 func TestAPolicysAddressesStayOutOfTheStatus(t *testing.T) {

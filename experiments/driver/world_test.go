@@ -18,7 +18,7 @@ import (
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
 	"github.com/gavel-judge/gavel/experiments/driver"
-	"github.com/gavel-judge/gavel/experiments/gates"
+	"github.com/gavel-judge/gavel/experiments/rollout"
 	"github.com/gavel-judge/gavel/judge"
 	"github.com/gavel-judge/gavel/providers"
 	"github.com/gavel-judge/gavel/routing"
@@ -64,7 +64,7 @@ type world struct {
 	ingested   func() time.Time
 	metricsErr error
 	surveys    int
-	gate       gates.Result
+	gate       rollout.Gates
 
 	// at is called before and after each effect, and may fail it.
 	at func(point string) error
@@ -244,7 +244,7 @@ func (w *world) expect(phase v1alpha1.Phase, written []int, timeline, message st
 	}
 }
 
-func (w *world) Check(context.Context, *v1alpha1.Experiment, string, v1alpha1.Gates) gates.Result {
+func (w *world) Check(context.Context, *v1alpha1.Experiment, string, v1alpha1.Gates) rollout.Gates {
 	return w.gate
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
 	"github.com/gavel-judge/gavel/experiments/outbound"
+	"github.com/gavel-judge/gavel/experiments/rollout"
 )
 
 const (
@@ -28,24 +29,6 @@ const (
 	// shelfLife is how long progress lasts when the rollout has stopped asking, as when its window has closed.
 	shelfLife = 10 * time.Minute
 )
-
-// Outcome is where a list of gates stands.
-type Outcome string
-
-// The outcomes. Failed is final for a point, and so is Passed while the rollout keeps asking.
-const (
-	Pending Outcome = "Pending"
-	Passed  Outcome = "Passed"
-	Failed  Outcome = "Failed"
-)
-
-// Result is an outcome with its reason, a phrase such as `gate "smoke" failed 3 times: HTTP 500`.
-type Result struct {
-	Outcome Outcome
-	Message string
-	// Blocked says that a pending gate cannot be called until someone mends its Secret or its address.
-	Blocked bool
-}
 
 // Options configure a Runner.
 type Options struct {
@@ -75,23 +58,26 @@ type run struct {
 	passed int
 	// tries counts the setbacks at the present gate, and failures those of them in which it was called.
 	tries, failures int32
-	result          Result
+	result          rollout.Gates
 	// stop ends the call in flight, or the wait after it. It is nil when the next call is due.
 	stop context.CancelFunc
 	// touched is when Check last asked, or the last call and its wait ended.
 	touched time.Time
 }
 
+// undecided reports whether a gate has yet to be called, or to be called again.
+func (r *run) undecided() bool {
+	return r.result.Outcome == rollout.GatesPending || r.result.Outcome == rollout.GatesBlocked
+}
+
 // stale reports whether what the gates said is too old to speak for the canary now.
 func (r *run) stale() bool {
-	return r.stop == nil && r.result.Outcome != Failed && time.Since(r.touched) > shelfLife
+	return r.stop == nil && r.result.Outcome != rollout.GatesFailed && time.Since(r.touched) > shelfLife
 }
 
 // New returns a Runner.
 func New(options Options) *Runner {
-	if options.Client == nil {
-		options.Client = outbound.NewClient(outbound.Policy{}, nil)
-	}
+	options.Client = cmp.Or(options.Client, outbound.NewClient(outbound.Policy{}, nil))
 	if options.Wake == nil {
 		options.Wake = func(types.NamespacedName) {}
 	}
@@ -100,19 +86,20 @@ func New(options Options) *Runner {
 
 // Check reports where the gates stand, and starts the next call in the background if one is due.
 // No call starts but from here, so the gates of a rollout that has stopped asking fall silent.
+// A failure is final for a point, and so is a pass while the rollout keeps asking.
 //
 // The point identifies this attempt at this step. A new point, or changed gates,
 // start from the first gate and abandon the Experiment's unfinished points.
-func (r *Runner) Check(ctx context.Context, exp *v1alpha1.Experiment, point string, gates v1alpha1.Gates) Result {
+func (r *Runner) Check(ctx context.Context, e *v1alpha1.Experiment, point string, gates v1alpha1.Gates) rollout.Gates {
 	if len(gates) == 0 {
-		return Result{Outcome: Passed}
+		return rollout.Gates{Outcome: rollout.GatesPassed}
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	current := r.find(exp.UID, point, gates)
+	current := r.find(e.UID, point, gates)
 	current.touched = time.Now()
-	if current.result.Outcome == Pending && current.stop == nil && !r.closed {
-		next := newCall(exp, point, current.gates[current.passed], current.failures+1)
+	if current.undecided() && current.stop == nil && !r.closed {
+		next := newCall(e, point, current.gates[current.passed], current.failures+1)
 		// The call outlives the reconcile that starts it.
 		background, stop := context.WithCancel(context.WithoutCancel(ctx))
 		current.stop = stop
@@ -131,7 +118,7 @@ func (r *Runner) find(uid types.UID, point string, gates v1alpha1.Gates) *run {
 		}
 	}
 	abandon(r.runs[uid])
-	kept := slices.DeleteFunc(r.runs[uid], func(old *run) bool { return old.result.Outcome == Pending || old.point == point })
+	kept := slices.DeleteFunc(r.runs[uid], func(old *run) bool { return old.undecided() || old.point == point })
 	fresh := &run{point: point, gates: gates.DeepCopy(), result: waitingFor(gates[0])}
 	r.runs[uid] = append(kept[max(0, len(kept)-maxPoints+1):], fresh)
 	return fresh
@@ -145,7 +132,7 @@ func (r *Runner) attempt(ctx context.Context, current *run, c call) {
 	}
 	r.mu.Lock()
 	current.record(err)
-	retry := err != nil && current.result.Outcome == Pending
+	retry := err != nil && current.undecided()
 	wait := max(retryAfter, r.backoff(current.tries))
 	r.mu.Unlock()
 	if retry {
@@ -171,16 +158,17 @@ func (r *run) record(err error) {
 	gate := r.gates[r.passed]
 	if err == nil {
 		r.passed, r.tries, r.failures = r.passed+1, 0, 0
-		r.result = Result{Outcome: Passed, Message: fmt.Sprintf("gate %q passed", gate.Name)}
+		r.result = rollout.Gates{Outcome: rollout.GatesPassed, Message: fmt.Sprintf("gate %q passed", gate.Name)}
 		if r.passed < len(r.gates) {
 			r.result = waitingFor(r.gates[r.passed])
 		}
 		return
 	}
 	r.tries++
-	r.result.Message = fmt.Sprintf("%s: %v", waitingFor(gate).Message, err)
-	if r.result.Blocked = errors.Is(err, errNotCalled); r.result.Blocked {
-		// A fault in the set-up says nothing of the canary.
+	r.result = waitingFor(gate)
+	r.result.Message += fmt.Sprintf(": %v", err)
+	if errors.Is(err, errNotCalled) {
+		r.result.Outcome = rollout.GatesBlocked // a fault in the set-up says nothing of the canary
 		return
 	}
 	r.failures++
@@ -190,14 +178,18 @@ func (r *run) record(err error) {
 	case r.failures < attempts:
 		r.result.Message += fmt.Sprintf(" (attempt %d of %d)", r.failures, attempts)
 	case attempts == 1:
-		r.result = Result{Outcome: Failed, Message: fmt.Sprintf("gate %q failed: %v", gate.Name, err)}
+		r.result = failed("gate %q failed: %v", gate.Name, err)
 	default:
-		r.result = Result{Outcome: Failed, Message: fmt.Sprintf("gate %q failed %d times: %v", gate.Name, attempts, err)}
+		r.result = failed("gate %q failed %d times: %v", gate.Name, attempts, err)
 	}
 }
 
-func waitingFor(gate v1alpha1.Gate) Result {
-	return Result{Outcome: Pending, Message: fmt.Sprintf("gate %q has not passed yet", gate.Name)}
+func failed(format string, args ...any) rollout.Gates {
+	return rollout.Gates{Outcome: rollout.GatesFailed, Message: fmt.Sprintf(format, args...)}
+}
+
+func waitingFor(gate v1alpha1.Gate) rollout.Gates {
+	return rollout.Gates{Outcome: rollout.GatesPending, Message: fmt.Sprintf("gate %q has not passed yet", gate.Name)}
 }
 
 // Forget cancels an Experiment's calls and drops its results.

@@ -20,6 +20,7 @@ import (
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
 	"github.com/gavel-judge/gavel/experiments/outbound"
+	"github.com/gavel-judge/gavel/experiments/rollout"
 )
 
 // fixture is a runner that is checked only when it wakes, and a server for its gates.
@@ -54,7 +55,7 @@ func newFixture(t *testing.T, options Options, handler http.HandlerFunc) *fixtur
 	return f
 }
 
-func (f *fixture) until(point string, gates v1alpha1.Gates, outcome Outcome, message string) {
+func (f *fixture) until(point string, gates v1alpha1.Gates, outcome rollout.GateOutcome, message string) {
 	f.t.Helper()
 	for deadline := time.After(time.Minute); ; {
 		// As in a controller, the context ends with the reconcile.
@@ -94,7 +95,7 @@ func TestGatesRunInOrderAndStopAtAFailure(t *testing.T) {
 	})
 	gates := v1alpha1.Gates{{Name: "a", URL: f.url + "/a"}, {Name: "b", URL: f.url + "/b"}, {Name: "c", URL: f.url + "/c"}}
 	for range 2 {
-		f.until("1", gates, Failed, `gate "b" failed 3 times: HTTP 500: 2 tests failed`)
+		f.until("1", gates, rollout.GatesFailed, `gate "b" failed 3 times: HTTP 500: 2 tests failed`)
 	}
 	f.wantCalls("/a /b /b /b")
 }
@@ -102,23 +103,23 @@ func TestGatesRunInOrderAndStopAtAFailure(t *testing.T) {
 func TestAPassFromLastNightsWindowDoesNotCount(t *testing.T) {
 	f := newFixture(t, Options{}, func(http.ResponseWriter, *http.Request) {})
 	gates := v1alpha1.Gates{{Name: "ticket", URL: f.url + "/ticket"}}
-	f.until("1", gates, Passed, "")
+	f.until("1", gates, rollout.GatesPassed, "")
 	f.calls.Wait()
 	f.runs["u"][0].touched = time.Now().Add(-shelfLife - time.Second)
-	f.until("1", gates, Passed, "")
+	f.until("1", gates, rollout.GatesPassed, "")
 	f.wantCalls("/ticket /ticket")
 }
 
 func TestAResultBelongsToItsPointAndGates(t *testing.T) {
 	f := newFixture(t, Options{}, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) })
 	a, b := v1alpha1.Gates{{Name: "g", URL: f.url + "/a"}}, v1alpha1.Gates{{Name: "g", URL: f.url + "/b"}}
-	f.until("1", a, Passed, "")
-	f.until("2", a, Passed, "")
-	f.until("1", a, Passed, "")
-	f.until("1", b, Passed, "")
+	f.until("1", a, rollout.GatesPassed, "")
+	f.until("2", a, rollout.GatesPassed, "")
+	f.until("1", a, rollout.GatesPassed, "")
+	f.until("1", b, rollout.GatesPassed, "")
 	f.wantCalls("/a /a /b")
 	for _, point := range strings.Fields("3 4 5 6 7 8") {
-		f.until(point, a, Passed, "")
+		f.until(point, a, rollout.GatesPassed, "")
 	}
 	if kept := len(f.runs["u"]); kept != maxPoints {
 		t.Errorf("%d results kept", kept)
@@ -132,7 +133,7 @@ func TestWaitOutlastsTheAttempts(t *testing.T) {
 			w.WriteHeader(http.StatusForbidden)
 		}
 	})
-	f.until("1", v1alpha1.Gates{{Name: "g", URL: f.url, Attempts: 1, OnFailure: "Wait"}}, Passed, "")
+	f.until("1", v1alpha1.Gates{{Name: "g", URL: f.url, Attempts: 1, OnFailure: "Wait"}}, rollout.GatesPassed, "")
 }
 
 func TestRetryAfterHoldsTheNextCall(t *testing.T) {
@@ -141,7 +142,7 @@ func TestRetryAfterHoldsTheNextCall(t *testing.T) {
 		w.WriteHeader(http.StatusTooManyRequests)
 	})
 	for range 10 {
-		f.until("1", v1alpha1.Gates{{Name: "g", URL: f.url}}, Pending, "HTTP 429 (attempt 1 of 3)")
+		f.until("1", v1alpha1.Gates{{Name: "g", URL: f.url}}, rollout.GatesPending, "HTTP 429 (attempt 1 of 3)")
 		time.Sleep(5 * time.Millisecond)
 	}
 	f.wantCalls("/")
@@ -149,12 +150,12 @@ func TestRetryAfterHoldsTheNextCall(t *testing.T) {
 
 func TestAHangingGateTimesOut(t *testing.T) {
 	f := newFixture(t, Options{}, hang)
-	f.until("1", v1alpha1.Gates{{Name: "g", URL: f.url, Timeout: "50ms", Attempts: 1}}, Failed, "failed: no answer within 50ms")
+	f.until("1", v1alpha1.Gates{{Name: "g", URL: f.url, Timeout: "50ms", Attempts: 1}}, rollout.GatesFailed, "failed: no answer within 50ms")
 }
 
 func TestForgetCancelsTheCall(t *testing.T) {
 	f := newFixture(t, Options{}, hang)
-	f.until("1", v1alpha1.Gates{{Name: "g", URL: f.url, Timeout: "1h"}}, Pending, "")
+	f.until("1", v1alpha1.Gates{{Name: "g", URL: f.url, Timeout: "1h"}}, rollout.GatesPending, "")
 	f.Forget("u")
 	f.calls.Wait()
 	if len(f.runs) != 0 {
@@ -177,8 +178,8 @@ func TestAFaultInTheSetUpHoldsAndDoesNotFailTheCanary(t *testing.T) {
 		}
 	})
 	gates := v1alpha1.Gates{{Name: "g", URL: f.url, Attempts: 1, SecretRef: &v1alpha1.SecretRef{Name: "ci"}}}
-	f.until("1", gates, Pending, `it cannot be called: reading the Secret "ci": not found`)
-	f.until("1", gates, Passed, "")
+	f.until("1", gates, rollout.GatesBlocked, `it cannot be called: reading the Secret "ci": not found`)
+	f.until("1", gates, rollout.GatesPassed, "")
 
 	away := func(context.Context, string, netip.AddrPort) (bool, error) {
 		return false, errors.New("the API server is away")
@@ -193,7 +194,7 @@ func TestAGateReachesItsOwnNamespacesServices(t *testing.T) {
 	}
 	client := outbound.NewClient(outbound.Policy{Services: ofShop}, nil)
 	f := newFixture(t, Options{Client: client}, func(http.ResponseWriter, *http.Request) {})
-	f.until("1", v1alpha1.Gates{{Name: "g", URL: f.url}}, Passed, "")
+	f.until("1", v1alpha1.Gates{{Name: "g", URL: f.url}}, rollout.GatesPassed, "")
 }
 
 func TestThePayloadExtendsFlaggers(t *testing.T) {
@@ -215,7 +216,7 @@ func TestThePayloadExtendsFlaggers(t *testing.T) {
 	canary := v1alpha1.Backend{Version: v1alpha1.Version{Version: "v2"}}
 	f.exp.Status = v1alpha1.ExperimentStatus{Phase: v1alpha1.Progressing, Weight: 30, Run: &v1alpha1.Run{ID: "f", Canary: canary}}
 	metadata := map[string]string{"type": "cmd", "cmd": "hey -z 1m http://reviews.shop/"}
-	f.until("1", v1alpha1.Gates{{Name: "load", URL: f.url, Metadata: metadata}}, Passed, "")
+	f.until("1", v1alpha1.Gates{{Name: "load", URL: f.url, Metadata: metadata}}, rollout.GatesPassed, "")
 	if diff := cmp.Diff(seen{"reviews", "shop", "Progressing", "f", metadata, "load", "v2", 30}, <-received); diff != "" {
 		t.Error(diff)
 	}
@@ -266,7 +267,7 @@ func (f *fixture) wantRefusal(gate v1alpha1.Gate, words string) {
 	f.Check(f.t.Context(), f.exp, "1", v1alpha1.Gates{gate})
 	<-f.woken
 	got := f.Check(f.t.Context(), f.exp, "1", v1alpha1.Gates{gate})
-	if got.Blocked != (words != "") || !strings.Contains(got.Message, words) {
+	if (got.Outcome == rollout.GatesBlocked) != (words != "") || !strings.Contains(got.Message, words) {
 		f.t.Errorf("got %+v, want %q", got, words)
 	}
 	if words == "" {
@@ -282,8 +283,8 @@ func TestAPolicysGateShowsNoMetadataAndHoldsOnceItIsLost(t *testing.T) {
 	})
 	gate := v1alpha1.Gate{Name: "a", URL: f.url + "/a", Origin: "gavel", Attempts: 1}
 	gate.Metadata = map[string]string{"key": "hidden-key"}
-	f.until("1", v1alpha1.Gates{gate}, Failed, "the key *** has expired")
+	f.until("1", v1alpha1.Gates{gate}, rollout.GatesFailed, "the key *** has expired")
 	gate.URL = v1alpha1.Withheld
-	f.until("2", v1alpha1.Gates{gate}, Pending, "its RolloutPolicy no longer has it")
+	f.until("2", v1alpha1.Gates{gate}, rollout.GatesBlocked, "its RolloutPolicy no longer has it")
 	f.wantCalls("/a")
 }

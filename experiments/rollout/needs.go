@@ -161,7 +161,7 @@ type NeedGates struct {
 	Point string
 }
 
-// Gates is how far they have got.
+// Gates is how far they have got, with a phrase such as `gate "smoke" failed 3 times: HTTP 500`.
 type Gates struct {
 	Outcome GateOutcome
 	Message string
