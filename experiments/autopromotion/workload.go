@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/experiments/rollout"
 	"github.com/gavel-judge/gavel/experiments/rollout/release"
 	"github.com/gavel-judge/gavel/experiments/workload"
 	"github.com/gavel-judge/gavel/routing/cluster"
@@ -118,7 +119,8 @@ func (p *pass) wishes(state release.State, invalid error) (w release.Wishes, num
 	// A rollback comes last, so that it wins over a promotion that waited beside it.
 	for _, verb := range []v1alpha1.Verb{v1alpha1.Promote, v1alpha1.Rollback} {
 		if c, given := p.auto.Unanswered(verb); given {
-			w.Commands = append(w.Commands, release.Command{Verb: release.Verb(verb), ID: c.ID, Version: c.Version, By: c.By, Note: c.Note})
+			command := release.Command{Verb: rollout.Verb(verb), ID: c.ID, Version: c.Version, By: c.By, Note: c.Note}
+			w.Commands = append(w.Commands, command)
 		}
 	}
 	return w, number

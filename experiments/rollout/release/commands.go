@@ -4,33 +4,20 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/gavel-judge/gavel/experiments/rollout"
 	"github.com/gavel-judge/gavel/internal/formats/printable"
 )
 
-// Verb is a kind of command that an AutoPromotion takes.
-type Verb string
-
-// The verbs.
-const (
-	Promote  Verb = "promote"
-	Rollback Verb = "rollback"
-)
+// The verbs that an AutoPromotion takes.
+const Promote, Rollback = rollout.Promote, rollout.Rollback
 
 // Command is a person's wish. It is carried out once.
 type Command struct {
-	Verb Verb
+	Verb rollout.Verb
 	ID   string
 	// Version is the template that its sender saw.
 	Version  string
 	By, Note string
-}
-
-// Reply is the answer to a command.
-type Reply struct {
-	Verb     Verb
-	ID       string
-	Accepted bool
-	Message  string
 }
 
 func (m *machine) obey() {
@@ -54,7 +41,7 @@ func (m *machine) obey() {
 		default:
 			refusal = carryOut(c)
 		}
-		reply := Reply{Verb: c.Verb, ID: c.ID, Accepted: refusal == nil}
+		reply := rollout.Reply{Verb: c.Verb, ID: c.ID, Accepted: refusal == nil}
 		if *last = c.ID; refusal != nil {
 			reply.Message = refusal.Error()
 		} else {

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/gavel-judge/gavel/experiments/rollout"
 	"github.com/gavel-judge/gavel/steps"
 )
 
@@ -22,7 +23,7 @@ type Ready struct {
 
 	// State must be stored, along with Replies and Outcomes, before any action is done or any event told.
 	State    State
-	Replies  []Reply
+	Replies  []rollout.Reply
 	Outcomes []Outcome
 	Events   []Event
 	// Actions do not depend on each other, so one that fails keeps no other from being tried.

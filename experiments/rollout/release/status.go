@@ -53,7 +53,7 @@ func (m *machine) status() Status {
 		s = Status{Template: TemplateReverting, Reason: "Reverting", Message: "The copy of " + r.Version + " is giving up its traffic."}
 	case m.Rejection.Version != "":
 		s = m.rejectedStatus()
-	case r != nil && r.Stage == Judging && r.Version == d.Version && r.Ending == "":
+	case m.judging():
 		s = Status{Template: TemplateJudging, Reason: "Running", Experiment: r.Experiment,
 			Message: fmt.Sprintf("Experiment %s is judging %s against %s.", r.Experiment, r.Version, r.Baseline)}
 	default:

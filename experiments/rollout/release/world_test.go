@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gavel-judge/gavel/experiments/rollout"
+
 	"github.com/gavel-judge/gavel/steps"
 )
 
@@ -50,7 +52,7 @@ type world struct {
 	obstacle steps.Cause
 	status   Status
 	events   []string
-	replies  []Reply
+	replies  []rollout.Reply
 	// passed holds the versions that may have all the traffic, as the world has seen for itself.
 	passed map[string]bool
 	// withdrawn is the one that a person has rolled back, until it passes again.
@@ -367,7 +369,7 @@ func (w *world) rest() {
 	w.until("some time to pass", func() bool { return w.now.Sub(start) > deadline })
 }
 
-func (w *world) command(verb Verb) {
+func (w *world) command(verb rollout.Verb) {
 	id := fmt.Sprint(len(w.replies), w.now)
 	w.wishes.Commands = append(w.wishes.Commands, Command{Verb: verb, ID: id, Version: w.teamVersion()})
 }
