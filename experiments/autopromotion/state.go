@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -40,28 +39,16 @@ func (p *pass) show(s state) {
 		p.warn(s.reason, "%s", s.message)
 	}
 	p.status.ObservedGeneration, p.status.Reason, p.status.Message = p.auto.Generation, s.reason, s.message
-	set := func(name string, status metav1.ConditionStatus) {
-		meta.SetStatusCondition(&p.status.Conditions, metav1.Condition{
-			Type: name, Status: status, Reason: s.reason, Message: s.message, ObservedGeneration: p.auto.Generation, LastTransitionTime: metav1.NewTime(p.now),
-		})
+	holding := v1alpha1.ConditionReady
+	if s.stalled {
+		holding = v1alpha1.ConditionStalled
+	} else if s.reconciling {
+		holding = v1alpha1.ConditionReconciling
 	}
-	for _, c := range []struct {
-		name  string
-		holds bool
-	}{
-		{v1alpha1.ConditionReady, !s.stalled && !s.reconciling},
-		{v1alpha1.ConditionReconciling, !s.stalled && s.reconciling},
-		{v1alpha1.ConditionStalled, s.stalled},
-	} {
-		switch {
-		case c.holds:
-			set(c.name, metav1.ConditionTrue)
-		case c.name == v1alpha1.ConditionReady:
-			set(c.name, metav1.ConditionFalse)
-		default:
-			meta.RemoveStatusCondition(&p.status.Conditions, c.name)
-		}
-	}
+	v1alpha1.SetConditions(&p.status.Conditions, metav1.Condition{
+		Type: holding, Reason: s.reason, Message: s.message,
+		ObservedGeneration: p.auto.Generation, LastTransitionTime: metav1.NewTime(p.now),
+	})
 	if p.showAlerts(s); !s.told {
 		p.alertOfStall()
 	}

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
@@ -65,11 +64,16 @@ func (p *Projection) Show(e *v1alpha1.Experiment, state rollout.State, target *v
 	p.showRun(e, state, target)
 
 	// By kstatus, a rollout is in progress until its outcome is in the route. Then it is current, or has failed.
-	settled := state.Settled()
-	ready := settled && s.Phase == v1alpha1.Promoted && state.Alarm == ""
-	p.setCondition(v1alpha1.ConditionReady, ready, now)
-	p.setCondition(v1alpha1.ConditionReconciling, !settled, now)
-	p.setCondition(v1alpha1.ConditionStalled, settled && !ready, now)
+	holding := v1alpha1.ConditionStalled
+	if !state.Settled() {
+		holding = v1alpha1.ConditionReconciling
+	} else if s.Phase == v1alpha1.Promoted && !s.Alarm {
+		holding = v1alpha1.ConditionReady
+	}
+	v1alpha1.SetConditions(&s.Conditions, metav1.Condition{
+		Type: holding, Reason: s.Reason, Message: s.Message,
+		ObservedGeneration: s.ObservedGeneration, LastTransitionTime: metav1.NewTime(now),
+	})
 }
 
 func (p *Projection) showRun(e *v1alpha1.Experiment, state rollout.State, target *v1alpha1.Run) {
@@ -101,23 +105,6 @@ func (p *Projection) showRun(e *v1alpha1.Experiment, state rollout.State, target
 		}
 	}
 	p.Status.Run = shown
-}
-
-// setCondition leaves out Reconciling and Stalled while they are false, as kstatus advises.
-func (p *Projection) setCondition(name string, holds bool, now time.Time) {
-	s := &p.Status
-	condition := metav1.Condition{
-		Type: name, Status: metav1.ConditionTrue, Reason: s.Reason, Message: s.Message,
-		ObservedGeneration: s.ObservedGeneration, LastTransitionTime: metav1.NewTime(now),
-	}
-	if !holds {
-		condition.Status = metav1.ConditionFalse
-	}
-	if holds || name == v1alpha1.ConditionReady {
-		meta.SetStatusCondition(&s.Conditions, condition)
-	} else {
-		meta.RemoveStatusCondition(&s.Conditions, name)
-	}
 }
 
 func (p *Projection) setFindings(findings []finding.Finding) {

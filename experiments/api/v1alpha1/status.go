@@ -1,6 +1,9 @@
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 // Phase is where a rollout stands.
 // +kubebuilder:validation:Enum=Pending;Progressing;Paused;Promoted;RolledBack;Failed
@@ -82,6 +85,22 @@ const (
 	ConditionReconciling = "Reconciling"
 	ConditionStalled     = "Stalled"
 )
+
+// SetConditions makes the given one of those types true. Ready is otherwise false, for the same reason,
+// and the other two are left out, as kstatus advises.
+func SetConditions(conditions *[]metav1.Condition, holding metav1.Condition) {
+	holding.Status = metav1.ConditionTrue
+	if unready := holding; holding.Type != ConditionReady {
+		unready.Type, unready.Status = ConditionReady, metav1.ConditionFalse
+		meta.SetStatusCondition(conditions, unready)
+	}
+	meta.SetStatusCondition(conditions, holding)
+	for _, other := range []string{ConditionReconciling, ConditionStalled} {
+		if other != holding.Type {
+			meta.RemoveStatusCondition(conditions, other)
+		}
+	}
+}
 
 // Deadline is a time at which a rollout acts by itself.
 type Deadline struct {
