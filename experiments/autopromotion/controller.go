@@ -15,7 +15,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
@@ -73,8 +72,7 @@ type reconciler struct {
 	recorder events.EventRecorder
 	notifier *notify.Dispatcher
 	policy   workload.Policy
-	held     heldDeployments
-	polled   polled
+	memory   memory
 }
 
 // Add adds the AutoPromotion controller to a manager.
@@ -99,7 +97,7 @@ func Add(mgr manager.Manager, options Options) error {
 	}
 	forget := predicate.Funcs{DeleteFunc: func(e event.DeleteEvent) bool {
 		notifier.Forget(e.Object.GetUID())
-		r.forget(e.Object.GetUID())
+		r.memory.forget(e.Object.GetUID())
 		return false
 	}}
 	return builder.ControllerManagedBy(mgr).
@@ -122,7 +120,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	if cached.Labels[v1alpha1.ShardLabel] != r.Shard {
 		r.notifier.HandOver(cached.UID)
-		r.forget(cached.UID)
+		r.memory.forget(cached.UID)
 		return reconcile.Result{}, nil
 	}
 	auto, err := r.readWhole(ctx, cached)
@@ -133,7 +131,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, nil // the cache has yet to show that, which brings another pass
 	case auto.DeletionTimestamp != nil && !controllerutil.ContainsFinalizer(auto, workloadFinalizer):
 		r.notifier.Forget(auto.UID)
-		r.forget(auto.UID)
+		r.memory.forget(auto.UID)
 		return reconcile.Result{}, nil
 	}
 	now := r.Calendar.Now()
@@ -147,17 +145,12 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	case err != nil:
 		return reconcile.Result{}, err
 	case p.waitsOnlyForChanges():
-		r.polled.drop(auto.UID)
+		r.memory.keep(auto.UID, nil)
 		return reconcile.Result{}, nil
 	}
-	r.polled.keep(p.auto)
+	r.memory.keep(auto.UID, auto)
 	p.wakeAt(now.Add(p.pause()))
 	return reconcile.Result{RequeueAfter: p.next.Sub(now)}, nil
-}
-
-func (r *reconciler) forget(auto types.UID) {
-	r.held.forget(auto)
-	r.polled.drop(auto)
 }
 
 // commit stores the status, and then does what it says. A pass that began with a stale status ends here, in a conflict.

@@ -3,6 +3,7 @@ package autopromotion
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -24,14 +25,18 @@ import (
 // farewellTimeout leaves most of a pod's grace period to the release of the Lease.
 const farewellTimeout = 3 * time.Second
 
-// heldDeployments is what the controller remembers of each AutoPromotion's last turn. It only saves work.
-type heldDeployments struct {
+// memory is what the controller remembers of each AutoPromotion's last turn. It only saves work.
+type memory struct {
 	lock sync.Mutex
 	// last holds values that never change, so that they can be read without the lock.
 	last map[types.UID]*lastTurn
 }
 
 type lastTurn struct {
+	// whole is kept for one that gets passes by the clock, so that such a pass reads nothing.
+	whole *v1alpha1.AutoPromotion
+
+	// The rest is for a workload.
 	deployment corev1.ObjectReference
 	// paused says that the pause is Gavel's, and atRest that nothing is to be done until something changes.
 	paused, atRest bool
@@ -46,55 +51,69 @@ type lastTurn struct {
 	failingSince time.Time
 }
 
-func (h *heldDeployments) note(auto *v1alpha1.AutoPromotion, turn *workload.Turn, around surroundings, quietSince time.Time) {
-	last := lastTurn{autoVersion: auto.ResourceVersion, name: auto.Name}
-	if d := turn.Deployment; d != nil && d.GetLabels()[v1alpha1.HoldLabel] == auto.Name {
-		last.deployment = corev1.ObjectReference{
-			APIVersion: d.GetAPIVersion(), Kind: d.GetKind(), Namespace: d.GetNamespace(), Name: d.GetName(),
-			UID: d.GetUID(), ResourceVersion: d.GetResourceVersion(),
+func (m *memory) note(auto *v1alpha1.AutoPromotion, turn *workload.Turn, around surroundings, quietSince time.Time) {
+	m.update(auto.UID, func(last *lastTurn) {
+		*last = lastTurn{whole: last.whole, autoVersion: auto.ResourceVersion, name: auto.Name}
+		if d := turn.Deployment; d != nil && d.GetLabels()[v1alpha1.HoldLabel] == auto.Name {
+			last.deployment = corev1.ObjectReference{
+				APIVersion: d.GetAPIVersion(), Kind: d.GetKind(), Namespace: d.GetNamespace(), Name: d.GetName(),
+				UID: d.GetUID(), ResourceVersion: d.GetResourceVersion(),
+			}
+			_, last.paused = d.GetAnnotations()[v1alpha1.PausedAnnotation]
+			serving := auto.Status.Reason == string(release.TemplateServing)
+			last.atRest = serving && len(turn.Actions) == 0 && turn.WakeAt.IsZero()
+			last.around, last.quietSince = around, quietSince
 		}
-		_, last.paused = d.GetAnnotations()[v1alpha1.PausedAnnotation]
-		last.atRest = auto.Status.Reason == string(release.TemplateServing) && len(turn.Actions) == 0 && turn.WakeAt.IsZero()
-		last.around, last.quietSince = around, quietSince
-	}
-	h.put(auto.UID, last)
+	})
 }
 
 // fail notes a failure, and returns since when there have been only failures.
-func (h *heldDeployments) fail(auto types.UID, failure error, now time.Time) time.Time {
-	last := h.get(auto)
-	last.atRest, last.failure, last.failingSince = false, failure, cmp.Or(last.failingSince, now)
-	last.around, last.quietSince = surroundings{}, time.Time{}
-	h.put(auto, last)
-	return last.failingSince
+func (m *memory) fail(auto types.UID, failure error, now time.Time) (since time.Time) {
+	m.update(auto, func(last *lastTurn) {
+		since = cmp.Or(last.failingSince, now)
+		last.atRest, last.failure, last.failingSince = false, failure, since
+		last.around, last.quietSince = surroundings{}, time.Time{}
+	})
+	return since
 }
 
-func (h *heldDeployments) put(auto types.UID, last lastTurn) {
-	h.lock.Lock()
-	defer h.lock.Unlock()
-	if h.last == nil {
-		h.last = map[types.UID]*lastTurn{}
+// keep remembers the whole of an AutoPromotion, or with nil lets go of it.
+func (m *memory) keep(uid types.UID, whole *v1alpha1.AutoPromotion) {
+	m.update(uid, func(last *lastTurn) { last.whole = whole })
+}
+
+func (m *memory) update(auto types.UID, change func(*lastTurn)) {
+	m.lock.Lock()
+	defer m.lock.Unlock()
+	if m.last == nil {
+		m.last = map[types.UID]*lastTurn{}
 	}
-	h.last[auto] = &last
+	last := ptr.Deref(m.last[auto], lastTurn{})
+	change(&last)
+	m.last[auto] = &last
 }
 
-func (h *heldDeployments) get(auto types.UID) lastTurn {
-	h.lock.Lock()
-	defer h.lock.Unlock()
-	return ptr.Deref(h.last[auto], lastTurn{})
+func (m *memory) get(auto types.UID) lastTurn {
+	m.lock.Lock()
+	defer m.lock.Unlock()
+	return ptr.Deref(m.last[auto], lastTurn{})
 }
 
-func (h *heldDeployments) forget(auto types.UID) {
-	h.lock.Lock()
-	defer h.lock.Unlock()
-	delete(h.last, auto)
+func (m *memory) forget(auto types.UID) {
+	m.lock.Lock()
+	defer m.lock.Unlock()
+	delete(m.last, auto)
+}
+
+func (m *memory) all() []*lastTurn {
+	m.lock.Lock()
+	defer m.lock.Unlock()
+	return slices.AppendSeq(make([]*lastTurn, 0, len(m.last)), maps.Values(m.last))
 }
 
 // paused lists the Deployments that Gavel has paused, those with a held template first.
-func (h *heldDeployments) paused() (deployments []corev1.ObjectReference) {
-	h.lock.Lock()
-	defer h.lock.Unlock()
-	for _, last := range h.last {
+func (m *memory) paused() (deployments []corev1.ObjectReference) {
+	for _, last := range m.all() {
 		if last.paused && last.atRest {
 			deployments = append(deployments, last.deployment)
 		} else if last.paused {
@@ -107,7 +126,7 @@ func (h *heldDeployments) paused() (deployments []corev1.ObjectReference) {
 // resting reports whether the last turn had nothing to do, and neither the two objects nor the policy has changed since.
 // It reads only the cache, so a Deployment at rest costs the API server nothing.
 func (p *pass) resting(ctx context.Context) bool {
-	last := p.held.get(p.auto.UID)
+	last := p.memory.get(p.auto.UID)
 	pauses, known := p.policy.Known(p.auto.Namespace, p.now)
 	if !last.atRest || last.autoVersion != p.auto.ResourceVersion || !known || pauses == last.paused {
 		return false
@@ -134,7 +153,7 @@ func holders(_ context.Context, deployment client.Object) (requests []reconcile.
 func (r *reconciler) sayFarewell(stopped context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(stopped), farewellTimeout)
 	defer cancel()
-	for _, d := range r.held.paused() {
+	for _, d := range r.memory.paused() {
 		err := r.client.Create(ctx, &eventsv1.Event{
 			ObjectMeta: metav1.ObjectMeta{Namespace: d.Namespace, GenerateName: d.Name + "."},
 			EventTime:  metav1.NewMicroTime(r.Calendar.Now()), ReportingController: "gavel", ReportingInstance: "gavel",

@@ -2,9 +2,7 @@ package autopromotion
 
 import (
 	"context"
-	"maps"
 	"reflect"
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -47,13 +45,13 @@ func (p *pass) quietSince(turn *workload.Turn, around surroundings) time.Time {
 
 // waitsOnlyForChanges holds for a workload at rest that has no schedule, and nothing left to send.
 func (p *pass) waitsOnlyForChanges() bool {
-	last := p.held.get(p.auto.UID)
+	last := p.memory.get(p.auto.UID)
 	return last.atRest && last.autoVersion == p.auto.ResourceVersion && !p.sending && p.times == nil
 }
 
 // pause is how long the next pass can wait, if nothing changes.
 func (p *pass) pause() time.Duration {
-	switch last := p.held.get(p.auto.UID); {
+	switch last := p.memory.get(p.auto.UID); {
 	case p.sending || last.autoVersion != p.auto.ResourceVersion:
 	case last.atRest:
 		return longestPolls * p.Poll
@@ -96,11 +94,8 @@ func (r *reconciler) startSweeping(ctx context.Context, queue workqueue.TypedRat
 // sweep returns the AutoPromotions that need a turn, and the namespaces whose admission policy is to be probed.
 // One turn probes for its whole namespace. If it has not succeeded by the next sweep, all get one.
 func (r *reconciler) sweep(failed map[string]bool) (due []client.ObjectKey, unprobed map[string]bool) {
-	r.held.lock.Lock()
-	turns := slices.AppendSeq(make([]*lastTurn, 0, len(r.held.last)), maps.Values(r.held.last))
-	r.held.lock.Unlock()
 	now, unprobed := r.Calendar.Now(), map[string]bool{}
-	for _, last := range turns {
+	for _, last := range r.memory.all() {
 		namespace := last.deployment.Namespace
 		needed := last.around.changed != nil && last.around.changed()
 		if last.atRest {

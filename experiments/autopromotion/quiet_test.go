@@ -21,8 +21,8 @@ import (
 func TestASweepWakesOnlyWhatNeedsATurn(t *testing.T) {
 	r := &reconciler{Options: Options{Calendar: testclock.NewFakePassiveClock(time.Now())}}
 	put := func(namespace string, last lastTurn) {
-		last.deployment, last.name = corev1.ObjectReference{Namespace: namespace}, fmt.Sprint(len(r.held.last))
-		r.held.put(types.UID(last.name), last)
+		last.deployment, last.name = corev1.ObjectReference{Namespace: namespace}, fmt.Sprint(len(r.memory.last))
+		r.memory.update(types.UID(last.name), func(l *lastTurn) { *l = last })
 	}
 	for range 5 {
 		put("resting", lastTurn{atRest: true})
@@ -61,10 +61,10 @@ func TestWhatAControllerNoLongerRunsIsNotSwept(t *testing.T) {
 	} {
 		r := &reconciler{client: oneAuto{meta: meta}, live: oneAuto{meta: meta}, notifier: notify.New(notify.Options{})}
 		r.Calendar = testclock.NewFakePassiveClock(time.Now())
-		r.held.put(meta.UID, lastTurn{atRest: true, paused: true})
+		r.memory.update(meta.UID, func(l *lastTurn) { *l = lastTurn{atRest: true, paused: true} })
 		_, err := r.Reconcile(t.Context(), reconcile.Request{})
-		if due, _ := r.sweep(nil); err != nil || len(due)+len(r.held.paused()) > 0 {
-			t.Errorf("%s: %v are due and %v held, after %v", name, due, r.held.paused(), err)
+		if due, _ := r.sweep(nil); err != nil || len(due)+len(r.memory.paused()) > 0 {
+			t.Errorf("%s: %v are due and %v held, after %v", name, due, r.memory.paused(), err)
 		}
 	}
 }

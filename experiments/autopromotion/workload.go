@@ -76,7 +76,7 @@ func (p *pass) followWorkload(ctx context.Context) error {
 
 // cannotSee shows a failure to read the cluster, unless it is new and may pass.
 func (p *pass) cannotSee(err error) error {
-	switch since := p.held.fail(p.auto.UID, err, p.now); {
+	switch since := p.memory.fail(p.auto.UID, err, p.now); {
 	case apierrors.IsForbidden(err):
 		p.show(stalled("Forbidden", fmt.Errorf("%w; the chart grants this with rbac.workloads", err)))
 	case p.now.Sub(since) > failureGrace:
@@ -176,10 +176,10 @@ func (p *pass) act(
 		return err
 	}
 	if err != nil {
-		p.held.fail(p.auto.UID, err, p.now)
+		p.memory.fail(p.auto.UID, err, p.now)
 		return err
 	}
-	if p.held.note(p.auto, turn, around, p.quietSince(turn, around)); turn.Done {
+	if p.memory.note(p.auto, turn, around, p.quietSince(turn, around)); turn.Done {
 		return p.patchFinalizers(ctx, controllerutil.RemoveFinalizer)
 	}
 	return nil

@@ -34,7 +34,8 @@ func (p *pass) showTurn(turn *workload.Turn, invalid error) {
 	shown := state{reason: s.Reason, message: s.Message, stalled: s.Stalled, reconciling: s.Template != release.TemplateServing}
 	// The Experiment has told of its outcome, and the core of a roll that has stalled.
 	shown.told = s.Template == release.TemplateRejected || s.Template == release.TemplateFailed || turn.State.Roll.Stalled
-	if last := p.held.get(p.auto.UID); last.failure != nil && len(turn.Actions) > 0 && p.now.Sub(last.failingSince) > failureGrace {
+	last := p.memory.get(p.auto.UID)
+	if last.failure != nil && len(turn.Actions) > 0 && p.now.Sub(last.failingSince) > failureGrace {
 		shown = stalled("WriteFailed", fmt.Errorf("%w. %s", last.failure, s.Message))
 	} else if invalid != nil && !shown.stalled {
 		shown = stalled(v1alpha1.ReasonInvalidSpec, invalid)
