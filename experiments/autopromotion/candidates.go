@@ -82,6 +82,14 @@ func groupByVersion(deployments []appsv1.Deployment, label string) ([]deployed, 
 	return all, nil
 }
 
+// deployedAs returns the zero value for a version that has no Deployment.
+func deployedAs(releases []deployed, version string) deployed {
+	if i := slices.IndexFunc(releases, func(r deployed) bool { return r.version == version }); i >= 0 {
+		return releases[i]
+	}
+	return deployed{}
+}
+
 // isReady holds while an autoscaler adds pods, but not while the pods are being replaced.
 func isReady(d appsv1.Deployment) bool {
 	s := d.Status

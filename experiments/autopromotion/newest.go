@@ -130,10 +130,7 @@ func (p *pass) newestDeployment(ctx context.Context) (string, error) {
 }
 
 func (p *pass) newestRevision(ctx context.Context) (string, error) {
-	router, err := p.router("", "")
-	if err == nil {
-		router, err = p.partToTry(ctx, router)
-	}
+	router, err := p.partToTry(ctx)
 	creator, creates := router.(routing.Creator)
 	if err != nil {
 		return "", err

@@ -88,11 +88,9 @@ func (p *pass) followRequests() {
 		p.status.DueSince = &metav1.Time{Time: p.now}
 	}
 	if retry || runNow {
-		p.afterStoring(func(ctx context.Context) error {
-			updated := p.auto.DeepCopy()
-			delete(updated.Annotations, v1alpha1.RetryVersionAnnotation)
-			delete(updated.Annotations, v1alpha1.RunNowAnnotation)
-			return p.client.Patch(ctx, updated, client.MergeFromWithOptions(p.auto, client.MergeFromWithOptimisticLock{}))
+		p.annotate(p.auto, func(annotations map[string]string) {
+			delete(annotations, v1alpha1.RetryVersionAnnotation)
+			delete(annotations, v1alpha1.RunNowAnnotation)
 		})
 	}
 }

@@ -22,22 +22,13 @@ import (
 // longestPolls is the longest time between two passes, as a multiple of Options.Poll.
 const longestPolls = 60
 
-// releaseExperiment returns the latest that has run the Deployment's template, or nil.
-func (p *pass) releaseExperiment() *v1alpha1.Experiment {
-	for i := range p.experiments {
-		if e := &p.experiments[i]; e.Name == p.status.Workload.Experiment {
-			return e
-		}
-	}
-	return nil
-}
-
 // quietSince returns when the release began, if it has nothing to do until something changes.
 func (p *pass) quietSince(turn *workload.Turn, around surroundings) time.Time {
 	_, refused := p.refusal()
 	judged := turn.Status.Template == release.TemplateJudging && around.changed != nil
 	rejected := turn.Status.Template == release.TemplateRejected && turn.State.Release == nil
-	if e := p.releaseExperiment(); e != nil && (judged || rejected) && !refused && len(turn.Actions) == 0 {
+	e := p.named(p.status.Workload.Experiment)
+	if e != nil && (judged || rejected) && !refused && len(turn.Actions) == 0 {
 		return e.CreationTimestamp.Time
 	}
 	return time.Time{}

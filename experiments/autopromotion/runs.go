@@ -3,7 +3,6 @@ package autopromotion
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -64,11 +63,11 @@ func (p *pass) followRun(ctx context.Context) error {
 		retried := func(e *v1alpha1.Experiment) bool {
 			return p.owns(e) && e.Status.Phase != "" && !e.Status.Phase.Ended()
 		}
-		if e := p.find(retried); e != nil {
-			p.status.Active = &v1alpha1.ActiveRun{Experiment: e.Name}
-		} else {
+		e := p.find(retried)
+		if e == nil {
 			return nil
 		}
+		p.status.Active = &v1alpha1.ActiveRun{Experiment: e.Name}
 	}
 	run := p.status.Active
 	e := p.named(run.Experiment)
@@ -182,18 +181,13 @@ func (p *pass) replace(run *v1alpha1.ActiveRun, candidate string) {
 	if e == nil || e.Status.Phase.Ended() {
 		return
 	}
-	p.afterStoring(func(ctx context.Context) error {
-		command, err := json.Marshal(v1alpha1.Command{
-			ID:   fmt.Sprintf("replace-%d-%.100s", p.status.Runs, candidate),
-			Note: fmt.Sprintf("AutoPromotion %s: %s is newer", p.auto.Name, candidate),
-		})
-		if err != nil || e.Annotations[v1alpha1.Abort.Annotation()] == string(command) {
-			return err
-		}
-		updated := e.DeepCopy()
-		metav1.SetMetaDataAnnotation(&updated.ObjectMeta, v1alpha1.Abort.Annotation(), string(command))
-		return p.client.Patch(ctx, updated, client.MergeFromWithOptions(e, client.MergeFromWithOptimisticLock{}))
-	})
+	command, _ := v1alpha1.Command{ // it holds only text
+		ID:   fmt.Sprintf("replace-%d-%.100s", p.status.Runs, candidate),
+		Note: fmt.Sprintf("AutoPromotion %s: %s is newer", p.auto.Name, candidate),
+	}.Text()
+	if key := v1alpha1.Abort.Annotation(); e.Annotations[key] != command {
+		p.annotate(e, func(annotations map[string]string) { annotations[key] = command })
+	}
 }
 
 // prune deletes the oldest finished Experiments beyond the history limit.

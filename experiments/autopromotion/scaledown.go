@@ -21,20 +21,14 @@ func (p *pass) scaleDown(ctx context.Context, serving, version string) (done boo
 	if err != nil {
 		return false, err
 	}
-	find := func(version string) deployed {
-		if i := slices.IndexFunc(releases, func(r deployed) bool { return r.version == version }); i >= 0 {
-			return releases[i]
-		}
-		return deployed{}
-	}
-	running := find(version).running
-	if len(running) > 0 && outcomeOf(p.status.Tried, version) == v1alpha1.OutcomeSuperseded && !find(serving).ready {
+	running, winner := deployedAs(releases, version).running, deployedAs(releases, serving)
+	if len(running) > 0 && outcomeOf(p.status.Tried, version) == v1alpha1.OutcomeSuperseded && !winner.ready {
 		return false, nil
 	}
 	if running, err = p.withoutBystanders(ctx, running); err != nil {
 		return false, err
 	}
-	if route, err := p.routeTo(ctx, running, find(serving).running); err != nil {
+	if route, err := p.routeTo(ctx, running, winner.running); err != nil {
 		return false, err
 	} else if route != "" {
 		return false, fmt.Errorf("its pods stay, as %s still leads to them; point that at %s", route, serving)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -25,17 +24,9 @@ func (p *pass) scale(ctx context.Context, name string, replicas int32) error {
 	return p.client.SubResource("scale").Patch(ctx, d, patch, client.WithSubResourceBody(&autoscalingv1.Scale{}))
 }
 
-func (p *pass) triedEntry(version string) *v1alpha1.TriedVersion {
-	if i := slices.IndexFunc(p.status.Tried,
-		func(t v1alpha1.TriedVersion) bool { return t.Version == version }); i >= 0 {
-		return &p.status.Tried[i]
-	}
-	return &v1alpha1.TriedVersion{}
-}
-
 // noteSizes keeps the sizes of a superseded version's Deployments, and reports whether that has yet to be stored.
 func (p *pass) noteSizes(version string, running []appsv1.Deployment) (unstored bool) {
-	tried := p.triedEntry(version)
+	tried := entryOf(p.status.Tried, version)
 	for _, d := range running {
 		if _, noted := tried.Replicas[d.Name]; !noted && tried.Outcome == v1alpha1.OutcomeSuperseded {
 			if tried.Replicas == nil {
@@ -52,11 +43,8 @@ func (p *pass) deploymentsOf(
 	ctx context.Context, version string,
 ) (running deployed, stopped map[string]int32, err error) {
 	releases, err := p.releases(ctx)
-	if i := slices.IndexFunc(releases, func(r deployed) bool { return r.version == version }); i >= 0 {
-		running = releases[i]
-	}
-	stopped = map[string]int32{}
-	for name, replicas := range p.triedEntry(version).Replicas {
+	running, stopped = deployedAs(releases, version), map[string]int32{}
+	for name, replicas := range entryOf(p.status.Tried, version).Replicas {
 		d, failure := p.Objects.Get(ctx, deploymentKind, p.auto.Namespace, name)
 		if failure != nil {
 			err = cmp.Or(err, client.IgnoreNotFound(failure))

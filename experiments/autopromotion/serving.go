@@ -62,11 +62,8 @@ func (p *pass) surveyDeployments(ctx context.Context) (serving, candidate string
 }
 
 func (p *pass) surveyRevisions(ctx context.Context) (serving, candidate string, err error) {
-	router, err := p.router("", "")
+	router, err := p.partToTry(ctx)
 	if err != nil {
-		return "", "", err
-	}
-	if router, err = p.partToTry(ctx, router); err != nil {
 		return "", "", err
 	}
 	resolver, ok := router.(routing.Resolver)
@@ -90,10 +87,11 @@ func (p *pass) surveyRevisions(ctx context.Context) (serving, candidate string, 
 
 // partToTry narrows a route of several parts to the running one, or to the first with an untried version.
 // A rejected model stays the newest of its part, and must not keep a new transformer waiting.
-func (p *pass) partToTry(ctx context.Context, router routing.Router) (routing.Router, error) {
-	composite, ok := router.(routing.Composite)
-	if !ok {
-		return router, nil
+func (p *pass) partToTry(ctx context.Context) (routing.Router, error) {
+	router, err := p.router("", "")
+	composite, hasParts := router.(routing.Composite)
+	if err != nil || !hasParts {
+		return router, err
 	}
 	if run := p.status.Active; run != nil {
 		return p.router(run.Baseline, run.Canary)

@@ -38,7 +38,7 @@ func (p *pass) surroundings(ctx context.Context) (around surroundings) {
 	if !tracks || p.status.Workload.State != v1alpha1.TemplateJudging {
 		return around
 	}
-	e, last := p.releaseExperiment(), p.memory.get(p.auto.UID)
+	e, last := p.named(p.status.Workload.Experiment), p.memory.get(p.auto.UID)
 	running := e != nil && e.Status.Step > 0 && !e.Status.Phase.Ended() && e.Status.Run != nil
 	// To read a route takes all the namespace's Services.
 	if known := last.around; running && last.autoVersion == p.auto.ResourceVersion && known.run == e.Status.Run.ID &&

@@ -9,13 +9,18 @@ import (
 // maxTried bounds the status. A version that drops out is older than all that remain, and so no candidate.
 const maxTried = 64
 
-func outcomeOf(tried []v1alpha1.TriedVersion, version string) string {
-	for _, t := range tried {
-		if t.Version == version {
-			return t.Outcome
+// entryOf returns an empty one for a version that has not been tried.
+func entryOf(tried []v1alpha1.TriedVersion, version string) *v1alpha1.TriedVersion {
+	for i := range tried {
+		if tried[i].Version == version {
+			return &tried[i]
 		}
 	}
-	return ""
+	return &v1alpha1.TriedVersion{}
+}
+
+func outcomeOf(tried []v1alpha1.TriedVersion, version string) string {
+	return entryOf(tried, version).Outcome
 }
 
 // mayTry is false for a promoted version too: if that no longer serves, somebody has taken it out.
