@@ -33,7 +33,7 @@ func (d *Dispatcher) destinations(exp *v1alpha1.Experiment) []destination {
 		for _, n := range notifications {
 			to := newDestination(n, namespace, shared)
 			if i := slices.IndexFunc(all, func(other destination) bool { return other.id == to.id }); i >= 0 {
-				if rank(to.minSeverity) < rank(all[i].minSeverity) {
+				if rank[to.minSeverity] < rank[all[i].minSeverity] {
 					all[i] = to
 				}
 			} else if to.service != nil {
@@ -82,12 +82,5 @@ func newDestination(n v1alpha1.Notification, namespace string, shared bool) dest
 // isChat reports whether people read it, message by message.
 func (to destination) isChat() bool { return !to.pages && to.kind != "webhook" }
 
-func rank(s v1alpha1.Severity) int32 {
-	switch s {
-	case v1alpha1.SeverityError:
-		return 2
-	case v1alpha1.SeverityWarning:
-		return 1
-	}
-	return 0
-}
+// rank orders the severities. Info has none.
+var rank = map[v1alpha1.Severity]int32{v1alpha1.SeverityWarning: 1, v1alpha1.SeverityError: 2}

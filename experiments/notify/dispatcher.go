@@ -113,12 +113,8 @@ type source struct {
 
 // New returns a Dispatcher. It has no goroutine but while there is something to send.
 func New(options Options) *Dispatcher {
-	if options.Client == nil {
-		options.Client = outbound.NewClient(outbound.Policy{}, nil)
-	}
-	if options.Shared.Client == nil {
-		options.Shared.Client = options.Client
-	}
+	options.Client = cmp.Or(options.Client, outbound.NewClient(outbound.Policy{}, nil))
+	options.Shared.Client = cmp.Or(options.Shared.Client, options.Client)
 	if options.Wake == nil {
 		options.Wake = func(types.NamespacedName) {}
 	}

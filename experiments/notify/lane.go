@@ -60,7 +60,7 @@ func (d *Dispatcher) enqueue(l *lane, exp *v1alpha1.Experiment) {
 		for range min(event.Sequence-l.seen-1, maxQueue) {
 			d.options.Lost(l.kind, "overflow")
 		}
-		if l.seen = event.Sequence; urgencyOf(event) >= rank(l.minSeverity) {
+		if l.seen = event.Sequence; urgencyOf(event) >= rank[l.minSeverity] {
 			d.push(l, d.newMessage(exp, event))
 		}
 	}

@@ -79,15 +79,12 @@ func (d *Dispatcher) newMessage(exp *v1alpha1.Experiment, event v1alpha1.Event) 
 	return m
 }
 
-// urgent is the urgency of an error.
-var urgent = rank(v1alpha1.SeverityError)
-
 // urgencyOf is an event's rank, except that whoever hears of a canary that is out of sight hears of its return.
 func urgencyOf(event v1alpha1.Event) int32 {
 	if event.Name == string(rollout.EventRecovered) {
-		return urgent
+		return rank[v1alpha1.SeverityError]
 	}
-	return rank(event.Severity)
+	return rank[event.Severity]
 }
 
 func (m message) urgency() int32 {

@@ -17,7 +17,7 @@ import (
 
 // page makes the lane's open pages those that are wanted.
 func (d *Dispatcher) page(l *lane, wanted []message) {
-	wanted = slices.DeleteFunc(slices.Clone(wanted), func(m message) bool { return rank(m.Severity) < rank(l.minSeverity) })
+	wanted = slices.DeleteFunc(slices.Clone(wanted), func(m message) bool { return rank[m.Severity] < rank[l.minSeverity] })
 	var open []message
 	for _, was := range l.open {
 		switch at := slices.IndexFunc(wanted, l.samePage(was)); {

@@ -62,11 +62,7 @@ func (c Checker) Check(ctx context.Context, e *v1alpha1.Experiment, rules *spec.
 }
 
 // Refusal returns the finding in a router's error, unless the error is a fault that may pass.
-func Refusal(err error) (routing.Finding, bool) {
-	var refusal routing.Finding
-	refused := errors.As(err, &refusal)
-	return refusal, refused
-}
+func Refusal(err error) (routing.Finding, bool) { return errors.AsType[routing.Finding](err) }
 
 // AboutAbsence reports whether a finding may be cured by an object that is yet to be applied.
 func AboutAbsence(f routing.Finding) bool {

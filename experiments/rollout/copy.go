@@ -95,8 +95,8 @@ func (m *machine) promoteOnceSized(cause steps.Cause, pods Pods) {
 	m.tell(Info, EventPromoting, m.Progress.Message, "The canary gets all the traffic as soon as they are ready.")
 }
 
-func (m *machine) sizedForPromotion() bool {
-	return m.running() && m.Promoting != "" && m.Size.Ready >= m.Size.Wanted
+func (m *machine) mayFinishPromoting() bool {
+	return m.running() && m.Promoting != "" && m.Size.Ready >= m.Size.Wanted && m.policyHold() == noHold
 }
 
 func (m *machine) finishPromoting() {

@@ -27,5 +27,3 @@ func (m *machine) policyHold() steps.Hold {
 	}
 	return noHold
 }
-
-func (m *machine) mayFinishPromoting() bool { return m.sizedForPromotion() && m.policyHold() == noHold }

@@ -23,21 +23,14 @@ func defaultMetrics(preset string) []v1alpha1.Metric {
 
 func defaultsOff(s v1alpha1.RolloutSpec) bool { return s.DefaultMetrics != nil && !*s.DefaultMetrics }
 
-// Metrics returns the metrics that a spec compares: the listed ones, and then the defaults.
+// Metrics returns the metrics that a spec compares: the listed ones, and then the defaults that none of them replaces.
 func Metrics(s v1alpha1.RolloutSpec) []v1alpha1.Metric {
-	return slices.Concat(s.Metrics, addedDefaults(s, s.Telemetry.Preset))
-}
-
-// addedDefaults returns the preset's default metrics that no listed metric replaces.
-func addedDefaults(s v1alpha1.RolloutSpec, preset string) []v1alpha1.Metric {
-	if defaultsOff(s) {
-		return nil
-	}
-	return slices.DeleteFunc(defaultMetrics(preset), func(standard v1alpha1.Metric) bool {
-		return slices.ContainsFunc(s.Metrics, func(listed v1alpha1.Metric) bool {
+	dropped := func(standard v1alpha1.Metric) bool {
+		return defaultsOff(s) || slices.ContainsFunc(s.Metrics, func(listed v1alpha1.Metric) bool {
 			return listed.Name == standard.Name || measuresTheSame(listed, standard)
 		})
-	})
+	}
+	return slices.Concat(s.Metrics, slices.DeleteFunc(defaultMetrics(s.Telemetry.Preset), dropped))
 }
 
 // measuresTheSame compares a metric with a default. Series of the user's own may count anything, so they never match.

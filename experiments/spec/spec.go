@@ -58,11 +58,8 @@ func CompileUnrouted(s v1alpha1.RolloutSpec, preset string) (*Rules, error) {
 }
 
 func (c *compiler) compile(s v1alpha1.ExperimentSpec, preset string) (*Rules, error) {
-	t := s.Telemetry
-	rules := &Rules{Telemetry: providers.Telemetry{
-		Preset: cmp.Or(t.Preset, preset), Reporter: t.Reporter,
-		VersionLabel: t.VersionLabel, InstanceLabel: t.InstanceLabel, Matchers: t.Matchers,
-	}}
+	rules := &Rules{Telemetry: providers.Telemetry(s.Telemetry)}
+	rules.Telemetry.Preset = cmp.Or(s.Telemetry.Preset, preset)
 	c.plan(s.RolloutSpec, rules)
 	c.metrics(s.RolloutSpec, rules)
 	rules.ReadsPodLabel = readsPodLabel(s, rules)
