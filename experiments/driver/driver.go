@@ -40,7 +40,7 @@ type Driver struct {
 	// Notifier may be nil.
 	Notifier Notifier
 	// Describe finds what the messages say of a rollout whose canary has these Deployments. It may be nil.
-	Describe func(ctx context.Context, e *v1alpha1.Experiment, deployments []string) *v1alpha1.About
+	Describe func(ctx context.Context, e *v1alpha1.Experiment, deployments []string) (_ *v1alpha1.About, complete bool)
 	// Superseded reports whether a later rollout has taken over an Experiment's service. It may be nil.
 	Superseded func(ctx context.Context, e *v1alpha1.Experiment) bool
 	// Claim takes routes for an Experiment, or names the one that has them. Without it, nobody else does.
@@ -147,7 +147,9 @@ func (t *tick) turn(ctx, waiting context.Context, querying func()) (Result, erro
 			}
 		}
 		if ready.Store || over && (unstored || t.stale()) {
-			unstored = false
+			if unstored = false; !ready.Store {
+				t.describeAgain(waiting)
+			}
 			if err := t.store(ctx); err != nil {
 				return Result{}, err
 			}

@@ -29,6 +29,8 @@ type memory struct {
 	savedAt time.Time
 	// ahead is the status, while that differs from the stored one.
 	ahead *Projection
+	// undescribed says that status.about may lack something, because the cluster did not answer in time.
+	undescribed bool
 
 	generation int64
 	// rules is nil when the spec is invalid, and invalid says why. inForce has the run's own default metrics.
@@ -66,7 +68,7 @@ func digest(c *v1alpha1.Checkpoint) uint64 {
 func (d *Driver) wake(e *v1alpha1.Experiment, m *memory) *tick {
 	checkpoint := e.Status.Checkpoint
 	if m == nil || m.uid != e.UID || checkpoint == nil || m.digest != digest(checkpoint) {
-		m = &memory{savedAt: d.Clock.Now()}
+		m = &memory{savedAt: d.Clock.Now(), undescribed: e.Status.About == nil}
 		stored := load(e)
 		m.state, m.target, m.terms = stored.State, stored.Target, stored.Terms
 	}

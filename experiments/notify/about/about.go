@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -41,7 +43,10 @@ var (
 type Reader struct{ Cluster client.Reader }
 
 // Experiment describes a rollout whose canary's pods come from these Deployments.
-func (r Reader) Experiment(ctx context.Context, e *v1alpha1.Experiment, deployments []string) *v1alpha1.About {
+// The answer is not complete if asking again may find more.
+func (r Reader) Experiment(
+	ctx context.Context, e *v1alpha1.Experiment, deployments []string,
+) (about *v1alpha1.About, complete bool) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	s := &search{Reader: r, namespace: e.Namespace}
@@ -59,7 +64,7 @@ func (r Reader) Experiment(ctx context.Context, e *v1alpha1.Experiment, deployme
 	}
 	s.takeTeam(s.get(ctx, v1alpha1.GroupVersion.String(), "AutoPromotion", e.Labels[v1alpha1.AutoPromotionLabel]))
 	s.takeTeam(s.get(ctx, "v1", "Service", string(e.Spec.Service)))
-	return s.result()
+	return s.result(e.Status.About), !s.unanswered
 }
 
 // AutoPromotion describes an AutoPromotion, with the template that its Deployment has now.
@@ -74,7 +79,7 @@ func (r Reader) AutoPromotion(ctx context.Context, auto *v1alpha1.AutoPromotion)
 	}
 	s.takeTeam(auto)
 	s.takeTeam(s.get(ctx, "v1", "Service", string(auto.Service())))
-	return s.result()
+	return s.result(auto.Status.About)
 }
 
 // search keeps the first value that it finds for each field.
@@ -82,9 +87,16 @@ type search struct {
 	Reader
 	namespace string
 	found     v1alpha1.About
+	// unanswered says that a read has failed for a cause that may pass, such as a busy API server.
+	unanswered bool
 }
 
-func (s *search) result() *v1alpha1.About {
+// result keeps what was known of the team if a read has failed. What was known of the version may be another one's.
+func (s *search) result(known *v1alpha1.About) *v1alpha1.About {
+	if f := &s.found; s.unanswered && known != nil {
+		f.Owner, f.Chat = cmp.Or(f.Owner, known.Owner), cmp.Or(f.Chat, known.Chat)
+		f.Repository, f.Runbook = cmp.Or(f.Repository, known.Repository), cmp.Or(f.Runbook, known.Runbook)
+	}
 	if reflect.ValueOf(s.found).IsZero() {
 		return nil
 	}
@@ -96,7 +108,12 @@ func (s *search) get(ctx context.Context, apiVersion, kind, name string) *unstru
 	object := &unstructured.Unstructured{}
 	object.SetAPIVersion(apiVersion)
 	object.SetKind(kind)
-	if name == "" || s.Cluster.Get(ctx, client.ObjectKey{Namespace: s.namespace, Name: name}, object) != nil {
+	if name == "" {
+		return object
+	}
+	if err := s.Cluster.Get(ctx, client.ObjectKey{Namespace: s.namespace, Name: name}, object); err != nil {
+		lasts := apierrors.IsNotFound(err) || apierrors.IsForbidden(err) || meta.IsNoMatchError(err)
+		s.unanswered = s.unanswered || !lasts
 		return &unstructured.Unstructured{}
 	}
 	return object

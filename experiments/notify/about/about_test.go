@@ -1,12 +1,14 @@
 package about
 
 import (
+	"context"
 	"strings"
 	"testing"
 	"unicode"
 
 	"github.com/google/go-cmp/cmp"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
 	"github.com/gavel-judge/gavel/internal/testserver/kubetest"
@@ -56,17 +58,25 @@ func TestTheNearestObjectHasTheWord(t *testing.T) {
 		}
 	}
 	e := &v1alpha1.Experiment{ObjectMeta: metav1.ObjectMeta{Namespace: namespace}}
-	check(reader.Experiment(t.Context(), e, []string{"absent"}), nil)
+	describe := func(deployments []string) *v1alpha1.About {
+		t.Helper()
+		about, complete := reader.Experiment(t.Context(), e, deployments)
+		if !complete {
+			t.Errorf("the cluster has answered, and %+v is not complete", about)
+		}
+		return about
+	}
+	check(describe([]string{"absent"}), nil)
 
 	// Neither the Service nor the baseline names the canary's version.
 	e.Spec.Service, e.Spec.Baseline.Deployment = "reviews", "reviews"
 	want := &v1alpha1.About{Owner: "@sam", Chat: "#reviews", Runbook: "https://wiki.example/reviews"}
-	check(reader.Experiment(t.Context(), e, nil), want)
+	check(describe(nil), want)
 
 	e.Spec.Release, e.Annotations = &v1alpha1.Release{}, map[string]string{"owner": "on\ncall"}
 	want.Images, want.AppVersion, want.Commit, want.Owner = []string{"reviews:2.1"}, "2.1", "9f8d111", "on call"
 	want.Repository = "https://git.example/shop/reviews"
-	check(reader.Experiment(t.Context(), e, []string{"copy"}), want)
+	check(describe([]string{"copy"}), want)
 
 	auto := &v1alpha1.AutoPromotion{ObjectMeta: metav1.ObjectMeta{Namespace: namespace}}
 	auto.Spec.Workload = &v1alpha1.Workload{Deployment: "reviews"}
@@ -74,6 +84,32 @@ func TestTheNearestObjectHasTheWord(t *testing.T) {
 	check(reader.AutoPromotion(t.Context(), auto), &v1alpha1.About{
 		Images: []string{"reviews:2.1", "proxy:7"}, Commit: "9f8d111", Owner: "shop", Runbook: "https://wiki.example/a%20b",
 	})
+}
+
+// busy is a cluster that answers nothing in time.
+type busy struct{ client.Reader }
+
+func (busy) Get(context.Context, client.ObjectKey, client.Object, ...client.GetOption) error {
+	return context.DeadlineExceeded
+}
+
+func TestABusyClusterLosesNothingOfTheTeam(t *testing.T) {
+	want := &v1alpha1.About{Owner: "@sam", Chat: "#shop", Repository: "https://a.example", Runbook: "https://b.example"}
+	known := want.DeepCopy()
+	known.Images, known.AppVersion, known.Commit = []string{"reviews:2.0"}, "2.0", "9f8d111"
+
+	e := &v1alpha1.Experiment{}
+	e.Spec.Service, e.Status.About = "reviews", known
+	got, complete := Reader{busy{}}.Experiment(t.Context(), e, nil)
+	if diff := cmp.Diff(want, got); diff != "" || complete {
+		t.Errorf("complete is %t: %s", complete, diff)
+	}
+
+	auto := &v1alpha1.AutoPromotion{}
+	auto.Spec.Template.Spec.Service, auto.Status.About = "reviews", known
+	if diff := cmp.Diff(want, Reader{busy{}}.AutoPromotion(t.Context(), auto)); diff != "" {
+		t.Error(diff)
+	}
 }
 
 func FuzzALinkIsAWebAddressThatEndsNoMarkup(f *testing.F) {
