@@ -12,13 +12,12 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/gavel-judge/gavel/experiments/rollout/release"
+	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/routing/capacity"
 )
 
-var autoscalerKind = autoscalingv2.SchemeGroupVersion.WithKind("HorizontalPodAutoscaler")
-
 func (t *Turn) seeAutoscaler(ctx context.Context) (release.Autoscaler, error) {
-	all, err := t.Objects.List(ctx, autoscalerKind, t.auto.Namespace)
+	all, err := t.Objects.List(ctx, routing.AutoscalerKind, t.auto.Namespace)
 	if err != nil {
 		return release.Autoscaler{}, fmt.Errorf("listing autoscalers: %w", err)
 	}

@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -24,7 +23,7 @@ import (
 )
 
 // DeploymentKind is that of a workload and of its copy.
-var DeploymentKind = appsv1.SchemeGroupVersion.WithKind("Deployment")
+var DeploymentKind = routing.DeploymentKind
 
 // Cluster is what all workloads share.
 type Cluster struct {

@@ -5,13 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
 	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/routing/internal/object"
 )
-
-var autoscalerKind = schema.GroupVersionKind{Group: "autoscaling", Version: "v2", Kind: "HorizontalPodAutoscaler"}
 
 // Autoscaling is the range in which HorizontalPodAutoscalers keep some Deployments' pods. KEDA works through them too.
 type Autoscaling struct {
@@ -28,7 +24,7 @@ func AutoscalingOf(
 	if len(deployments) == 0 {
 		return Autoscaling{}, nil
 	}
-	autoscalers, err := object.Search(ctx, objects, autoscalerKind, namespace, object.Naming(deployments...))
+	autoscalers, err := object.Search(ctx, objects, routing.AutoscalerKind, namespace, object.Naming(deployments...))
 	switch {
 	case object.Hidden(err):
 		return Autoscaling{Hidden: true}, nil
@@ -38,7 +34,7 @@ func AutoscalingOf(
 	var sum Autoscaling
 	for _, autoscaler := range autoscalers {
 		target := object.Map(autoscaler.Object, "spec", "scaleTargetRef")
-		if target["kind"] == deploymentKind.Kind && slices.Contains(deployments, object.String(target, "name")) {
+		if target["kind"] == routing.DeploymentKind.Kind && slices.Contains(deployments, object.String(target, "name")) {
 			most, _ := object.Int(autoscaler.Object, "spec", "maxReplicas")
 			sum.Min, sum.Max = sum.Min+max(1, OwnMinimum(&autoscaler)), sum.Max+int(most)
 		}

@@ -8,14 +8,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/routing/internal/object"
 	"github.com/gavel-judge/gavel/routing/internal/workload"
 )
-
-var deploymentKind = schema.GroupVersionKind{Group: "apps", Version: "v1", Kind: "Deployment"}
 
 // Of counts the pods of the versions' Deployments, if the target names both.
 // Otherwise it asks the router, if that can tell.
@@ -73,7 +70,7 @@ func Read(ctx context.Context, objects routing.Reader, target routing.Target) (P
 func deployment(
 	ctx context.Context, objects routing.Reader, namespace, name string,
 ) (*unstructured.Unstructured, error) {
-	found, err := objects.Get(ctx, deploymentKind, namespace, name)
+	found, err := objects.Get(ctx, routing.DeploymentKind, namespace, name)
 	switch {
 	case apierrors.IsNotFound(err) || err == nil && found.GetDeletionTimestamp() != nil:
 		return nil, nil

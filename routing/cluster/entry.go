@@ -11,24 +11,20 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/routing/internal/object"
-)
-
-var (
-	podKind        = schema.GroupKind{Kind: "Pod"}
-	deploymentKind = schema.GroupKind{Group: "apps", Kind: "Deployment"}
 )
 
 // unread lists the bulk of each kind that holds no split, which no router reads. Writes are patches, so they keep it.
 var unread = map[schema.GroupKind][][]string{
-	podKind: {
-		{"metadata", "managedFields"}, {"metadata", "annotations"},
-		{"metadata", "ownerReferences"}, {"metadata", "uid"}, {"metadata", "creationTimestamp"}, {"metadata", "generateName"}, {"metadata", "generation"},
+	routing.PodKind.GroupKind(): {
+		{"metadata", "managedFields"}, {"metadata", "annotations"}, {"metadata", "ownerReferences"},
+		{"metadata", "uid"}, {"metadata", "creationTimestamp"}, {"metadata", "generateName"}, {"metadata", "generation"},
 	},
-	{Group: "autoscaling", Kind: "HorizontalPodAutoscaler"}: {{"metadata", "managedFields"}, lastApplied, {"status"}},
-	{Kind: "Service"}: {{"metadata", "managedFields"}, lastApplied},
-	{Group: "networking.istio.io", Kind: "DestinationRule"}: {{"metadata", "managedFields"}},
-	deploymentKind: {{"metadata", "managedFields"}, lastApplied},
+	routing.AutoscalerKind.GroupKind():      {{"metadata", "managedFields"}, lastApplied, {"status"}},
+	routing.ServiceKind.GroupKind():         {{"metadata", "managedFields"}, lastApplied},
+	routing.DestinationRuleKind.GroupKind(): {{"metadata", "managedFields"}},
+	routing.DeploymentKind.GroupKind():      {{"metadata", "managedFields"}, lastApplied},
 }
 
 var lastApplied = []string{"metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration"}
@@ -46,10 +42,10 @@ func trim(from *unstructured.Unstructured) {
 		unstructured.RemoveNestedField(from.Object, path...)
 	}
 	switch template := object.Map(from.Object, "spec", "template"); {
-	case kind == podKind:
+	case kind == routing.PodKind.GroupKind():
 		keepHealth(from)
 		from.Object["spec"] = object.Reduce(object.Images(object.Map(from.Object, "spec")))
-	case kind == deploymentKind && template != nil:
+	case kind == routing.DeploymentKind.GroupKind() && template != nil:
 		template["spec"] = object.Reduce(object.Map(template, "spec"))
 	}
 }

@@ -19,9 +19,8 @@ import (
 )
 
 var (
-	moduleKind         = kind.GroupVersion().WithKind("Module")
-	consulResolverKind = kind.GroupVersion().WithKind("ConsulResolver")
-	serviceKind        = schema.GroupVersionKind{Version: "v1", Kind: "Service"}
+	moduleKind         = routing.MappingKind.GroupVersion().WithKind("Module")
+	consulResolverKind = routing.MappingKind.GroupVersion().WithKind("ConsulResolver")
 
 	builtInConsulResolvers = []string{"consul", "consul-endpoint"}
 	notInStatsName         = regexp.MustCompile(`[^0-9A-Za-z_]`)
@@ -35,7 +34,7 @@ type installation struct {
 }
 
 func readInstallation(ctx context.Context, objects routing.Reader, namespace string) (in installation, err error) {
-	services, err := listVisible(ctx, objects, serviceKind, namespace)
+	services, err := listVisible(ctx, objects, routing.ServiceKind, namespace)
 	if err != nil {
 		return in, err
 	}

@@ -20,12 +20,10 @@ import (
 	"github.com/gavel-judge/gavel/routing/internal/workload"
 )
 
-var kind = schema.GroupVersionKind{Group: "getambassador.io", Version: "v3alpha1", Kind: "Mapping"}
-
 // Description describes the router.
 var Description = routing.Description{
 	Name: "emissary", Title: "Emissary", Preset: "emissary", New: routing.FromJSON(New),
-	Patches:    []schema.GroupVersionKind{kind},
+	Patches:    []schema.GroupVersionKind{routing.MappingKind},
 	Reads:      []schema.GroupVersionKind{hostKind, moduleKind, consulResolverKind},
 	PerVersion: []string{"mapping", "canaryMapping"},
 }

@@ -10,11 +10,12 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/routing/internal/fault"
 	"github.com/gavel-judge/gavel/routing/internal/object"
 )
 
-var hostKind = kind.GroupVersion().WithKind("Host")
+var hostKind = routing.MappingKind.GroupVersion().WithKind("Host")
 
 // groupFields are those on which the Mappings of a group must agree, or Emissary drops the one that it reads second.
 var groupFields = []string{

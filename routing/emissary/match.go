@@ -71,7 +71,7 @@ func (v *view) match(ctx context.Context, objects routing.Reader) (changes []rou
 	if err != nil {
 		return nil, err
 	}
-	all, err := listVisible(ctx, objects, kind, "")
+	all, err := listVisible(ctx, objects, routing.MappingKind, "")
 	if err != nil {
 		return nil, err
 	}

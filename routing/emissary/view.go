@@ -29,9 +29,9 @@ type view struct {
 }
 
 func (r router) load(ctx context.Context, objects routing.Reader) (*view, error) {
-	list, err := objects.List(ctx, kind, r.target.Namespace)
+	list, err := objects.List(ctx, routing.MappingKind, r.target.Namespace)
 	if meta.IsNoMatchError(err) {
-		return nil, object.NotInstalled(kind)
+		return nil, object.NotInstalled(routing.MappingKind)
 	} else if err != nil {
 		return nil, fmt.Errorf("listing Mappings: %w", err)
 	}

@@ -82,7 +82,7 @@ func (v *view) checkParents(ctx context.Context, objects routing.Reader, report 
 		if p.kind != "Gateway" {
 			continue
 		}
-		switch _, err := objects.Get(ctx, groupVersion.WithKind(p.kind), p.namespace, p.name); {
+		switch _, err := objects.Get(ctx, routing.GatewayKind, p.namespace, p.name); {
 		case object.Absent(err):
 			report.Add(fault.Errorf(fault.GatewayMissing, "%s is attached to %s, which does not exist, so no request enters that way; create it, or correct parentRefs", object.Name(v.raw), p))
 		case p.namespace == v.target.Namespace && !object.Hidden(err):

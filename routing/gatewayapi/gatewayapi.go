@@ -8,7 +8,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/routing/internal/fault"
@@ -19,20 +18,15 @@ import (
 	"github.com/gavel-judge/gavel/routing/internal/workload"
 )
 
-var (
-	groupVersion  = schema.GroupVersion(gatewayv1.GroupVersion)
-	httpRouteKind = groupVersion.WithKind("HTTPRoute")
-	grpcRouteKind = groupVersion.WithKind("GRPCRoute")
-	tcpRouteKind  = groupVersion.WithKind("TCPRoute")
-	tlsRouteKind  = groupVersion.WithKind("TLSRoute")
-	routeKinds    = []schema.GroupVersionKind{httpRouteKind, grpcRouteKind, tcpRouteKind, tlsRouteKind}
-)
+var routeKinds = []schema.GroupVersionKind{
+	routing.HTTPRouteKind, routing.GRPCRouteKind, routing.TCPRouteKind, routing.TLSRouteKind,
+}
 
 // Description describes the router.
 var Description = routing.Description{
 	Name: "gatewayAPI", Title: "Gateway API", Preset: "istio", New: routing.FromJSON(New),
 	Patches: routeKinds,
-	Reads:   []schema.GroupVersionKind{groupVersion.WithKind("Gateway"), PoolKind},
+	Reads:   []schema.GroupVersionKind{routing.GatewayKind, routing.PoolKind},
 	AtLeastOneOf: []string{
 		"httpRoute", "grpcRoute", "tcpRoute", "tlsRoute", "httpRoutes", "grpcRoutes", "tcpRoutes", "tlsRoutes",
 	},
@@ -77,14 +71,16 @@ type route struct {
 	name string
 }
 
-func (r route) carriesRequests() bool { return r.kind == httpRouteKind || r.kind == grpcRouteKind }
+func (r route) carriesRequests() bool {
+	return r.kind == routing.HTTPRouteKind || r.kind == routing.GRPCRouteKind
+}
 
 // shapes returns what a kind of route can express. A gRPC call has a path, and its client keeps no cookies.
 func (r route) shapes() routing.Shapes {
 	switch r.kind {
-	case httpRouteKind:
+	case routing.HTTPRouteKind:
 		return routing.Fractions | routing.Mirrors | routing.Matches | routing.CookieAffinity
-	case grpcRouteKind:
+	case routing.GRPCRouteKind:
 		return routing.Fractions | routing.Mirrors | routing.HeaderMatches | routing.PathMatches
 	}
 	return routing.Fractions

@@ -190,8 +190,8 @@ var grpcPath = regexp.MustCompile(`^/([A-Za-z_]\w*(?:\.[A-Za-z_]\w*)*)(?:/([A-Za
 func (m match) write(original object.Fields, kind schema.GroupVersionKind) (object.Fields, error) {
 	fields := object.Copy(original)
 	switch parts := grpcPath.FindStringSubmatch(m.path.value); {
-	case m.path == readMatch(original).path && (kind == grpcRouteKind || fields["path"] != nil):
-	case kind == httpRouteKind:
+	case m.path == readMatch(original).path && (kind == routing.GRPCRouteKind || fields["path"] != nil):
+	case kind == routing.HTTPRouteKind:
 		fields["path"] = object.Fields{"type": m.path.kind, "value": cmp.Or(m.path.value, "/")}
 	case parts == nil || m.path.kind == exact && parts[2] == "":
 		return nil, fault.Errorf(fault.StepUnsupported,

@@ -16,11 +16,8 @@ import (
 
 // An InferencePool selects pods by their labels, so it stands for a version just as a Service does.
 
-// PoolKind is that of an InferencePool.
-var PoolKind = schema.GroupVersionKind{Group: "inference.networking.k8s.io", Version: "v1", Kind: "InferencePool"}
-
 func refersToPool(reference object.Fields) bool {
-	return object.String(reference, "group") == PoolKind.Group && object.String(reference, "kind") == PoolKind.Kind
+	return object.String(reference, "group") == routing.PoolKind.Group && object.String(reference, "kind") == routing.PoolKind.Kind
 }
 
 // findBackends reads the Services, and the InferencePools if the route has one. A release copies no pool.
@@ -36,7 +33,7 @@ func (v *view) findBackends(ctx context.Context, objects routing.Reader) (err er
 		}
 	}
 	if len(v.pools) > 0 {
-		pools, err := objects.List(ctx, PoolKind, v.target.Namespace)
+		pools, err := objects.List(ctx, routing.PoolKind, v.target.Namespace)
 		if err != nil && !object.Absent(err) && !object.Hidden(err) {
 			return fmt.Errorf("listing InferencePools: %w", err)
 		}

@@ -12,14 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/gavel-judge/gavel/routing"
-	"github.com/gavel-judge/gavel/routing/gatewayapi"
 	"github.com/gavel-judge/gavel/routing/internal/object"
 	"github.com/gavel-judge/gavel/routing/internal/workload"
-)
-
-var (
-	serviceKind         = schema.GroupVersionKind{Version: "v1", Kind: "Service"}
-	destinationRuleKind = istio.WithKind("DestinationRule")
 )
 
 // Lead is one way from a route to pods.
@@ -89,7 +83,7 @@ func search(
 func servicesOf(
 	ctx context.Context, objects routing.Reader, namespace string, pod labels.Set,
 ) (map[workload.Host]labels.Set, error) {
-	services, err := search(ctx, objects, serviceKind, func(text string) bool {
+	services, err := search(ctx, objects, routing.ServiceKind, func(text string) bool {
 		return strings.Contains(text, namespace) || strings.Contains(text, "ExternalName")
 	})
 	selectors := map[workload.Host]labels.Set{}
@@ -116,7 +110,7 @@ func servicesOf(
 func addPools(
 	ctx context.Context, objects routing.Reader, namespace string, pod labels.Set, selectors map[workload.Host]labels.Set,
 ) error {
-	pools, err := search(ctx, objects, gatewayapi.PoolKind, func(text string) bool { return strings.Contains(text, namespace) })
+	pools, err := search(ctx, objects, routing.PoolKind, func(text string) bool { return strings.Contains(text, namespace) })
 	for _, pool := range pools {
 		selector := labels.Set(object.Strings(pool.Object, "spec", "selector", "matchLabels"))
 		if pool.GetNamespace() == namespace && len(selector) > 0 && selector.AsSelectorPreValidated().Matches(pod) {
@@ -131,7 +125,7 @@ func subsetsOf(ctx context.Context, objects routing.Reader, to destination, keep
 	if to.subset == "" {
 		return []labels.Set{{}}, nil
 	}
-	rules, err := search(ctx, objects, destinationRuleKind, func(text string) bool {
+	rules, err := search(ctx, objects, routing.DestinationRuleKind, func(text string) bool {
 		return keep(text) || strings.Contains(text, `"*`)
 	})
 	var found []labels.Set

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/routing/ingressnginx"
 	"github.com/gavel-judge/gavel/routing/internal/object"
 	"github.com/gavel-judge/gavel/routing/internal/workload"
@@ -23,27 +24,23 @@ type destination struct {
 	idle, mirror bool
 }
 
-var (
-	istio = schema.GroupVersion{Group: "networking.istio.io", Version: "v1"}
-	// Gateway API's routes for connections are served under one version or the other, by its release.
-	gateway      = schema.GroupVersion{Group: "gateway.networking.k8s.io", Version: "v1"}
-	gatewayAlpha = schema.GroupVersion{Group: gateway.Group, Version: "v1alpha2"}
-)
+// Gateway API's routes for connections are served under this version or under v1, by its release.
+var gatewayAlpha = schema.GroupVersion{Group: routing.GatewayKind.Group, Version: "v1alpha2"}
 
 var kinds = []struct {
 	schema.GroupVersionKind
 	// destinations is also given the other routes of the kind, which may divide requests with this one.
 	destinations func(route unstructured.Unstructured, peers []unstructured.Unstructured) []destination
 }{
-	{istio.WithKind("VirtualService"), ofVirtualService},
-	{gateway.WithKind("HTTPRoute"), ofGatewayRoute},
-	{gateway.WithKind("GRPCRoute"), ofGatewayRoute},
-	{gateway.WithKind("TLSRoute"), ofGatewayRoute},
-	{gateway.WithKind("TCPRoute"), ofGatewayRoute},
+	{routing.VirtualServiceKind, ofVirtualService},
+	{routing.HTTPRouteKind, ofGatewayRoute},
+	{routing.GRPCRouteKind, ofGatewayRoute},
+	{routing.TLSRouteKind, ofGatewayRoute},
+	{routing.TCPRouteKind, ofGatewayRoute},
 	{gatewayAlpha.WithKind("TLSRoute"), ofGatewayRoute},
 	{gatewayAlpha.WithKind("TCPRoute"), ofGatewayRoute},
-	{ingressnginx.Kind, ofIngress},
-	{schema.GroupVersionKind{Group: "getambassador.io", Version: "v3alpha1", Kind: "Mapping"}, ofMapping},
+	{routing.IngressKind, ofIngress},
+	{routing.MappingKind, ofMapping},
 	{traefik.WithKind("IngressRoute"), ofIngressRoute},
 	{traefik.WithKind("IngressRouteTCP"), ofIngressRoute},
 	{traefik.WithKind("TraefikService"), ofTraefikService},

@@ -19,16 +19,12 @@ import (
 	"github.com/gavel-judge/gavel/routing/internal/workload"
 )
 
-var (
-	// Kind is that of an Ingress.
-	Kind      = schema.GroupVersionKind{Group: "networking.k8s.io", Version: "v1", Kind: "Ingress"}
-	classKind = Kind.GroupVersion().WithKind("IngressClass")
-)
+var classKind = routing.IngressKind.GroupVersion().WithKind("IngressClass")
 
 // Description describes the router.
 var Description = routing.Description{
 	Name: "ingressNginx", Title: "ingress-nginx", Preset: "ingress-nginx", New: routing.FromJSON(New),
-	Patches: []schema.GroupVersionKind{Kind},
+	Patches: []schema.GroupVersionKind{routing.IngressKind},
 	Reads:   []schema.GroupVersionKind{classKind},
 }
 

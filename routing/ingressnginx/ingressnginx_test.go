@@ -42,7 +42,7 @@ func withServices(t *testing.T, ingresses ...string) routing.Store {
 func expectAnnotations(t *testing.T, store routing.Reader, name, annotations string) {
 	t.Helper()
 	want := fixture.Objects(t, ingress(name, isCanary+annotations))[0].GetAnnotations()
-	if got := fixture.Get(t, store, ingressnginx.Kind, name).GetAnnotations(); !maps.Equal(got, want) {
+	if got := fixture.Get(t, store, routing.IngressKind, name).GetAnnotations(); !maps.Equal(got, want) {
 		t.Errorf("%s has the annotations %v, want %v", name, got, want)
 	}
 }

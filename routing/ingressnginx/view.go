@@ -25,7 +25,7 @@ type view struct {
 }
 
 func (r router) load(ctx context.Context, objects routing.Reader) (*view, error) {
-	all, err := objects.List(ctx, Kind, r.target.Namespace)
+	all, err := objects.List(ctx, routing.IngressKind, r.target.Namespace)
 	if err != nil && !errors.Is(err, routing.ErrNotCovered) {
 		return nil, fmt.Errorf("listing Ingresses: %w", err)
 	}

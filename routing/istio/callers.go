@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/gavel-judge/gavel/internal/formats/printable"
 	"github.com/gavel-judge/gavel/routing"
@@ -18,8 +17,6 @@ import (
 
 // mesh is the name among a VirtualService's gateways that stands for all sidecars.
 const mesh = "mesh"
-
-var mappingKind = schema.GroupVersionKind{Group: "getambassador.io", Version: "v3alpha1", Kind: "Mapping"}
 
 // gateways returns those on which a route applies. Its matches may override its root's.
 func (r *route) gateways() []string {
@@ -130,7 +127,7 @@ func (v *view) checkMesh(ctx context.Context, objects routing.Reader, shifts []s
 
 // checkRivals reports other VirtualServices for the service, of which a sidecar follows only one.
 func (v *view) checkRivals(ctx context.Context, objects routing.Reader, service workload.Host, report *fault.Report) {
-	all, err := object.Search(ctx, objects, virtualServiceKind, v.target.Namespace, object.Naming(service.Name, "*"))
+	all, err := object.Search(ctx, objects, routing.VirtualServiceKind, v.target.Namespace, object.Naming(service.Name, "*"))
 	if object.Hidden(err) || report.Failed(err) {
 		return
 	}
@@ -148,7 +145,7 @@ func (v *view) checkRivals(ctx context.Context, objects routing.Reader, service 
 
 // checkUnnamed reports other VirtualServices that send requests to one of the versions.
 func (v *view) checkUnnamed(ctx context.Context, objects routing.Reader, shifts []shift, report *fault.Report) {
-	all, err := object.Referring(ctx, objects, virtualServiceKind, v.target.Namespace, v.hosts()...)
+	all, err := object.Referring(ctx, objects, routing.VirtualServiceKind, v.target.Namespace, v.hosts()...)
 	report.Failed(err)
 	for i := range all {
 		other := &all[i]
@@ -185,7 +182,7 @@ func served(virtualService *unstructured.Unstructured) []destination {
 
 // checkEdge reports an edge proxy that calls the service directly. It has no sidecar, and so follows no VirtualService.
 func (v *view) checkEdge(ctx context.Context, objects routing.Reader, report *fault.Report) {
-	mappings, _ := objects.List(ctx, mappingKind, v.target.Namespace) // most clusters have no such kind
+	mappings, _ := objects.List(ctx, routing.MappingKind, v.target.Namespace) // most clusters have no such kind
 	service := workload.Host{Name: v.target.Service, Namespace: v.target.Namespace}
 	i := slices.IndexFunc(mappings, func(mapping unstructured.Unstructured) bool {
 		host, _ := workload.ParseAddress(object.String(mapping.Object, "spec", "service"), v.target.Namespace)

@@ -98,7 +98,7 @@ func (v *view) checkRules(ctx context.Context, objects routing.Reader, s shift, 
 		return
 	}
 	// A failure to read this namespace's rules has been reported, and the others need not be in sight.
-	rules, _ := object.Referring(ctx, objects, destinationRuleKind, v.target.Namespace, s.canary.host.Name)
+	rules, _ := object.Referring(ctx, objects, routing.DestinationRuleKind, v.target.Namespace, s.canary.host.Name)
 	for _, rule := range rulesFor(rules, s.canary.host) {
 		switch {
 		case !lacksCanary(rules, rule, s):
@@ -122,7 +122,7 @@ func (v *view) definedElsewhere(ctx context.Context, objects routing.Reader, d d
 		if namespace == "" || namespace == v.target.Namespace {
 			continue
 		}
-		rules, err := object.Search(ctx, objects, destinationRuleKind, namespace, object.Naming(d.host.Name))
+		rules, err := object.Search(ctx, objects, routing.DestinationRuleKind, namespace, object.Naming(d.host.Name))
 		if rule, _ := findSubset(rules, d.host, named(d.subset)); rule != nil || err != nil {
 			return rule != nil, err
 		}

@@ -22,12 +22,12 @@ import (
 // get reads a VirtualService. Of one that does not allow the namespace, the refusal does not even say that it exists.
 func (v *view) get(ctx context.Context, objects routing.Reader, at types.NamespacedName) (*unstructured.Unstructured, error) {
 	if at.Namespace == v.target.Namespace {
-		return object.Route(ctx, objects, virtualServiceKind, at.Namespace, at.Name)
+		return object.Route(ctx, objects, routing.VirtualServiceKind, at.Namespace, at.Name)
 	}
 	refusal := fault.Errorf(fault.ForeignRoute,
 		"VirtualService %s does not exist, or does not let namespace %s shift it; have its owner add %[2]s to its annotation %s",
 		at, v.target.Namespace, routing.AllowNamespaces)
-	switch raw, err := objects.Get(ctx, virtualServiceKind, at.Namespace, at.Name); {
+	switch raw, err := objects.Get(ctx, routing.VirtualServiceKind, at.Namespace, at.Name); {
 	case object.Hidden(err):
 		v.unseen = fault.Errorf(fault.ForeignRoute,
 			"VirtualService %s is out of Gavel's sight; add %s to the controller's namespaces, or the object to those given",
@@ -49,7 +49,7 @@ func (v *view) hasShifted(raw *unstructured.Unstructured) bool {
 }
 
 func (v *view) holdsRouteIn(namespace, name string) bool {
-	prefix := virtualServiceKind.GroupKind().String() + "/" + namespace + "/" + name + "/"
+	prefix := routing.VirtualServiceKind.GroupKind().String() + "/" + namespace + "/" + name + "/"
 	return slices.ContainsFunc(v.target.Routes, func(id string) bool { return strings.HasPrefix(id, prefix) })
 }
 
@@ -58,7 +58,7 @@ func (v *view) follows(ctx context.Context, objects routing.Reader, at types.Nam
 	if at.Namespace == v.target.Namespace || v.holdsRouteIn(at.Namespace, at.Name) {
 		return true
 	}
-	raw, err := objects.Get(ctx, virtualServiceKind, at.Namespace, at.Name)
+	raw, err := objects.Get(ctx, routing.VirtualServiceKind, at.Namespace, at.Name)
 	return err == nil && (routing.Allows(raw, v.target.Namespace) || v.hasShifted(raw))
 }
 
@@ -98,7 +98,7 @@ func (d destination) sibling(service string) string {
 
 // foreignHolds reports whether a delegate in another namespace holds the baseline.
 func (v *view) foreignHolds(ctx context.Context, objects routing.Reader, at types.NamespacedName) (bool, error) {
-	raw, err := objects.Get(ctx, virtualServiceKind, at.Namespace, at.Name)
+	raw, err := objects.Get(ctx, routing.VirtualServiceKind, at.Namespace, at.Name)
 	if err != nil {
 		return false, err
 	}

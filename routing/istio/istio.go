@@ -20,18 +20,13 @@ import (
 	"github.com/gavel-judge/gavel/routing/internal/workload"
 )
 
-var (
-	networking          = schema.GroupVersion{Group: "networking.istio.io", Version: "v1"}
-	virtualServiceKind  = networking.WithKind("VirtualService")
-	destinationRuleKind = networking.WithKind("DestinationRule")
-	gatewayKind         = networking.WithKind("Gateway")
-)
+var gatewayKind = routing.VirtualServiceKind.GroupVersion().WithKind("Gateway")
 
 // Description describes the router.
 var Description = routing.Description{
 	Name: "istio", Title: "Istio", Preset: "istio", New: routing.FromJSON(New),
-	Patches:      []schema.GroupVersionKind{virtualServiceKind, destinationRuleKind},
-	Reads:        []schema.GroupVersionKind{gatewayKind, mappingKind},
+	Patches:      []schema.GroupVersionKind{routing.VirtualServiceKind, routing.DestinationRuleKind},
+	Reads:        []schema.GroupVersionKind{gatewayKind, routing.MappingKind},
 	AtLeastOneOf: []string{"virtualService", "virtualServices"},
 }
 

@@ -25,7 +25,7 @@ func (v *view) checkMerged(ctx context.Context, objects routing.Reader, s shift,
 	if len(gateways) == 0 {
 		return nil
 	}
-	all, err := object.InSight(ctx, objects, virtualServiceKind, v.target.Namespace, func(text string) bool {
+	all, err := object.InSight(ctx, objects, routing.VirtualServiceKind, v.target.Namespace, func(text string) bool {
 		return slices.ContainsFunc(gateways, func(at types.NamespacedName) bool { return strings.Contains(text, at.Name) })
 	})
 	if err != nil {

@@ -8,15 +8,12 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/routing/internal/object"
 	"github.com/gavel-judge/gavel/routing/internal/release"
 	"github.com/gavel-judge/gavel/routing/internal/workload"
 )
-
-var deploymentKind = schema.GroupVersionKind{Group: "apps", Version: "v1", Kind: "Deployment"}
 
 // borrow returns a VirtualService as the team wrote it.
 func (v *view) borrow(stored *unstructured.Unstructured) *unstructured.Unstructured {
@@ -56,7 +53,7 @@ func (v *view) readBaselinePods(ctx context.Context, objects routing.Reader) err
 	if v.target.Baseline.Deployment == "" || len(v.rules) == 0 {
 		return nil
 	}
-	deployment, err := objects.Get(ctx, deploymentKind, v.target.Namespace, v.target.Baseline.Deployment)
+	deployment, err := objects.Get(ctx, routing.DeploymentKind, v.target.Namespace, v.target.Baseline.Deployment)
 	switch {
 	case err == nil:
 		v.baselinePods = object.Strings(deployment.Object, "spec", "template", "metadata", "labels")

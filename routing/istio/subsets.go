@@ -136,7 +136,7 @@ func (v *view) removeSubsets(ctx context.Context, objects routing.Reader) ([]rou
 		if len(added) == 0 {
 			continue
 		}
-		all, err := object.Referring(ctx, objects, virtualServiceKind, v.target.Namespace, host.Name)
+		all, err := object.Referring(ctx, objects, routing.VirtualServiceKind, v.target.Namespace, host.Name)
 		if err != nil {
 			return nil, fmt.Errorf("listing VirtualServices: %w", err)
 		}

@@ -55,7 +55,7 @@ type document struct {
 	reference string
 }
 
-func (d *document) String() string { return virtualServiceKind.Kind + " " + d.reference }
+func (d *document) String() string { return routing.VirtualServiceKind.Kind + " " + d.reference }
 
 // route is one entry of a document's http, tls or tcp list.
 type route struct {
@@ -128,7 +128,7 @@ func (r router) load(ctx context.Context, objects routing.Reader) (*view, error)
 }
 
 func (v *view) readRules(ctx context.Context, objects routing.Reader, keep object.Sieve) (err error) {
-	v.rules, err = object.Search(ctx, objects, destinationRuleKind, v.target.Namespace, keep)
+	v.rules, err = object.Search(ctx, objects, routing.DestinationRuleKind, v.target.Namespace, keep)
 	if err != nil && !object.Absent(err) && !object.Hidden(err) {
 		return fmt.Errorf("listing DestinationRules: %w", err)
 	}

@@ -19,17 +19,13 @@ import (
 	"github.com/gavel-judge/gavel/routing/internal/workload"
 )
 
-var (
-	serving      = schema.GroupVersion{Group: "serving.knative.dev", Version: "v1"}
-	serviceKind  = serving.WithKind("Service")
-	revisionKind = serving.WithKind("Revision")
-)
+var serviceKind = routing.RevisionKind.GroupVersion().WithKind("Service")
 
 // Description describes the router.
 var Description = routing.Description{
 	Name: "knative", Title: "Knative", Preset: "knative", New: routing.FromJSON(New),
 	Patches:   []schema.GroupVersionKind{serviceKind},
-	Reads:     []schema.GroupVersionKind{revisionKind},
+	Reads:     []schema.GroupVersionKind{routing.RevisionKind},
 	Revisions: true,
 }
 
@@ -204,7 +200,7 @@ type revision struct {
 }
 
 func (r router) readRevision(ctx context.Context, objects routing.Reader, name string) revision {
-	raw, err := objects.Get(ctx, revisionKind, r.target.Namespace, name)
+	raw, err := objects.Get(ctx, routing.RevisionKind, r.target.Namespace, name)
 	switch {
 	case object.Absent(err):
 		return revision{missing: true}

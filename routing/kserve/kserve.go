@@ -23,14 +23,12 @@ import (
 
 var kind = schema.GroupVersionKind{Group: "serving.kserve.io", Version: "v1beta1", Kind: "InferenceService"}
 
-var revisionKind = schema.GroupVersionKind{Group: "serving.knative.dev", Version: "v1", Kind: "Revision"}
-
 // Description describes the router.
 var Description = routing.Description{
 	Name: "kserve", Title: "KServe", Preset: "knative", New: routing.FromJSON(New),
 	Patches:       []schema.GroupVersionKind{kind},
 	PatchesStatus: []schema.GroupVersionKind{kind},
-	Reads:         []schema.GroupVersionKind{revisionKind, routeKind},
+	Reads:         []schema.GroupVersionKind{routing.RevisionKind, routing.HTTPRouteKind},
 	Revisions:     true,
 }
 

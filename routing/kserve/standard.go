@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/routing/internal/fault"
@@ -26,8 +25,6 @@ const (
 	// unnamed is the version of a stable predictor that has no name.
 	unnamed = "stable"
 )
-
-var routeKind = schema.GroupVersionKind{Group: "gateway.networking.k8s.io", Version: "v1", Kind: "HTTPRoute"}
 
 // standard is the router for Standard mode, whose versions are the predictors' names.
 type standard struct {
@@ -143,7 +140,7 @@ func (s standard) Read(ctx context.Context, objects routing.Reader) (routing.Sta
 
 // routed returns the weights in KServe's own HTTPRoute. They have no canary until KServe lists its Service there.
 func (p *predictors) routed(ctx context.Context, objects routing.Reader) (weights split.Split, err error) {
-	route, err := objects.Get(ctx, routeKind, p.target.Namespace, p.name)
+	route, err := objects.Get(ctx, routing.HTTPRouteKind, p.target.Namespace, p.name)
 	if object.Absent(err) {
 		return nil, nil
 	} else if err != nil {

@@ -138,7 +138,7 @@ func (v *view) restOnBaseline() []routing.Change {
 // checkPrevious asks Knative about the baseline of a pinned promotion, which KServe no longer knows.
 func (v *view) checkPrevious(ctx context.Context, objects routing.Reader) error {
 	baseline := v.target.Baseline.Name
-	revision, err := objects.Get(ctx, revisionKind, v.target.Namespace, baseline)
+	revision, err := objects.Get(ctx, routing.RevisionKind, v.target.Namespace, baseline)
 	switch {
 	case object.Absent(err) || object.Hidden(err) || !v.owns(v.raw.GetName(), baseline):
 		return v.refusePinned()

@@ -16,7 +16,6 @@ import (
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
 	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/routing/emissary"
-	"github.com/gavel-judge/gavel/routing/ingressnginx"
 	"github.com/gavel-judge/gavel/routing/istio"
 )
 
@@ -49,13 +48,13 @@ func (s Setup) Copy(version string) []*unstructured.Unstructured {
 	}
 	name := objects[0].GetName()
 	for i, spec := range istio.RuleCopies(s.rules, s.deployment.Namespace, string(s.Spec.Service), name, s.subsets) {
-		objects = append(objects, s.object(destinationRuleKind, version, i, nil, spec))
+		objects = append(objects, s.object(routing.DestinationRuleKind, version, i, nil, spec))
 	}
 	for i, mapping := range s.mappings {
-		objects = append(objects, s.object(mappingKind, version, i, mapping.GetLabels(), emissary.CopySpec(mapping, name)))
+		objects = append(objects, s.object(routing.MappingKind, version, i, mapping.GetLabels(), emissary.CopySpec(mapping, name)))
 	}
 	for i, original := range s.ingresses {
-		ingress := s.object(ingressnginx.Kind, version, i, original.Labels(), original.Spec(name))
+		ingress := s.object(routing.IngressKind, version, i, original.Labels(), original.Spec(name))
 		ingress.SetAnnotations(original.Annotations())
 		objects = append(objects, ingress)
 	}
@@ -113,7 +112,7 @@ func (s Setup) copyDeployment(version string) *unstructured.Unstructured {
 		s.respread(apart, version)
 		s.preferOtherNodes(pod, version)
 	}
-	return s.object(deploymentKind, version, 0, s.deployment.Labels, spec)
+	return s.object(routing.DeploymentKind, version, 0, s.deployment.Labels, spec)
 }
 
 // respread makes the terms that keep the team's pods apart keep the copy's apart. Left as they are, they would
@@ -170,7 +169,7 @@ func (s Setup) copyService(original corev1.Service, version string, ordinal int)
 	if from.ClusterIP == corev1.ClusterIPNone {
 		spec.ClusterIP = corev1.ClusterIPNone
 	}
-	service := s.object(serviceKind, version, ordinal, original.Labels, fieldsOf(&spec))
+	service := s.object(routing.ServiceKind, version, ordinal, original.Labels, fieldsOf(&spec))
 	annotations := maps.Clone(original.Annotations)
 	maps.DeleteFunc(annotations, func(key, _ string) bool { return !startsWithAny(key, describing) })
 	if len(annotations) > 0 {

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
+	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/routing/inbound"
 	"github.com/gavel-judge/gavel/routing/ingressnginx"
 )
@@ -56,7 +57,7 @@ func (s *survey) controllersOf(ctx context.Context, route *unstructured.Unstruct
 	}
 	for _, parent := range decode[gatewayv1.CommonRouteSpec](s, route, "spec").ParentRefs {
 		namespace := gatewayv1.Namespace(route.GetNamespace())
-		gateway, err := s.objects.Get(ctx, gatewayKind, string(*cmp.Or(parent.Namespace, &namespace)), string(parent.Name))
+		gateway, err := s.objects.Get(ctx, routing.GatewayKind, string(*cmp.Or(parent.Namespace, &namespace)), string(parent.Name))
 		if err == nil { // it is only a hint, and often out of sight
 			names = append(names, string(decode[gatewayv1.GatewaySpec](s, gateway, "spec").GatewayClassName))
 		}
@@ -72,11 +73,11 @@ func (s *survey) counts(way inbound.Way) bool {
 	case "istio", "istio-tcp":
 		return sameService
 	case "traefik":
-		return sameService && kind != virtualServiceKind.Kind && kind != mappingKind.Kind
+		return sameService && kind != routing.VirtualServiceKind.Kind && kind != routing.MappingKind.Kind
 	case ingressnginx.Description.Preset:
 		return sameService && slices.Contains(s.mainIngresses, way.Route)
 	case "emissary":
-		return sameService && kind == mappingKind.Kind
+		return sameService && kind == routing.MappingKind.Kind
 	}
 	return true
 }

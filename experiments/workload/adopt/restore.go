@@ -91,20 +91,20 @@ func namedRoutes(r v1alpha1.Routing) (routes []namedRoute) {
 		}
 	}
 	if r.Istio != nil {
-		add(virtualServiceKind, v1alpha1.Name(r.Istio.VirtualService))
+		add(routing.VirtualServiceKind, v1alpha1.Name(r.Istio.VirtualService))
 		for _, reference := range r.Istio.VirtualServices {
-			add(virtualServiceKind, v1alpha1.Name(reference))
+			add(routing.VirtualServiceKind, v1alpha1.Name(reference))
 		}
 	}
 	if r.GatewayAPI != nil {
-		add(httpRouteKind, r.GatewayAPI.HTTPRoute)
-		add(grpcRouteKind, r.GatewayAPI.GRPCRoute)
-		add(httpRouteKind, r.GatewayAPI.HTTPRoutes...)
-		add(grpcRouteKind, r.GatewayAPI.GRPCRoutes...)
-		add(tcpRouteKind, r.GatewayAPI.TCPRoute)
-		add(tlsRouteKind, r.GatewayAPI.TLSRoute)
-		add(tcpRouteKind, r.GatewayAPI.TCPRoutes...)
-		add(tlsRouteKind, r.GatewayAPI.TLSRoutes...)
+		add(routing.HTTPRouteKind, r.GatewayAPI.HTTPRoute)
+		add(routing.GRPCRouteKind, r.GatewayAPI.GRPCRoute)
+		add(routing.HTTPRouteKind, r.GatewayAPI.HTTPRoutes...)
+		add(routing.GRPCRouteKind, r.GatewayAPI.GRPCRoutes...)
+		add(routing.TCPRouteKind, r.GatewayAPI.TCPRoute)
+		add(routing.TLSRouteKind, r.GatewayAPI.TLSRoute)
+		add(routing.TCPRouteKind, r.GatewayAPI.TCPRoutes...)
+		add(routing.TLSRouteKind, r.GatewayAPI.TLSRoutes...)
 	}
 	return routes
 }

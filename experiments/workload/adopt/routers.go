@@ -20,7 +20,7 @@ import (
 const maxRoutes = 17
 
 // preferred are the kinds that Gavel picks before an Ingress, a TCPRoute or a TLSRoute.
-var preferred = []string{virtualServiceKind.Kind, httpRouteKind.Kind, grpcRouteKind.Kind, mappingKind.Kind}
+var preferred = []string{routing.VirtualServiceKind.Kind, routing.HTTPRouteKind.Kind, routing.GRPCRouteKind.Kind, routing.MappingKind.Kind}
 
 func (s Setup) nginxOptions() (options ingressnginx.Options) {
 	if r := s.Spec.Routing.IngressNginx; r != nil {
@@ -32,7 +32,7 @@ func (s Setup) nginxOptions() (options ingressnginx.Options) {
 // findIngresses notes those of the ways' Ingresses that a canary Ingress can join.
 func (s *survey) findIngresses(ctx context.Context, ways []inbound.Way) {
 	for _, way := range ways {
-		if way.Route.GetKind() == ingressnginx.Kind.Kind {
+		if way.Route.GetKind() == routing.IngressKind.Kind {
 			main, err := ingressnginx.IsMain(ctx, s.objects, way.Route, s.nginxOptions())
 			if !s.failed("IngressClass", err) && main {
 				s.mainIngresses = append(s.mainIngresses, way.Route)
@@ -49,7 +49,7 @@ type delegation struct {
 
 func (s *survey) findDelegations(ctx context.Context) {
 	roots, err := readRoutes(ctx, s.objects, s.deployment.Namespace, v1alpha1.Routing{Istio: s.Spec.Routing.Istio})
-	if s.failed(virtualServiceKind.Kind, err) {
+	if s.failed(routing.VirtualServiceKind.Kind, err) {
 		return
 	}
 	type routes struct {
@@ -79,7 +79,7 @@ func (s *survey) names(way inbound.Way) bool {
 
 func (s *survey) delegatingTo(way inbound.Way) []delegation {
 	return keep(s.delegations, func(d delegation) bool {
-		return way.Route.GetKind() == virtualServiceKind.Kind && d.to == client.ObjectKeyFromObject(way.Route)
+		return way.Route.GetKind() == routing.VirtualServiceKind.Kind && d.to == client.ObjectKeyFromObject(way.Route)
 	})
 }
 
@@ -98,11 +98,11 @@ func (s *survey) picksRule(way inbound.Way) bool {
 // shiftable reports whether one of the routers can shift a way's route. For a VirtualService of another namespace,
 // both sides must agree, or a stranger could put a route of theirs into a team's releases.
 func (s *survey) shiftable(way inbound.Way) bool {
-	if way.Route.GetKind() == virtualServiceKind.Kind {
+	if way.Route.GetKind() == routing.VirtualServiceKind.Kind {
 		own := way.Route.GetNamespace() == s.deployment.Namespace
 		return own || routing.Allows(way.Route, s.deployment.Namespace) && s.names(way)
 	}
-	kinds := append([]string{tcpRouteKind.Kind, tlsRouteKind.Kind}, preferred...)
+	kinds := append([]string{routing.TCPRouteKind.Kind, routing.TLSRouteKind.Kind}, preferred...)
 	return (slices.Contains(kinds, way.Route.GetKind()) || slices.Contains(s.mainIngresses, way.Route)) &&
 		way.Route.GetNamespace() == s.deployment.Namespace
 }
@@ -122,9 +122,9 @@ func nameTogether(r *v1alpha1.Routing, namespace string, ways []inbound.Way) boo
 		return slices.Compact(slices.Sorted(slices.Values(found)))
 	}
 	rest := func(all []v1alpha1.Name) []v1alpha1.Name { return append([]v1alpha1.Name(nil), all[1:]...) }
-	http, grpc, tcp, tls := names(httpRouteKind), names(grpcRouteKind), names(tcpRouteKind), names(tlsRouteKind)
-	mesh, gateway := names(virtualServiceKind), slices.Concat(http, grpc, tcp, tls)
-	switch mappings, ingresses := names(mappingKind), names(ingressnginx.Kind); {
+	http, grpc, tcp, tls := names(routing.HTTPRouteKind), names(routing.GRPCRouteKind), names(routing.TCPRouteKind), names(routing.TLSRouteKind)
+	mesh, gateway := names(routing.VirtualServiceKind), slices.Concat(http, grpc, tcp, tls)
+	switch mappings, ingresses := names(routing.MappingKind), names(routing.IngressKind); {
 	case min(len(mesh), 1)+min(len(gateway), 1)+min(len(mappings), 1)+min(len(ingresses), 1) > 1,
 		len(mesh)+len(gateway) > maxRoutes:
 		return false

@@ -32,7 +32,7 @@ func (s *survey) findWay(ctx context.Context) bool {
 		for _, kind := range s.hidden {
 			s.unchecked(kind)
 		}
-		s.rules = s.list(ctx, destinationRuleKind)
+		s.rules = s.list(ctx, routing.DestinationRuleKind)
 	}
 	if !s.checkSelectorsLast(ways, outdated, serving) {
 		return false
@@ -53,10 +53,10 @@ func (s *survey) findWay(ctx context.Context) bool {
 	switch r, service := s.Spec.Routing, string(s.Spec.Service); {
 	case r.Emissary != nil:
 		s.mappings, err = emissary.Originals(ctx, s.objects, s.deployment.Namespace, service)
-		s.failed(mappingKind.Kind, err)
+		s.failed(routing.MappingKind.Kind, err)
 	case r.IngressNginx != nil:
 		s.ingresses, err = ingressnginx.Originals(ctx, s.objects, s.deployment.Namespace, service, s.nginxOptions())
-		s.failed(ingressnginx.Kind.Kind, err)
+		s.failed(routing.IngressKind.Kind, err)
 	case s.routed():
 		s.checkShiftable(ctx, shifted)
 	}
@@ -73,9 +73,9 @@ func (s *survey) findWay(ctx context.Context) bool {
 // shifts reports whether the spec's routing moves a way's requests.
 func (s *survey) shifts(way inbound.Way) bool {
 	r, kind, name := s.Spec.Routing, way.Route.GroupVersionKind().GroupKind(), v1alpha1.Name(way.Route.GetName())
-	return s.shiftable(way) && (r.Emissary != nil && kind == mappingKind.GroupKind() &&
+	return s.shiftable(way) && (r.Emissary != nil && kind == routing.MappingKind.GroupKind() &&
 		cmp.Or(r.Emissary.Mapping, name) == name ||
-		r.IngressNginx != nil && kind == ingressnginx.Kind.GroupKind() ||
+		r.IngressNginx != nil && kind == routing.IngressKind.GroupKind() ||
 		s.names(way) && s.picksRule(way))
 }
 
@@ -126,7 +126,7 @@ func (s *survey) chooseRouting(ways []inbound.Way) bool {
 	}
 	own := keep(ways, func(way inbound.Way) bool { return s.shiftable(way) && way.Service == string(s.Spec.Service) })
 	offered := slices.IndexFunc(ways, func(way inbound.Way) bool {
-		return way.Route.GetKind() == virtualServiceKind.Kind && routing.Allows(way.Route, s.deployment.Namespace)
+		return way.Route.GetKind() == routing.VirtualServiceKind.Kind && routing.Allows(way.Route, s.deployment.Namespace)
 	})
 	switch {
 	case len(own) > 0:

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
 
+	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/routing/istio"
 )
 
@@ -74,9 +75,9 @@ var istioPolicies = []struct {
 }{
 	{authorizationKind, []string{"spec", "selector", "matchLabels"}, true},
 	{authenticationKind, []string{"spec", "selector", "matchLabels"}, true},
-	{kindOf("security.istio.io/v1", "PeerAuthentication"), []string{"spec", "selector", "matchLabels"}, false},
-	{kindOf("networking.istio.io/v1", "Sidecar"), []string{"spec", "workloadSelector", "labels"}, false},
-	{destinationRuleKind, []string{"spec", "workloadSelector", "matchLabels"}, false},
+	{authorizationKind.GroupVersion().WithKind("PeerAuthentication"), []string{"spec", "selector", "matchLabels"}, false},
+	{routing.VirtualServiceKind.GroupVersion().WithKind("Sidecar"), []string{"spec", "workloadSelector", "labels"}, false},
+	{routing.DestinationRuleKind, []string{"spec", "workloadSelector", "matchLabels"}, false},
 }
 
 // policies returns the selectors by which network and authorization policies cover the team's pods.
@@ -162,7 +163,7 @@ func (s *survey) checkServicePolicies(ctx context.Context) {
 			TargetRefs []target `json:"targetRefs"`
 		}](s, &object, "spec")
 		for _, to := range append(spec.TargetRefs, spec.TargetRef) {
-			if to.Kind == serviceKind.Kind && to.Name == string(s.Spec.Service) {
+			if to.Kind == routing.ServiceKind.Kind && to.Name == string(s.Spec.Service) {
 				s.refuse(codeCopyNotCovered, "%s names Service %s, and would not cover the copy's; %s",
 					nameOf(&object), to.Name, byPods)
 			}

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/routing/inbound"
 	"github.com/gavel-judge/gavel/routing/istio"
 )
@@ -31,7 +32,7 @@ func (s *survey) servingTemplates(ctx context.Context) (serving []podTemplate) {
 
 // findServices notes the Services that select the template's pods, and returns those that select only the serving ones.
 func (s *survey) findServices(ctx context.Context, serving []podTemplate) (outdated []corev1.Service) {
-	s.allServices = s.list(ctx, serviceKind)
+	s.allServices = s.list(ctx, routing.ServiceKind)
 	for _, object := range s.allServices {
 		switch service := decode[corev1.Service](s, &object); {
 		case service.Spec.Type == corev1.ServiceTypeExternalName:
@@ -150,7 +151,7 @@ func named(name string) func(corev1.Service) bool {
 // checkShared reports other Deployments behind the same destinations, whose share the copy takes too.
 func (s *survey) checkShared(ctx context.Context, ways []inbound.Way) {
 	var others []string
-	for _, object := range s.list(ctx, deploymentKind) {
+	for _, object := range s.list(ctx, routing.DeploymentKind) {
 		if object.GetName() == s.deployment.Name {
 			continue
 		}

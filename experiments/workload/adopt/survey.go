@@ -46,29 +46,15 @@ const (
 	codeVolumeNotShareable = "VolumeNotShareable"
 )
 
-func kindOf(apiVersion, kind string) schema.GroupVersionKind {
-	return schema.FromAPIVersionAndKind(apiVersion, kind)
-}
-
 var (
-	serviceKind         = kindOf("v1", "Service")
-	claimKind           = kindOf("v1", "PersistentVolumeClaim")
-	deploymentKind      = kindOf("apps/v1", "Deployment")
-	replicaSetKind      = kindOf("apps/v1", "ReplicaSet")
-	budgetKind          = kindOf("policy/v1", "PodDisruptionBudget")
-	networkPolicyKind   = kindOf("networking.k8s.io/v1", "NetworkPolicy")
-	podMonitorKind      = kindOf("monitoring.coreos.com/v1", "PodMonitor")
-	virtualServiceKind  = kindOf("networking.istio.io/v1", "VirtualService")
-	destinationRuleKind = kindOf("networking.istio.io/v1", "DestinationRule")
-	authorizationKind   = kindOf("security.istio.io/v1", "AuthorizationPolicy")
-	authenticationKind  = kindOf("security.istio.io/v1", "RequestAuthentication")
-	httpRouteKind       = kindOf("gateway.networking.k8s.io/v1", "HTTPRoute")
-	grpcRouteKind       = kindOf("gateway.networking.k8s.io/v1", "GRPCRoute")
-	tcpRouteKind        = kindOf("gateway.networking.k8s.io/v1", "TCPRoute")
-	tlsRouteKind        = kindOf("gateway.networking.k8s.io/v1", "TLSRoute")
-	gatewayKind         = kindOf("gateway.networking.k8s.io/v1", "Gateway")
-	backendTLSKind      = kindOf("gateway.networking.k8s.io/v1", "BackendTLSPolicy")
-	mappingKind         = kindOf("getambassador.io/v3alpha1", "Mapping")
+	claimKind          = schema.FromAPIVersionAndKind("v1", "PersistentVolumeClaim")
+	replicaSetKind     = schema.FromAPIVersionAndKind("apps/v1", "ReplicaSet")
+	budgetKind         = schema.FromAPIVersionAndKind("policy/v1", "PodDisruptionBudget")
+	networkPolicyKind  = schema.FromAPIVersionAndKind("networking.k8s.io/v1", "NetworkPolicy")
+	podMonitorKind     = schema.FromAPIVersionAndKind("monitoring.coreos.com/v1", "PodMonitor")
+	authorizationKind  = schema.FromAPIVersionAndKind("security.istio.io/v1", "AuthorizationPolicy")
+	authenticationKind = schema.FromAPIVersionAndKind("security.istio.io/v1", "RequestAuthentication")
+	backendTLSKind     = schema.FromAPIVersionAndKind("gateway.networking.k8s.io/v1", "BackendTLSPolicy")
 )
 
 // survey is a Setup in the making. It keeps the first failure to read, so that its steps need not pass errors on.

@@ -8,16 +8,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/routing/internal/fault"
 	"github.com/gavel-judge/gavel/routing/internal/object"
-)
-
-var (
-	podKind        = schema.GroupVersionKind{Version: "v1", Kind: "Pod"}
-	deploymentKind = schema.GroupVersionKind{Group: "apps", Version: "v1", Kind: "Deployment"}
 )
 
 // Selectors pick each version's pods. An empty one picks none: its pods are out of sight.
@@ -45,12 +39,12 @@ type Pods struct {
 // FindPods reads what it may of the pods and Deployments that the selectors pick.
 func FindPods(ctx context.Context, objects routing.Reader, namespace string, selectors Selectors) (Pods, error) {
 	labelled := object.Labelled(selectors.Baseline, selectors.Canary, selectors.Service)
-	pods, err := object.Search(ctx, objects, podKind, namespace, labelled)
+	pods, err := object.Search(ctx, objects, routing.PodKind, namespace, labelled)
 	if err != nil && !object.Hidden(err) {
 		return Pods{}, fmt.Errorf("listing pods: %w", err)
 	}
 	p := Pods{selectors: selectors, pods: pods, offline: errors.Is(err, routing.ErrNotCovered)}
-	if p.deployments, err = object.Search(ctx, objects, deploymentKind, namespace, labelled); err != nil && !object.Hidden(err) {
+	if p.deployments, err = object.Search(ctx, objects, routing.DeploymentKind, namespace, labelled); err != nil && !object.Hidden(err) {
 		return Pods{}, fmt.Errorf("listing Deployments: %w", err)
 	}
 	return p, nil
@@ -60,7 +54,7 @@ func FindPods(ctx context.Context, objects routing.Reader, namespace string, sel
 func PodsOf(
 	ctx context.Context, objects routing.Reader, namespace string, selector labels.Set,
 ) ([]unstructured.Unstructured, error) {
-	pods, err := object.Search(ctx, objects, podKind, namespace, object.Labelled(selector))
+	pods, err := object.Search(ctx, objects, routing.PodKind, namespace, object.Labelled(selector))
 	if err != nil && !object.Hidden(err) {
 		return nil, fmt.Errorf("listing pods: %w", err)
 	}

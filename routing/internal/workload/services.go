@@ -13,14 +13,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/routing/internal/fault"
 	"github.com/gavel-judge/gavel/routing/internal/object"
 )
-
-var serviceKind = schema.GroupVersionKind{Version: "v1", Kind: "Service"}
 
 // Label returns the pod label that holds a version's name.
 func Label(target routing.Target) string { return cmp.Or(target.VersionLabel, "version") }
@@ -46,7 +43,7 @@ type Services struct {
 
 // ListServices reads the Services of a target's namespace.
 func ListServices(ctx context.Context, objects routing.Reader, target routing.Target) (Services, error) {
-	list, err := objects.List(ctx, serviceKind, target.Namespace)
+	list, err := objects.List(ctx, routing.ServiceKind, target.Namespace)
 	s := Services{target: target, byName: map[string]*unstructured.Unstructured{}, partial: object.Hidden(err)}
 	s.offline = errors.Is(err, routing.ErrNotCovered)
 	s.canaryLabels = sync.OnceValue(s.findCanaryLabels)
