@@ -35,6 +35,9 @@ type Target struct {
 	Layout Layout
 }
 
+// Begun reports whether the target knows how its routes were laid out at the start.
+func (t Target) Begun() bool { return len(t.Layout.Shifted) > 0 }
+
 // Layout tells a route that has come to serve the canary from one that always did, such as a tester's.
 // Its entries mean something only to the router that made them.
 type Layout struct {

@@ -126,7 +126,7 @@ func (in installation) clusterKey(m mapping) string {
 }
 
 func (in installation) backend(m mapping) routing.Backend {
-	return routing.Backend{Service: m.host.Name, Namespace: m.host.Namespace, Port: m.port, Cluster: in.statsName(m)}
+	return routing.Backend{Service: m.Host.Name, Namespace: m.Host.Namespace, Port: m.Port, Cluster: in.statsName(m)}
 }
 
 // checkStats refuses groups whose requests Envoy would not count under one name for each version.

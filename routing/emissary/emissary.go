@@ -170,7 +170,7 @@ func (r router) Check(ctx context.Context, objects routing.Reader) ([]routing.Fi
 		if !r.target.Release() { // it writes only its own Mappings
 			report.Add(slices.Concat(object.CheckOwners(baseline.raw), object.CheckOwners(canary.raw))...)
 		}
-		report.Add(v.services.Check(baseline.service(), canary.service())...)
+		report.Add(v.services.Check(baseline.Service, canary.Service)...)
 		if pods, err := workload.FindPods(ctx, objects, r.target.Namespace, v.selectors(g)); !report.Failed(err) {
 			report.Add(pods.CheckReady(r.target)...)
 		}
@@ -199,5 +199,5 @@ func (r router) survey(ctx context.Context, objects routing.Reader) (*view, []*g
 }
 
 func (v *view) selectors(g *group) workload.Selectors {
-	return workload.Selectors{Baseline: v.services.Selector(g.of(split.Baseline).service()), Canary: v.services.Selector(g.of(split.Canary).service())}
+	return v.services.Selectors(g.of(split.Baseline).Service, g.of(split.Canary).Service)
 }

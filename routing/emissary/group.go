@@ -14,18 +14,15 @@ import (
 type mapping struct {
 	raw  *unstructured.Unstructured
 	spec object.Fields
-	host workload.Host
-	port int32
+	workload.Destination
 }
 
 func readMapping(raw *unstructured.Unstructured) mapping {
 	m := mapping{raw: raw, spec: object.Map(raw.Object, "spec")}
-	m.host, m.port = workload.ParseAddress(object.String(m.spec, "service"), raw.GetNamespace())
+	m.Host, m.Port = workload.ParseAddress(object.String(m.spec, "service"), raw.GetNamespace())
+	m.Service = m.Host.Local(raw.GetNamespace())
 	return m
 }
-
-// service returns the name of the Service behind the Mapping, if it is in the same namespace.
-func (m mapping) service() string { return m.host.Local(m.raw.GetNamespace()) }
 
 func (m mapping) weighted() bool { return m.spec["weight"] != nil }
 

@@ -54,7 +54,7 @@ func (v *view) formerPair(g *group) (p pair, found bool) {
 // ledTo reports whether a Mapping leads where one version's requests went at the start, and the other's did not.
 func ledTo(m mapping, version, other routing.Version) bool {
 	is := func(b routing.Backend) bool {
-		return m.host == workload.Host{Name: b.Service, Namespace: b.Namespace} && m.port == b.Port
+		return m.Host == workload.Host{Name: b.Service, Namespace: b.Namespace} && m.Port == b.Port
 	}
 	return is(version.Backend) && !is(other.Backend)
 }

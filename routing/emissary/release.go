@@ -58,7 +58,7 @@ func (m mapping) redirected(service string) object.Fields {
 	if before, rest, found := strings.Cut(address, "://"); found {
 		scheme, address = before+"://", rest
 	}
-	spec["service"] = scheme + service + address[len(m.host.Name):]
+	spec["service"] = scheme + service + address[len(m.Host.Name):]
 	return spec
 }
 

@@ -72,7 +72,7 @@ func (v *view) side(m mapping) split.Side {
 	// Somebody may have pointed a named Mapping at the other version.
 	switch baseline, canary := v.target.Baseline, v.target.Canary; m.raw.GetName() {
 	case v.options.Mapping:
-		holdsCanary := !workload.Picks(canary) && m.service() != "" && v.services.Holds(m.service(), canary.Name)
+		holdsCanary := !workload.Picks(canary) && m.Service != "" && v.services.Holds(m.Service, canary.Name)
 		if holdsCanary || ledTo(m, canary, baseline) {
 			return split.Canary
 		}
@@ -83,15 +83,9 @@ func (v *view) side(m mapping) split.Side {
 		}
 		return split.Canary
 	}
+	// A named Mapping's group needs no other sign that its Services are the target's.
 	side := workload.Side(v.target, func(version routing.Version) bool {
-		// A named Mapping's group needs no other sign that its Services are the target's.
-		related := v.options != Options{} || v.services.Related(m.service())
-		if !workload.Picks(version) {
-			return m.service() != "" && related && v.services.Holds(m.service(), version.Name)
-		}
-		pick := version.Destination
-		host, _ := workload.ParseAddress(pick.Host, v.target.Namespace)
-		return (pick.Host == "" && related || host == m.host) && (pick.Port == 0 || pick.Port == m.port) && pick.Subset == "" && len(pick.Headers) == 0
+		return v.services.Leads(m.Destination, version, v.options != Options{})
 	})
 	if side == split.Baseline && v.options.Mapping != "" || side == split.Canary && v.options.CanaryMapping != "" {
 		return split.Other
@@ -185,7 +179,7 @@ func (v *view) baselineServes() bool {
 // checkSeen refuses a Mapping whose Service is out of sight, and so may be either version's.
 func (v *view) checkSeen() error {
 	for _, m := range v.mappings {
-		service := m.service()
+		service := m.Service
 		if service != "" && service != v.target.Service && v.services.Unseen(service) && v.side(m) == split.Other {
 			return v.services.Untold(service, object.Name(m.raw))
 		}
@@ -238,7 +232,7 @@ func (v *view) withdraw() ([]routing.Change, error) {
 // adoptOrphans counts as the canary's the Mappings beside the baseline's whose Service is gone.
 // Nothing else can tell whose they were, and their requests fail.
 func (v *view) adoptOrphans() {
-	gone := func(m mapping) bool { return m.service() != "" && v.services.Missing(m.service()) }
+	gone := func(m mapping) bool { return m.Service != "" && v.services.Missing(m.Service) }
 	for _, g := range v.with(split.Baseline) {
 		for i, m := range g.mappings {
 			if g.split[i].Side == split.Other && gone(m) && !gone(g.of(split.Baseline)) {

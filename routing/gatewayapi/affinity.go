@@ -1,7 +1,6 @@
 package gatewayapi
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -19,17 +18,17 @@ import (
 const responseModifier = "responseHeaderModifier"
 
 // stick gives a shifted rule's two backends their cookies, and returns the rules that follow those.
-func (v *view) stick(rule object.Fields, s shift, want routing.Traffic) (rules []added, err error) {
+func (v *view) stick(rule object.Fields, s *rule, want routing.Traffic) (rules []added, err error) {
 	sides := []struct {
 		version    routing.Version
 		own, other backend
-	}{{v.target.Baseline, s.baseline, s.canary}, {v.target.Canary, s.canary, s.baseline}}
+	}{{v.target.Baseline, s.Baseline, s.Canary}, {v.target.Canary, s.Canary, s.Baseline}}
 	// The copies set the cookies too, since Traefik before 3.7.6 gives a Service the filters of its last mention.
 	for _, side := range sides {
 		if !addCookie(v.find(rule, side.own), header.SetCookie(v.target, side.version, want)) {
 			return nil, fault.Errorf(fault.StepUnsupported,
 				"backend %s in %s changes Set-Cookie already; take affinity out of the step",
-				side.own.Service, v.describe(s.rule))
+				side.own.Host.Name, s)
 		}
 	}
 	for _, side := range sides {
@@ -38,7 +37,7 @@ func (v *view) stick(rule object.Fields, s shift, want routing.Traffic) (rules [
 		own, other := v.find(alone, side.own), v.find(alone, side.other)
 		both := object.Weight(own, "weight", 1) + object.Weight(other, "weight", 1)
 		own["weight"], other["weight"] = min(both, maxWeight), int64(0)
-		following, err := v.narrowed(s.rule, alone, []routing.Match{header.Returning(v.target, side.version, want)})
+		following, err := v.narrowed(s, alone, []routing.Match{header.Returning(v.target, side.version, want)})
 		if err != nil {
 			return nil, err
 		}
@@ -50,10 +49,7 @@ func (v *view) stick(rule object.Fields, s shift, want routing.Traffic) (rules [
 // find returns a version's entry in a rule that has been shifted.
 func (v *view) find(rule object.Fields, b backend) object.Fields {
 	references := object.Items(rule, "backendRefs")
-	return references[slices.IndexFunc(references, func(reference object.Fields) bool {
-		found := v.readBackend(reference)
-		return found.Backend == b.Backend && maps.Equal(found.headers, b.headers)
-	})]
+	return references[slices.IndexFunc(references, func(entry object.Fields) bool { return b.Is(v.readBackend(entry)) })]
 }
 
 func isSetCookie(entry object.Fields) bool {

@@ -15,6 +15,7 @@ import (
 	"github.com/gavel-judge/gavel/routing/internal/object"
 	"github.com/gavel-judge/gavel/routing/internal/release"
 	"github.com/gavel-judge/gavel/routing/internal/split"
+	"github.com/gavel-judge/gavel/routing/internal/weighted"
 	"github.com/gavel-judge/gavel/routing/internal/workload"
 )
 
@@ -39,21 +40,21 @@ func (v *view) check(ctx context.Context, objects routing.Reader, report *fault.
 	v.checkParents(ctx, objects, report)
 	for _, s := range v.shifts {
 		if !s.Split.Has(split.Baseline) {
-			report.Add(workload.CanaryAlone(v.target, v.describe(s.rule), v.rules))
+			report.Add(weighted.CanaryAlone(v.target, s, v.rules))
 			continue
 		}
 		// A release's rollback takes the canary's backend out, and with it the sessions.
 		if s.fields(v.raw)["sessionPersistence"] != nil && !v.target.Release() {
 			report.Add(fault.Errorf(fault.SplitIgnored, "%s has sessionPersistence, which would keep the canary's users "+
-				"with it after a rollback; remove that, and give the steps affinity", v.describe(s.rule)))
+				"with it after a rollback; remove that, and give the steps affinity", s))
 		}
 		v.checkExist(s, report)
-		report.Failed(v.services.CheckPort(s.canary.service(), s.canary.Port))
-		if pods, err := workload.FindPods(ctx, objects, v.target.Namespace, v.selectors(s)); !report.Failed(err) {
+		report.Failed(v.services.CheckPort(s.Canary.Service, s.Canary.Port))
+		if pods, err := workload.FindPods(ctx, objects, v.target.Namespace, v.services.Selectors(s.Baseline.Service, s.Canary.Service)); !report.Failed(err) {
 			byFilter := s.Split.Has(split.Canary) &&
-				!slices.EqualFunc(s.baseline.requestFilters(), s.canary.requestFilters(), object.Equal)
-			if !byFilter && v.services.SamePort(s.baseline.Backend, s.canary.Backend) {
-				report.Add(pods.CheckOverlap(v.target, v.describe(s.rule))...)
+				!slices.EqualFunc(requestFilters(s.Baseline), requestFilters(s.Canary), object.Equal)
+			if !byFilter && v.services.SamePort(s.Baseline.Backend(), s.Canary.Backend()) {
+				report.Add(pods.CheckOverlap(v.target, s.Title)...)
 			}
 			report.Add(pods.CheckLabels(v.target)...)
 			report.Add(pods.CheckReady(v.target)...)
@@ -66,8 +67,8 @@ func (v *view) check(ctx context.Context, objects routing.Reader, report *fault.
 }
 
 // requestFilters returns the filters by which a backend's pods could tell its requests from another's.
-func (b backend) requestFilters() []object.Fields {
-	return slices.DeleteFunc(object.Items(b.fields, "filters"), func(filter object.Fields) bool {
+func requestFilters(b backend) []object.Fields {
+	return slices.DeleteFunc(object.Items(b.Fields, "filters"), func(filter object.Fields) bool {
 		return filter["responseHeaderModifier"] != nil || filter["requestMirror"] != nil
 	})
 }
@@ -96,7 +97,7 @@ func (v *view) checkParents(ctx context.Context, objects routing.Reader, report 
 func (v *view) checkCoverage(report *fault.Report) {
 	shifts := v.shifts
 	for i, r := range v.rules {
-		shifted := shifted(shifts)(r)
+		shifted := slices.Contains(shifts, r)
 		// Precedence goes by the matches, and by order only among equals.
 		first := slices.IndexFunc(v.rules, func(other *rule) bool { return other.repeats(r) })
 		switch {
@@ -105,20 +106,20 @@ func (v *view) checkCoverage(report *fault.Report) {
 			if len(shifts) > 1 {
 				finding = fault.Warnf
 			}
-			report.Add(finding(fault.RouteShadowed, "%s gets no traffic, because rules[%d] has the same matches and comes first; move it up", v.describe(r), v.rules[first].index))
+			report.Add(finding(fault.RouteShadowed, "%s gets no traffic, because rules[%d] has the same matches and comes first; move it up", r, v.rules[first].index))
 		case !shifted && len(shifts) > 0 && len(v.ruleNames) > 0 && r.Split.Sum(split.Baseline) > 0:
 			report.Add(fault.Warnf(fault.RouteNotShifted, "%s is not among routing.gatewayAPI.rules, so the canary is not "+
-				"judged on its requests; name it there, unless that is meant", v.describe(r)))
+				"judged on its requests; name it there, unless that is meant", r))
 		case !shifted && len(shifts) > 0:
-			report.Add(workload.CheckUnshifted(v.target, v.describe(r), r)...)
+			report.Add(weighted.CheckUnshifted(v.target, r)...)
 		}
 	}
 }
 
 // repeats reports whether a rule has every match of another.
 func (r *rule) repeats(other *rule) bool {
-	return !slices.ContainsFunc(other.alternatives(), func(fields object.Fields) bool {
-		return !slices.ContainsFunc(r.alternatives(), func(own object.Fields) bool {
+	return !slices.ContainsFunc(weighted.Alternatives(other.matches), func(fields object.Fields) bool {
+		return !slices.ContainsFunc(weighted.Alternatives(r.matches), func(own object.Fields) bool {
 			a, b := readMatch(own), readMatch(fields)
 			return a.covers(b) && b.covers(a)
 		})
@@ -129,7 +130,7 @@ func (r *rule) repeats(other *rule) bool {
 func (v *view) checkUnnamed(ctx context.Context, objects routing.Reader, report *fault.Report) {
 	names := v.services.Serving()
 	for _, s := range v.shifts {
-		names = append(names, s.baseline.Service, s.canary.Service)
+		names = append(names, s.Baseline.Host.Name, s.Canary.Host.Name)
 	}
 	for _, kind := range routeKinds {
 		all, err := object.Referring(ctx, objects, kind, v.target.Namespace, names...)
@@ -140,7 +141,7 @@ func (v *view) checkUnnamed(ctx context.Context, objects routing.Reader, report 
 				continue
 			}
 			for _, b := range v.served(&all[i]) {
-				if side := v.side(b, slices.Contains(names, b.service())); side != split.Other {
+				if side := v.side(b, slices.Contains(names, b.Service)); side != split.Other {
 					report.Add(workload.Unnamed(v.target, &all[i], side, cure))
 				}
 			}

@@ -15,18 +15,18 @@ import (
 // counterpart returns a copy of one version's backend that leads to the other version, and how it was renamed.
 // The renaming is nil if the other version has no Service.
 func (v *view) counterpart(from backend, own, other routing.Version) (backend, *workload.Renaming) {
-	fields, pick := object.Copy(from.fields), other.Destination
+	fields, pick := object.Copy(from.Fields), other.Destination
 	fields["weight"] = int64(0)
 	if !workload.Picks(other) {
 		var ok bool
-		if fields["name"], ok = v.services.Sibling(from.Service, other.Name); !ok {
+		if fields["name"], ok = v.services.Sibling(from.Host.Name, other.Name); !ok {
 			return backend{}, nil
 		}
 	}
 	if pick.Host != "" {
 		host, _ := workload.ParseAddress(pick.Host, v.target.Namespace)
 		fields["name"] = host.Name
-		if host.Namespace != from.Namespace {
+		if host.Namespace != from.Host.Namespace {
 			fields["namespace"] = cmp.Or(host.Namespace, outside)
 		}
 	}
@@ -34,10 +34,10 @@ func (v *view) counterpart(from backend, own, other routing.Version) (backend, *
 		return backend{}, nil // a Service's backend is no pattern for a pool's
 	}
 	to := v.readBackend(fields)
-	if to.Port = cmp.Or(pick.Port, v.services.PortLike(from.service(), from.Port, to.service())); to.Port != 0 {
+	if to.Port = cmp.Or(pick.Port, v.services.PortLike(from.Service, from.Port, to.Service)); to.Port != 0 {
 		fields["port"] = int64(to.Port)
 	}
-	renaming := &workload.Renaming{Target: v.target, From: from.end(own), To: to.end(other)}
+	renaming := &workload.Renaming{Target: v.target, From: own, To: other, FromAt: from, ToAt: to}
 	for _, filter := range object.Items(fields, "filters") {
 		renaming.Apply(filter)
 	}
@@ -47,37 +47,33 @@ func (v *view) counterpart(from backend, own, other routing.Version) (backend, *
 // outside stands for the namespace of a host outside the cluster, which no backend has.
 const outside = "-"
 
-func (b backend) end(version routing.Version) workload.End {
-	return workload.End{Version: version, Service: b.Service, Port: b.Port}
-}
-
 // newCanary returns the backend that Gavel is to add beside the baseline's.
 func (v *view) newCanary(r *rule, baseline backend) (backend, error) {
 	canary, renaming := v.counterpart(baseline, v.target.Baseline, v.target.Canary)
 	if renaming != nil {
-		original := fmt.Sprintf("backend %s in %s", baseline.Service, v.describe(r))
-		shared := renaming.Shared(v.describe(r), object.Fields{"filters": r.fields(v.raw)["filters"]})
+		original := fmt.Sprintf("backend %s in %s", baseline.Host.Name, r)
+		shared := renaming.Shared(r.Title, object.Fields{"filters": r.fields(v.raw)["filters"]})
 		if err := cmp.Or(renaming.Doubt(original), v.confine(canary, baseline), shared); err != nil {
 			return canary, err
 		}
 		if v.side(canary, true) == split.Canary {
-			return canary, v.services.CheckPort(canary.Service, canary.Port)
+			return canary, v.services.CheckPort(canary.Host.Name, canary.Port)
 		}
 	}
 	return canary, fault.Errorf(fault.CanaryNotFound,
 		"%s has no backend for %s, and no one Service selects %s=%[2]s as %[4]s does its version; "+
 			"create the Service, or add the backend with weight 0 and set canary.destination",
-		v.describe(r), v.target.Canary.Name, workload.Label(v.target), baseline.Service)
+		r, v.target.Canary.Name, workload.Label(v.target), baseline.Host.Name)
 }
 
 func (v *view) confine(b, beside backend) error {
-	switch kind := cmp.Or(object.String(b.fields, "kind"), "Service"); {
-	case b.local:
-		return v.services.Confine(b.Service, beside.service())
-	case b.Namespace == outside:
-		return v.services.Foreign(b.Service)
+	switch kind := cmp.Or(object.String(b.Fields, "kind"), "Service"); {
+	case b.Service != "":
+		return v.services.Confine(b.Host.Name, beside.Service)
+	case b.Host.Namespace == outside:
+		return v.services.Foreign(b.Host.Name)
 	default:
-		return v.services.Foreign(fmt.Sprintf("%s %s/%s", kind, b.Namespace, b.Service))
+		return v.services.Foreign(fmt.Sprintf("%s %s/%s", kind, b.Host.Namespace, b.Host.Name))
 	}
 }
 
@@ -95,7 +91,7 @@ func (v *view) formerBaseline(canary backend) backend {
 		if renaming == nil || renaming.Misleads() || v.side(b, true) != split.Baseline || v.missing(b) {
 			continue
 		}
-		if b.Backend == start || v.confine(b, canary) == nil && v.services.CheckPort(b.Service, b.Port) == nil {
+		if b.Backend() == start || v.confine(b, canary) == nil && v.services.CheckPort(b.Host.Name, b.Port) == nil {
 			return b
 		}
 	}

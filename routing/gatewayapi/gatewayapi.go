@@ -15,6 +15,7 @@ import (
 	"github.com/gavel-judge/gavel/routing/internal/object"
 	"github.com/gavel-judge/gavel/routing/internal/release"
 	"github.com/gavel-judge/gavel/routing/internal/split"
+	"github.com/gavel-judge/gavel/routing/internal/weighted"
 	"github.com/gavel-judge/gavel/routing/internal/workload"
 )
 
@@ -93,17 +94,15 @@ func (r router) Read(ctx context.Context, objects routing.Reader) (routing.State
 	}
 	first, least := views[0].shifts[0], 101.0
 	state := routing.State{
-		Baseline: first.baseline.Backend, Canary: first.canary.Backend,
+		Baseline: first.Baseline.Backend(), Canary: first.Canary.Backend(),
 		Connections: !slices.ContainsFunc(r.routes, route.carriesRequests),
 	}
 	for _, v := range views {
-		weight := release.Weight(v.borrowed...)
+		own := weighted.StateOf(v.rules, v.shifts, false)
+		weight := max(own.Weight, release.Weight(v.borrowed...))
 		for _, s := range v.shifts {
-			weight = max(weight, s.Split.Percent())
-			// The key still names the rule after another has been put above it.
-			state.Routes = append(state.Routes, v.id(s.rule), object.ID(v.raw)+"/"+s.Key)
 			// The metrics read all of the Services' ports, or the canary's requests on another would go unjudged.
-			if s.baseline.Port != first.baseline.Port && first.baseline.Service != first.canary.Service {
+			if s.Baseline.Port != first.Baseline.Port && first.Baseline.Host.Name != first.Canary.Host.Name {
 				state.Baseline.Port, state.Canary.Port = 0, 0
 			}
 		}
@@ -112,11 +111,9 @@ func (r router) Read(ctx context.Context, objects routing.Reader) (routing.State
 			least, state.Writer = weight, object.Writer([]*unstructured.Unstructured{v.raw}, "rules")
 		}
 		state.Weight, state.Pending = max(state.Weight, weight), cmp.Or(state.Pending, v.pending())
-		layout := split.LayoutOf(v.rules, shifted(v.shifts), func(r *rule) bool {
-			return r.Split.Sum(split.Canary) > 0 || r.Stray != ""
-		})
-		state.Layout.Shifted = append(state.Layout.Shifted, layout.Shifted...)
-		state.Layout.Kept = append(state.Layout.Kept, layout.Kept...)
+		state.Routes = append(state.Routes, own.Routes...)
+		state.Layout.Shifted = append(state.Layout.Shifted, own.Layout.Shifted...)
+		state.Layout.Kept = append(state.Layout.Kept, own.Layout.Kept...)
 	}
 	return state, nil
 }
@@ -136,14 +133,14 @@ func (r router) Changes(ctx context.Context, objects routing.Reader, want routin
 	var borrowed []release.Route
 	var controlled []*rule
 	for _, v := range views {
-		borrowed, controlled = append(borrowed, v.borrowed...), append(controlled, split.Controlled(v.rules)...)
+		borrowed, controlled = append(borrowed, v.borrowed...), append(controlled, weighted.Controlled(v.rules)...)
 	}
 	var changes []routing.Change
 	var err error
 	if len(borrowed) > 0 {
 		changes, err = release.Steer(borrowed, views[0].services, want, shift)
 	} else {
-		changes, err = split.Steer(r.target, want, controlled, shift, func() ([]routing.Change, error) { return withdraw(views) })
+		changes, err = weighted.Steer(r.target, want, controlled, shift, func() ([]routing.Change, error) { return withdraw(views) })
 	}
 	if len(changes) == 0 && err == nil {
 		return nil, fault.Except(unread, fault.RouteMissing)
@@ -175,7 +172,7 @@ func (r router) Serves(ctx context.Context, objects routing.Reader) (bool, error
 		return false, err
 	}
 	for _, v := range views {
-		if slices.ContainsFunc(split.Choose(v.rules), func(r *rule) bool { return r.Split.Has(split.Baseline) }) {
+		if slices.ContainsFunc(weighted.Choose(v.rules), func(r *rule) bool { return r.Split.Has(split.Baseline) }) {
 			return true, nil
 		}
 		err = cmp.Or(err, fault.Except(v.noBaseline(), fault.BaselineNotFound))
@@ -191,7 +188,7 @@ func (r router) Capacity(ctx context.Context, objects routing.Reader) (routing.C
 	var rules []workload.Selectors
 	for _, v := range views {
 		for _, s := range v.shifts {
-			rules = append(rules, v.selectors(s))
+			rules = append(rules, v.services.Selectors(s.Baseline.Service, s.Canary.Service))
 		}
 	}
 	return workload.PooledCapacity(ctx, objects, r.target.Namespace, rules)
@@ -243,7 +240,7 @@ func (r router) load(ctx context.Context, objects routing.Reader) (views []*view
 func (r router) choose(views []*view) (err error) {
 	for _, name := range r.ruleNames {
 		has := func(v *view) bool { return slices.ContainsFunc(v.rules, func(r *rule) bool { return r.name == name }) }
-		if !split.Begun(r.target) && !slices.ContainsFunc(views, has) {
+		if !r.target.Begun() && !slices.ContainsFunc(views, has) {
 			return fault.Errorf(fault.RouteMissing,
 				"none of the routes has a rule named %q; name the rule, or correct routing.gatewayAPI.rules", name)
 		}

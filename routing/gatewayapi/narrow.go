@@ -10,6 +10,7 @@ import (
 	"github.com/gavel-judge/gavel/routing/internal/fault"
 	"github.com/gavel-judge/gavel/routing/internal/object"
 	"github.com/gavel-judge/gavel/routing/internal/split"
+	"github.com/gavel-judge/gavel/routing/internal/weighted"
 )
 
 // A rule that Gavel adds must take just those of its original's requests that meet a step's match. It outranks the
@@ -27,21 +28,21 @@ func (v *view) narrowed(r *rule, original object.Fields, steps []routing.Match) 
 	// Rules cannot share a name, and Gavel cannot see the vendors' policies, such as authentication, that refer to one.
 	if object.String(original, "name") != "" {
 		return nil, fault.Errorf(fault.StepUnsupported, "%s has a name, so a policy attached to it by sectionName would not cover "+
-			"the copy that a match or affinity needs; attach such policies to the whole route, and remove the name", v.describe(r))
+			"the copy that a match or affinity needs; attach such policies to the whole route, and remove the name", r)
 	}
 	for _, step := range steps {
 		wanted, err := stepMatch(step)
 		if err != nil {
 			return nil, err
 		}
-		for _, fields := range r.alternatives() {
+		for _, fields := range weighted.Alternatives(r.matches) {
 			own := readMatch(fields)
 			m, err := v.narrow(r, own, wanted)
 			if m != nil {
 				fields, err = m.write(fields, v.kind)
 			}
 			if err != nil {
-				return nil, fault.Errorf(fault.StepUnsupported, "%s %v", v.describe(r), err)
+				return nil, fault.Errorf(fault.StepUnsupported, "%s %v", r, err)
 			} else if m == nil {
 				continue
 			}
@@ -61,14 +62,6 @@ func (v *view) narrowed(r *rule, original object.Fields, steps []routing.Match) 
 	return rules, nil
 }
 
-// alternatives returns a rule's matches. With none, it takes every request.
-func (r *rule) alternatives() []object.Fields {
-	if len(r.matches) == 0 {
-		return []object.Fields{{}}
-	}
-	return r.matches
-}
-
 // narrow returns what one of a rule's matches has in common with a step's, or nil if the rule gets no such request.
 // An error goes on from the rule's name.
 func (v *view) narrow(r *rule, own, step match) (*match, error) {
@@ -79,7 +72,7 @@ func (v *view) narrow(r *rule, own, step match) (*match, error) {
 	var refusal error
 	for _, other := range append([]*view{v}, v.neighbours...) {
 		for _, q := range other.rules {
-			for _, fields := range q.alternatives() {
+			for _, fields := range weighted.Alternatives(q.matches) {
 				theirs, earlier := readMatch(fields), other == v && q.index < r.index
 				wins := func(a, b match) bool { return a.compare(b) > 0 || a.compare(b) == 0 && earlier }
 				switch {
@@ -90,13 +83,13 @@ func (v *view) narrow(r *rule, own, step match) (*match, error) {
 				case theirs.compare(*m) > 0 || theirs.compare(*m) == 0 && other == v:
 					continue
 				case len(v.target.Match) > 0 && q.Split.Sum(split.Canary) == q.Split.Total() && q.Split.Total() > 0 &&
-					!shifted(other.shifts)(q):
+					!slices.Contains(other.shifts, q):
 					continue // its requests are the canary's anyway
 				}
 				// A rule that shifts too has a copy of its own, which may win them back.
-				if twin, _ := theirs.and(step); !shifted(other.shifts)(q) || twin == nil || !wins(*twin, *m) {
+				if twin, _ := theirs.and(step); !slices.Contains(other.shifts, q) || twin == nil || !wins(*twin, *m) {
 					refusal = fmt.Errorf("would, with the step's conditions, also take requests from %s in namespace %s; "+
-						"use conditions that keep the two apart", other.describe(q), other.target.Namespace)
+						"use conditions that keep the two apart", q, other.target.Namespace)
 				}
 			}
 		}

@@ -77,14 +77,14 @@ func (p poolsAsServices) List(
 }
 
 // checkExist reports the two backends' Services or pools that do not exist.
-func (v *view) checkExist(s shift, report *fault.Report) {
+func (v *view) checkExist(s *rule, report *fault.Report) {
 	var services [2]string
-	for i, b := range []backend{s.baseline, s.canary} {
-		if !refersToPool(b.fields) {
-			services[i] = b.service()
+	for i, b := range []backend{s.Baseline, s.Canary} {
+		if !refersToPool(b.Fields) {
+			services[i] = b.Service
 		} else if v.missing(b) {
 			report.Add(fault.Errorf(fault.ServiceMissing,
-				"the route sends requests to InferencePool %s, which does not exist, so they would fail; create it", b.Service))
+				"the route sends requests to InferencePool %s, which does not exist, so they would fail; create it", b.Host.Name))
 		}
 	}
 	report.Add(v.services.Check(services[0], services[1])...)

@@ -14,11 +14,11 @@ import (
 // borrow makes the view one of the route as the team wrote it.
 func (v *view) borrow() {
 	rules := func(route *unstructured.Unstructured) []object.Fields {
-		return slices.DeleteFunc(object.Items(route.Object, "spec", "rules"), isMatchRule)
+		return slices.DeleteFunc(object.Items(route.Object, "spec", "rules"), object.IsAddedRule)
 	}
 	route := release.Format{
 		Target: v.target, Rules: rules, Destinations: "backendRefs", Matches: "matches", Mirrors: "filters", Absent: 1,
-		Service:  func(reference object.Fields) string { return v.readBackend(reference).service() },
+		Service:  func(reference object.Fields) string { return v.readBackend(reference).Service },
 		Redirect: func(reference object.Fields, service string) { reference["name"] = service },
 		RemoveSteps: func(route *unstructured.Unstructured) {
 			v.setMatchRules(route, nil)

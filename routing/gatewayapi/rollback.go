@@ -7,6 +7,7 @@ import (
 	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/routing/internal/object"
 	"github.com/gavel-judge/gavel/routing/internal/split"
+	"github.com/gavel-judge/gavel/routing/internal/weighted"
 )
 
 // withdraw takes all traffic from the canary, on whatever is left of the routes.
@@ -26,36 +27,24 @@ func (v *view) withdraw() ([]routing.Change, error) {
 	v.adoptOrphans()
 	defer v.classify()
 	after := v.raw.DeepCopy()
-	chosen := slices.Concat(split.Controlled(v.rules), split.Choose(v.rules))
+	chosen := slices.Concat(weighted.Controlled(v.rules), weighted.Choose(v.rules))
 	var refusal error
 	for _, r := range v.rules {
 		if !slices.Contains(chosen, r) {
 			continue
 		}
-		if err := v.withdrawFrom(r, r.fields(after)); err != nil {
-			refusal = err
+		fields := r.fields(after)
+		r.Pair(v.formerBaseline)
+		if v.removeMirrors(fields, r.Canary); r.Split.Has(split.Canary) {
+			refusal = cmp.Or(r.SetWeights(v.target, weights, fields, 0), refusal)
 		}
+		removeCookies(fields)
 	}
 	v.setMatchRules(after, nil)
 	if changes := object.Changes(v.raw, after, true); len(changes) > 0 {
 		return changes, nil
 	}
 	return nil, refusal
-}
-
-func (v *view) withdrawFrom(r *rule, fields object.Fields) error {
-	defer removeCookies(fields)
-	if !r.Split.Has(split.Canary) {
-		v.removeMirrors(fields, backend{})
-		return nil
-	}
-	canary := r.backends[r.Split.Index(split.Canary)]
-	v.removeMirrors(fields, canary)
-	s := shift{rule: r, canary: canary}
-	if !r.Split.Has(split.Baseline) {
-		s.baseline = v.formerBaseline(canary)
-	}
-	return v.setWeights(fields, s, 0)
 }
 
 // adoptOrphans counts as the canary's the backends whose Service is gone, when the canary's is.
@@ -68,12 +57,12 @@ func (v *view) adoptOrphans() {
 		if !r.Split.Has(split.Baseline) {
 			continue
 		}
-		baseline := r.backends[r.Split.Index(split.Baseline)]
+		baseline := r.Of(split.Baseline)
 		canary, renaming := v.counterpart(baseline, v.target.Baseline, v.target.Canary)
 		if renaming != nil && !v.missing(canary) || v.missing(baseline) {
 			continue
 		}
-		for i, b := range r.backends {
+		for i, b := range r.Destinations {
 			if r.Split[i].Side == split.Other && v.missing(b) {
 				r.Split[i].Side = split.Canary
 			}

@@ -9,9 +9,7 @@ import (
 	"github.com/gavel-judge/gavel/routing/internal/fault"
 	"github.com/gavel-judge/gavel/routing/internal/header"
 	"github.com/gavel-judge/gavel/routing/internal/object"
-	"github.com/gavel-judge/gavel/routing/internal/release"
 	"github.com/gavel-judge/gavel/routing/internal/split"
-	"github.com/gavel-judge/gavel/routing/internal/workload"
 )
 
 // The API's limits: on a weight; on a route's rules, a rule's backends and a match's headers; and on matches.
@@ -21,6 +19,8 @@ const (
 	maxRuleMatches  = 64
 	maxRouteMatches = 128
 )
+
+var weights = split.List{Key: "backendRefs", Limit: maxWeight}
 
 // shift works out the changes of all routes, whose rules have been chosen.
 func (r router) shift(
@@ -61,15 +61,15 @@ func (r router) shift(
 }
 
 // shiftRule changes one rule in a copy of the route, and returns the rules to add for it.
-func (v *view) shiftRule(after *unstructured.Unstructured, s shift, want routing.Traffic) (rules []added, err error) {
+func (v *view) shiftRule(after *unstructured.Unstructured, s *rule, want routing.Traffic) (rules []added, err error) {
 	fields := s.fields(after)
-	if err := v.setWeights(fields, s, want.Weight); err != nil {
+	if err := s.SetWeights(v.target, weights, fields, want.Weight); err != nil {
 		return nil, err
 	}
 	if !s.Split.Has(split.Canary) && !v.target.Release() {
 		object.SetAdded(after, v.target.Service, v.target.Canary.Name, true)
 	}
-	v.removeMirrors(fields, s.canary)
+	v.removeMirrors(fields, s.Canary)
 	removeCookies(fields)
 	switch {
 	case want.Matched:
@@ -80,7 +80,7 @@ func (v *view) shiftRule(after *unstructured.Unstructured, s shift, want routing
 		err = v.addMirror(fields, s, want.Mirror)
 	}
 	for i, rule := range rules {
-		rule.fields["name"] = v.ruleName(s.rule, i)
+		rule.fields["name"] = v.ruleName(s, i)
 	}
 	return rules, err
 }
@@ -94,14 +94,4 @@ func fits(route *unstructured.Unstructured) bool {
 	return len(rules) <= maxItems && all <= maxRouteMatches && most <= maxRuleMatches
 }
 
-func (v *view) setWeights(fields object.Fields, s shift, percent float64) error {
-	list := split.List{Key: "backendRefs", Limit: maxWeight}
-	if v.target.Release() {
-		release.Shift(list, fields, s.Split, s.canary.fields, percent)
-	} else if !list.Shift(fields, s.Split, s.baseline.fields, s.canary.fields, percent) {
-		return workload.BaselineGone(v.target, v.describe(s.rule))
-	}
-	return nil
-}
-
-func (v *view) missing(b backend) bool { return b.local && v.services.Missing(b.Service) }
+func (v *view) missing(b backend) bool { return b.Service != "" && v.services.Missing(b.Host.Name) }

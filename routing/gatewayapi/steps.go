@@ -15,24 +15,20 @@ import (
 	"github.com/gavel-judge/gavel/routing/internal/split"
 )
 
-func isMatchRule(rule object.Fields) bool {
-	return strings.HasPrefix(object.String(rule, "name"), routing.AddedRulePrefix)
-}
-
 // addMirror copies a percentage of a rule's requests to the canary.
-func (v *view) addMirror(rule object.Fields, s shift, percent int) error {
+func (v *view) addMirror(rule object.Fields, s *rule, percent int) error {
 	if percent == 0 {
 		return nil
 	}
-	if refersToPool(s.canary.fields) {
+	if refersToPool(s.Canary.Fields) {
 		return fault.Errorf(fault.StepUnsupported,
 			"%s leads to an InferencePool, and a mirror can lead only to a Service; take the mirror steps out of the plan",
-			v.describe(s.rule))
+			s)
 	}
-	if err := v.confine(s.canary, s.baseline); err != nil {
+	if err := v.confine(s.Canary, s.Baseline); err != nil {
 		return err
 	}
-	reference := object.Copy(s.canary.fields)
+	reference := object.Copy(s.Canary.Fields)
 	delete(reference, "weight")
 	delete(reference, "filters")
 	object.SetItems(rule, "filters", append(object.Items(rule, "filters"), object.Fields{
@@ -50,7 +46,7 @@ func (v *view) removeMirrors(rule object.Fields, canary backend) {
 			return false
 		}
 		b := v.readBackend(reference)
-		return v.side(b, false) == split.Canary || len(v.target.Canary.Destination.Headers) == 0 && b.Backend == canary.Backend
+		return v.side(b, false) == split.Canary || len(v.target.Canary.Destination.Headers) == 0 && b.SameCluster(canary)
 	}))
 }
 
@@ -69,12 +65,12 @@ func (v *view) ruleName(r *rule, i int) string {
 }
 
 // matchRules returns copies of a rule that send its matching requests to the canary: none if no request can match.
-func (v *view) matchRules(original object.Fields, s shift) ([]added, error) {
-	rule, canary := object.Copy(original), object.Copy(s.canary.fields)
+func (v *view) matchRules(original object.Fields, s *rule) ([]added, error) {
+	rule, canary := object.Copy(original), object.Copy(s.Canary.Fields)
 	canary["weight"] = int64(100)
 	object.SetItems(rule, "backendRefs", []object.Fields{canary})
 	removeCookies(rule)
-	return v.narrowed(s.rule, rule, v.target.Match)
+	return v.narrowed(s, rule, v.target.Match)
 }
 
 // setMatchRules replaces the rules that Gavel has added for this target. They go last, so that the user's rules win
@@ -99,7 +95,7 @@ func (v *view) setMatchRules(route *unstructured.Unstructured, wanted []added) {
 	}
 	// Only a fixed order keeps two experiments on one route from swapping theirs for ever.
 	first := len(rules)
-	for first > 0 && isMatchRule(rules[first-1]) && len(last) > 0 {
+	for first > 0 && object.IsAddedRule(rules[first-1]) && len(last) > 0 {
 		first--
 	}
 	rules = append(rules, last...)

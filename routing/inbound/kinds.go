@@ -12,6 +12,7 @@ import (
 	"github.com/gavel-judge/gavel/routing/ingressnginx"
 	"github.com/gavel-judge/gavel/routing/internal/object"
 	"github.com/gavel-judge/gavel/routing/internal/workload"
+	"github.com/gavel-judge/gavel/routing/istio"
 )
 
 // destination is where a route sends requests, or copies of them.
@@ -48,23 +49,9 @@ var kinds = []struct {
 	{contour.WithKind("HTTPProxy"), ofHTTPProxy},
 }
 
-func ofVirtualService(route unstructured.Unstructured, _ []unstructured.Unstructured) []destination {
-	var found []destination
-	for _, protocol := range []string{"http", "tls", "tcp"} {
-		for _, entry := range object.Items(route.Object, "spec", protocol) {
-			add := func(to object.Fields, idle, mirror bool) {
-				host := workload.ParseHost(object.String(to, "host"), route.GetNamespace())
-				found = append(found, destination{host, object.String(to, "subset"), object.String(entry, "name"), idle, mirror})
-			}
-			weighted := object.Items(entry, "route")
-			for _, to := range weighted {
-				add(object.Map(to, "destination"), len(weighted) > 1 && object.Weight(to, "weight", 0) == 0, false)
-			}
-			for _, mirror := range object.Items(entry, "mirrors") {
-				add(object.Map(mirror, "destination"), false, true)
-			}
-			add(object.Map(entry, "mirror"), false, true)
-		}
+func ofVirtualService(route unstructured.Unstructured, _ []unstructured.Unstructured) (found []destination) {
+	for _, m := range istio.Mentions(&route, route.GetNamespace()) {
+		found = append(found, destination{m.Host, m.Subset, m.Route, m.Weight == 0 && !m.Mirror, m.Mirror})
 	}
 	return found
 }

@@ -95,7 +95,7 @@ func (r router) Changes(ctx context.Context, objects routing.Reader, want routin
 	}
 	changes, refusal := v.shift(want)
 	// A canary Ingress that no longer fits may be taking another Service's requests.
-	if refusal != nil && (r.target.Release() || split.Begun(r.target) && want.Weight < 100) {
+	if refusal != nil && (r.target.Release() || r.target.Begun() && want.Weight < 100) {
 		if changes, _ := v.withdraw(); len(changes) > 0 {
 			return changes, nil // the refusal comes again once these are written
 		}
@@ -126,7 +126,7 @@ func (r router) Capacity(ctx context.Context, objects routing.Reader) (routing.C
 	}
 	var selectors []workload.Selectors
 	for _, p := range pairs {
-		selectors = append(selectors, v.selectors(p))
+		selectors = append(selectors, v.services.Selectors(p.baseline.service, p.canary.service))
 	}
 	return workload.PooledCapacity(ctx, objects, r.target.Namespace, selectors)
 }

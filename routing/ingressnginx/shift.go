@@ -58,7 +58,7 @@ func (v *view) withdraw() (changes []routing.Change, err error) {
 		after := c.raw.DeepCopy()
 		c.setWeight(after, 0)
 		// Where affinity was turned on in mid-rollout, only this keeps the canary's users from staying with it.
-		if split.Begun(v.target) && slices.ContainsFunc(v.leadingTo(split.Baseline), (*ingress).sticky) {
+		if v.target.Begun() && slices.ContainsFunc(v.leadingTo(split.Baseline), (*ingress).sticky) {
 			object.Annotate(after, canaryAffinityKey, "legacy", true)
 		}
 		changes = append(changes, object.Changes(c.raw, after, true)...)

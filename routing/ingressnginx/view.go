@@ -58,16 +58,12 @@ func (r router) load(ctx context.Context, objects routing.Reader) (*view, error)
 }
 
 func (v *view) side(u upstream) split.Side {
+	host := workload.Host{Name: u.service, Namespace: v.target.Namespace}
+	d := workload.Destination{Host: host, Service: u.service, Port: u.number()}
 	return workload.Side(v.target, func(version routing.Version) bool {
-		if !workload.Picks(version) {
-			// The record of the start tells whose a Service was, once it is gone.
-			return u.service == version.Backend.Service && v.services.Missing(u.service) ||
-				version.Name != "" && v.services.Holds(u.service, version.Name) && v.services.Related(u.service)
-		}
-		pick := version.Destination
-		host, _ := workload.ParseAddress(pick.Host, v.target.Namespace)
-		return (pick.Host == "" && v.services.Related(u.service) || host.Local(v.target.Namespace) == u.service) &&
-			(pick.Port == 0 || pick.Port == u.number()) && pick.Subset == "" && len(pick.Headers) == 0
+		// The record of the start tells whose a Service was, once it is gone.
+		return !workload.Picks(version) && u.service == version.Backend.Service && v.services.Missing(u.service) ||
+			v.services.Leads(d, version, false)
 	})
 }
 
@@ -124,10 +120,6 @@ func (v *view) takenOver() *ingress {
 		}
 	}
 	return nil
-}
-
-func (v *view) selectors(p pair) workload.Selectors {
-	return workload.Selectors{Baseline: v.services.Selector(p.baseline.service), Canary: v.services.Selector(p.canary.service)}
 }
 
 var notInName = regexp.MustCompile(`[^\pL\pN]+`)

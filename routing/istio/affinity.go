@@ -15,12 +15,12 @@ const setCookie = "set-cookie"
 
 // stickyRoutes returns the copies of a shifted route that keep users on their version: one for each version's cookie,
 // and one that draws a version for everybody else and sets its cookie. Without them a cookie means nothing.
-func (v *view) stickyRoutes(shifted object.Fields, s shift, want routing.Traffic) (routes []object.Fields, err error) {
+func (v *view) stickyRoutes(shifted object.Fields, s *route, want routing.Traffic) (routes []object.Fields, err error) {
 	drawing := object.Copy(shifted)
 	for _, side := range []struct {
 		version    routing.Version
 		own, other destination
-	}{{v.target.Baseline, s.baseline, s.canary}, {v.target.Canary, s.canary, s.baseline}} {
+	}{{v.target.Baseline, s.Baseline, s.Canary}, {v.target.Canary, s.Canary, s.Baseline}} {
 		following, err := s.narrowed(only(shifted, side.own, side.other),
 			[]routing.Match{header.Returning(v.target, side.version, want)})
 		if err != nil {
@@ -29,9 +29,9 @@ func (v *view) stickyRoutes(shifted object.Fields, s shift, want routing.Traffic
 		routes = append(routes, following...)
 
 		destinations := object.Items(drawing, "route")
-		drawn := destinations[slices.IndexFunc(destinations, side.own.is)]
+		drawn := destinations[slices.IndexFunc(destinations, is(side.own))]
 		if touchesCookies(drawn, "add", "set") || s.dropsCookies() {
-			return nil, fault.Errorf(fault.StepUnsupported, "%s changes Set-Cookie already; take affinity out of the step", s.route)
+			return nil, fault.Errorf(fault.StepUnsupported, "%s changes Set-Cookie already; take affinity out of the step", s)
 		}
 		object.Ensure(drawn, "headers", "response", "add")[setCookie] = header.SetCookie(v.target, side.version, want)
 	}
@@ -42,16 +42,15 @@ func (v *view) stickyRoutes(shifted object.Fields, s shift, want routing.Traffic
 func only(route object.Fields, own, other destination) object.Fields {
 	route = object.Copy(route)
 	destinations := object.Items(route, "route")
-	kept, dropped := destinations[slices.IndexFunc(destinations, own.is)], destinations[slices.IndexFunc(destinations, other.is)]
+	kept, dropped := destinations[slices.IndexFunc(destinations, is(own))], destinations[slices.IndexFunc(destinations, is(other))]
 	kept["weight"] = object.Weight(kept, "weight", 0) + object.Weight(dropped, "weight", 0)
-	object.SetItems(route, "route", slices.DeleteFunc(destinations, other.is))
+	object.SetItems(route, "route", slices.DeleteFunc(destinations, is(other)))
 	return route
 }
 
-// is reports whether an entry of a route is this destination, whatever its weight.
-func (d destination) is(fields object.Fields) bool {
-	found := readDestination(fields, d.home)
-	return found.sameCluster(d) && maps.Equal(found.headers, d.headers)
+// is returns a test of whether an entry of a route is this destination.
+func is(d destination) func(object.Fields) bool {
+	return func(fields object.Fields) bool { return d.Is(readDestination(fields, d.Home, d.Home)) }
 }
 
 func touchesCookies(destination object.Fields, operations ...string) bool {

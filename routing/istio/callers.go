@@ -52,7 +52,7 @@ func (d *document) serves(service workload.Host) bool {
 	})
 }
 
-func (v *view) checkGateways(ctx context.Context, objects routing.Reader, shifts []shift, report *fault.Report) {
+func (v *view) checkGateways(ctx context.Context, objects routing.Reader, shifts []*route, report *fault.Report) {
 	for _, root := range v.roots {
 		references := slices.Clone(root.gateways())
 		for _, s := range shifts {
@@ -95,7 +95,7 @@ func parseGateway(reference, home string) (namespace, name string) {
 }
 
 // checkMesh reports callers inside the mesh that would bypass the split.
-func (v *view) checkMesh(ctx context.Context, objects routing.Reader, shifts []shift, report *fault.Report) {
+func (v *view) checkMesh(ctx context.Context, objects routing.Reader, shifts []*route, report *fault.Report) {
 	service := workload.Host{Name: v.target.Service, Namespace: v.target.Namespace}
 	// A delegate that is named by itself has no hosts, and its root is not known.
 	if len(v.roots) == 0 || slices.ContainsFunc(v.roots, func(d *document) bool { return len(d.spec.GetHosts()) == 0 }) {
@@ -105,7 +105,7 @@ func (v *view) checkMesh(ctx context.Context, objects routing.Reader, shifts []s
 		if len(shifts) == 0 {
 			return !slices.Contains(root.gateways(), mesh)
 		}
-		return !slices.ContainsFunc(shifts, func(s shift) bool { return s.root == root && slices.Contains(s.gateways(), mesh) })
+		return !slices.ContainsFunc(shifts, func(s *route) bool { return s.root == root && slices.Contains(s.gateways(), mesh) })
 	})
 	i := slices.IndexFunc(inMesh, func(root *document) bool { return root.serves(service) })
 	switch {
@@ -144,7 +144,7 @@ func (v *view) checkRivals(ctx context.Context, objects routing.Reader, service 
 }
 
 // checkUnnamed reports other VirtualServices that send requests to one of the versions.
-func (v *view) checkUnnamed(ctx context.Context, objects routing.Reader, shifts []shift, report *fault.Report) {
+func (v *view) checkUnnamed(ctx context.Context, objects routing.Reader, shifts []*route, report *fault.Report) {
 	all, err := object.Referring(ctx, objects, routing.VirtualServiceKind, v.target.Namespace, v.hosts()...)
 	report.Failed(err)
 	for i := range all {
@@ -152,32 +152,16 @@ func (v *view) checkUnnamed(ctx context.Context, objects routing.Reader, shifts 
 		if v.opened(other.GetNamespace(), other.GetName()) {
 			continue
 		}
-		for _, d := range served(other) {
+		for _, d := range Mentions(other, v.target.Namespace) {
 			// The versions' Services may have names that say nothing of the service.
-			known := slices.ContainsFunc(shifts, func(s shift) bool {
-				return s.baseline.host == d.host || s.canary.host == d.host
+			known := slices.ContainsFunc(shifts, func(s *route) bool {
+				return s.Baseline.Host == d.Host || s.Canary.Host == d.Host
 			})
-			if side := v.side(d, known); side != split.Other {
+			if side := v.side(d.Destination, known); d.Weight > 0 && side != split.Other {
 				report.Add(workload.Unnamed(v.target, other, side, "list it in routing.istio.virtualServices"))
 			}
 		}
 	}
-}
-
-// served returns the destinations to which a VirtualService gives traffic.
-func served(virtualService *unstructured.Unstructured) []destination {
-	var found []destination
-	for _, protocol := range protocols {
-		for _, route := range object.Items(virtualService.Object, "spec", protocol) {
-			weighted := object.Items(route, "route")
-			for _, fields := range weighted {
-				if len(weighted) == 1 || object.Weight(fields, "weight", 0) > 0 {
-					found = append(found, readDestination(fields, virtualService.GetNamespace()))
-				}
-			}
-		}
-	}
-	return found
 }
 
 // checkEdge reports an edge proxy that calls the service directly. It has no sidecar, and so follows no VirtualService.

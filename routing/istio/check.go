@@ -14,6 +14,7 @@ import (
 	"github.com/gavel-judge/gavel/routing/internal/object"
 	"github.com/gavel-judge/gavel/routing/internal/release"
 	"github.com/gavel-judge/gavel/routing/internal/split"
+	"github.com/gavel-judge/gavel/routing/internal/weighted"
 	"github.com/gavel-judge/gavel/routing/internal/workload"
 )
 
@@ -46,22 +47,22 @@ func (r router) Check(ctx context.Context, objects routing.Reader) ([]routing.Fi
 	return report.Result()
 }
 
-func (v *view) checkShifts(ctx context.Context, objects routing.Reader, shifts []shift, report *fault.Report) {
+func (v *view) checkShifts(ctx context.Context, objects routing.Reader, shifts []*route, report *fault.Report) {
 	for _, s := range shifts {
-		report.Add(release.CheckOwners(v.target, s.document.raw)...)
+		report.Add(release.CheckOwners(v.target, s.Raw)...)
 		if !s.Split.Has(split.Baseline) {
-			report.Add(workload.CanaryAlone(v.target, s.String(), v.routes))
+			report.Add(weighted.CanaryAlone(v.target, s, v.routes))
 			continue
 		}
-		report.Add(v.services.Check(s.baseline.host.Local(v.target.Namespace), s.canary.host.Local(v.target.Namespace))...)
-		report.Failed(v.services.CheckPort(s.canary.host.Local(v.target.Namespace), s.canary.port))
+		report.Add(v.services.Check(s.Baseline.Service, s.Canary.Service)...)
+		report.Failed(v.services.CheckPort(s.Canary.Service, s.Canary.Port))
 		v.checkSubsets(ctx, objects, s, report)
 		v.checkRules(ctx, objects, s, report)
 		v.checkService(s, report)
 		v.checkInverted(s, report)
 		if pods, err := workload.FindPods(ctx, objects, v.target.Namespace, v.selectors(s)); !report.Failed(err) {
-			byHeader := s.Split.Has(split.Canary) && !maps.Equal(s.baseline.headers, s.canary.headers)
-			if !byHeader && v.services.SamePort(s.baseline.backend(), s.canary.backend()) {
+			byHeader := s.Split.Has(split.Canary) && !maps.Equal(s.Baseline.Headers, s.Canary.Headers)
+			if !byHeader && v.services.SamePort(s.Baseline.Backend(), s.Canary.Backend()) {
 				report.Add(pods.CheckOverlap(v.target, s.String())...)
 			}
 			report.Add(pods.CheckLabels(v.target)...)
@@ -70,18 +71,18 @@ func (v *view) checkShifts(ctx context.Context, objects routing.Reader, shifts [
 	}
 }
 
-func (v *view) checkSubsets(ctx context.Context, objects routing.Reader, s shift, report *fault.Report) {
-	used := []destination{s.baseline}
+func (v *view) checkSubsets(ctx context.Context, objects routing.Reader, s *route, report *fault.Report) {
+	used := []destination{s.Baseline}
 	if !v.canAddSubset(s) {
-		used = append(used, s.canary)
+		used = append(used, s.Canary)
 	}
-	for i, d := range s.destinations {
-		if s.Split[i].Side == split.Other && s.Split[i].Weight > 0 && d.host == s.baseline.host {
+	for i, d := range s.Destinations {
+		if s.Split[i].Side == split.Other && s.Split[i].Weight > 0 && d.Host == s.Baseline.Host {
 			used = append(used, d)
 		}
 	}
 	for _, d := range used {
-		if d.subset == "" || v.reachable(d) {
+		if d.Subset == "" || v.reachable(d) {
 			continue
 		}
 		if defined, err := v.definedElsewhere(ctx, objects, d); err != nil {
@@ -93,13 +94,13 @@ func (v *view) checkSubsets(ctx context.Context, objects routing.Reader, s shift
 }
 
 // checkRules reports the rules that know only the baseline's subset, and to which Gavel cannot add the canary's.
-func (v *view) checkRules(ctx context.Context, objects routing.Reader, s shift, report *fault.Report) {
-	if s.canary.subset == "" || s.baseline.host != s.canary.host {
+func (v *view) checkRules(ctx context.Context, objects routing.Reader, s *route, report *fault.Report) {
+	if s.Canary.Subset == "" || s.Baseline.Host != s.Canary.Host {
 		return
 	}
 	// A failure to read this namespace's rules has been reported, and the others need not be in sight.
-	rules, _ := object.Referring(ctx, objects, routing.DestinationRuleKind, v.target.Namespace, s.canary.host.Name)
-	for _, rule := range rulesFor(rules, s.canary.host) {
+	rules, _ := object.Referring(ctx, objects, routing.DestinationRuleKind, v.target.Namespace, s.Canary.Host.Name)
+	for _, rule := range rulesFor(rules, s.Canary.Host) {
 		switch {
 		case !lacksCanary(rules, rule, s):
 		case rule.GetNamespace() == v.target.Namespace:
@@ -108,22 +109,22 @@ func (v *view) checkRules(ctx context.Context, objects routing.Reader, s shift, 
 			report.Add(fault.Errorf(fault.SubsetMissing,
 				"%s in namespace %s defines subset %s and not %s, so the callers that follow it would get 503; "+
 					"define the subset there",
-				object.Name(rule), rule.GetNamespace(), s.baseline.subset, s.canary.subset))
+				object.Name(rule), rule.GetNamespace(), s.Baseline.Subset, s.Canary.Subset))
 		}
 	}
 }
 
 // definedElsewhere follows Istio's search for a subset into other namespaces, which a rule in ours would end.
 func (v *view) definedElsewhere(ctx context.Context, objects routing.Reader, d destination) (bool, error) {
-	if len(rulesFor(v.rules, d.host)) > 0 {
+	if len(rulesFor(v.rules, d.Host)) > 0 {
 		return false, nil
 	}
-	for _, namespace := range []string{d.host.Namespace, RootNamespace} {
+	for _, namespace := range []string{d.Host.Namespace, RootNamespace} {
 		if namespace == "" || namespace == v.target.Namespace {
 			continue
 		}
-		rules, err := object.Search(ctx, objects, routing.DestinationRuleKind, namespace, object.Naming(d.host.Name))
-		if rule, _ := findSubset(rules, d.host, named(d.subset)); rule != nil || err != nil {
+		rules, err := object.Search(ctx, objects, routing.DestinationRuleKind, namespace, object.Naming(d.Host.Name))
+		if rule, _ := findSubset(rules, d.Host, named(d.Subset)); rule != nil || err != nil {
 			return rule != nil, err
 		}
 	}
@@ -131,30 +132,30 @@ func (v *view) definedElsewhere(ctx context.Context, objects routing.Reader, d d
 }
 
 // checkService reports a subset that its Service's own selector leaves empty.
-func (v *view) checkService(s shift, report *fault.Report) {
+func (v *view) checkService(s *route, report *fault.Report) {
 	check := func(d destination, pods labels.Set) {
-		if selector := v.services.Selector(d.host.Local(v.target.Namespace)); labels.Conflicts(selector, pods) {
+		if selector := v.services.Selector(d.Service); labels.Conflicts(selector, pods) {
 			report.Add(fault.Errorf(fault.SubsetEmpty,
 				"Service %s selects only %s, so subset %s can have no pods and its requests would get 503; "+
-					"make the Service select both versions", d.host.Name, selector, d.subset))
+					"make the Service select both versions", d.Host.Name, selector, d.Subset))
 		}
 	}
 	selectors := v.selectors(s)
-	check(s.baseline, selectors.Baseline)
-	check(s.canary, selectors.Canary)
+	check(s.Baseline, selectors.Baseline)
+	check(s.Canary, selectors.Canary)
 }
 
 // checkInverted reports destinations that lead each to the other's version.
-func (v *view) checkInverted(s shift, report *fault.Report) {
+func (v *view) checkInverted(s *route, report *fault.Report) {
 	baseline, canary := v.target.Baseline.Name, v.target.Canary.Name
-	firstHost, secondHost := s.baseline.authority(), s.canary.authority()
+	firstHost, secondHost := authority(s.Baseline), authority(s.Canary)
 	if mentions(firstHost, canary, baseline) && mentions(secondHost, baseline, canary) {
 		report.Add(fault.Errorf(fault.SplitInverted, "in %s, the destination of %s sets the Host %s and that of %s sets %s, so each version would answer under the other's name; swap the two",
-			s.route, baseline, firstHost, canary, secondHost))
+			s, baseline, firstHost, canary, secondHost))
 	}
 }
 
-func (d destination) authority() string { return cmp.Or(d.headers["host"], d.headers[":authority"]) }
+func authority(d destination) string { return cmp.Or(d.Headers["host"], d.Headers[":authority"]) }
 
 // mentions reports whether a host names one version rather than the other, whose name may be a part of it.
 func mentions(host, version, other string) bool {
@@ -167,26 +168,26 @@ func mentions(host, version, other string) bool {
 }
 
 // checkCoverage reports requests to the service that the shift would not reach.
-func (v *view) checkCoverage(ctx context.Context, objects routing.Reader, shifts []shift, report *fault.Report) {
+func (v *view) checkCoverage(ctx context.Context, objects routing.Reader, shifts []*route, report *fault.Report) {
 	for _, s := range shifts {
-		shadow := v.shadowOf(s.route)
+		shadow := v.shadowOf(s)
 		if shadow == "" {
 			continue
 		}
 		finding := fault.Errorf
-		if slices.ContainsFunc(shifts, func(other shift) bool {
-			return other.root == s.root && other.protocol == s.protocol && v.shadowOf(other.route) == ""
+		if slices.ContainsFunc(shifts, func(other *route) bool {
+			return other.root == s.root && other.protocol == s.protocol && v.shadowOf(other) == ""
 		}) {
 			finding = fault.Warnf
 		}
 		report.Add(finding(fault.RouteShadowed,
-			"%s gets no traffic, because %s comes first and takes all of its requests; move it up", s.route, shadow))
+			"%s gets no traffic, because %s comes first and takes all of its requests; move it up", s, shadow))
 	}
 	for _, r := range v.routes {
-		if shifted(shifts)(r) || len(v.options.Routes) > 0 {
+		if slices.Contains(shifts, r) || len(v.options.Routes) > 0 {
 			continue
 		}
-		if findings := workload.CheckUnshifted(v.target, r.String(), r); len(findings) > 0 && v.shadowOf(r) == "" {
+		if findings := weighted.CheckUnshifted(v.target, r); len(findings) > 0 && v.shadowOf(r) == "" {
 			report.Add(findings...)
 		}
 	}

@@ -14,22 +14,18 @@ import (
 
 // counterpart returns a copy of one version's destination that leads to the other version, and how it was renamed.
 func (v *view) counterpart(from destination, own, other routing.Version) (destination, *workload.Renaming, error) {
-	fields := object.Copy(from.fields)
+	fields := object.Copy(from.Fields)
 	fields["weight"] = int64(0)
 	if err := v.redirect(object.Ensure(fields, "destination"), from, own, other); err != nil {
 		return destination{}, nil, err
 	}
-	to := readDestination(fields, from.home)
-	renaming := &workload.Renaming{Target: v.target, From: from.end(own), To: to.end(other)}
-	if slices.Contains(slices.Collect(maps.Values(v.labelsFor(from, to, own.Name, other.Name))), from.subset) {
-		renaming.From.Subset = "" // it is named after a pool that both versions have
+	to := v.read(fields, from.Home)
+	renaming := &workload.Renaming{Target: v.target, From: own, To: other, FromAt: from, ToAt: to}
+	if slices.Contains(slices.Collect(maps.Values(v.labelsFor(from, to, own.Name, other.Name))), from.Subset) {
+		renaming.FromAt.Subset = "" // it is named after a pool that both versions have
 	}
 	renaming.Apply(object.Map(fields, "headers"))
-	return readDestination(fields, from.home), renaming, nil
-}
-
-func (d destination) end(version routing.Version) workload.End {
-	return workload.End{Version: version, Service: d.host.Name, Subset: d.subset, Port: d.port}
+	return v.read(fields, from.Home), renaming, nil
 }
 
 // redirect sets the host, subset and port of a copied destination.
@@ -44,22 +40,22 @@ func (v *view) redirect(to object.Fields, from destination, own, other routing.V
 		if pick.Subset != "" {
 			to["subset"] = pick.Subset
 		}
-	case from.subset != "" && from.host.Local(v.target.Namespace) == v.target.Service:
+	case from.Subset != "" && from.Service == v.target.Service:
 		to["subset"] = v.twin(from, own.Name, other.Name)
 	default:
-		service, ok := v.services.Sibling(from.host.Name, other.Name)
+		service, ok := v.services.Sibling(from.Host.Name, other.Name)
 		if !ok {
 			return fault.Errorf(fault.CanaryNotFound,
 				"no one Service in namespace %s selects %s=%s as %s does its version; "+
 					"create it, or set canary.destination",
-				v.target.Namespace, workload.Label(v.target), other.Name, from.host.Name)
+				v.target.Namespace, workload.Label(v.target), other.Name, from.Host.Name)
 		}
-		to["host"] = from.sibling(service)
+		to["host"] = sibling(from, service)
 		delete(to, "subset")
 	}
 	port := pick.Port
-	if host := workload.ParseHost(object.String(to, "host"), v.target.Namespace); port == 0 && host != from.host {
-		port = v.services.PortLike(from.host.Local(v.target.Namespace), from.port, host.Local(v.target.Namespace))
+	if host := workload.ParseHost(object.String(to, "host"), v.target.Namespace); port == 0 && host != from.Host {
+		port = v.services.PortLike(from.Service, from.Port, host.Local(v.target.Namespace))
 	}
 	if port != 0 {
 		to["port"] = object.Fields{"number": int64(port)}
@@ -73,14 +69,14 @@ func (v *view) newCanary(r *route, baseline destination) (destination, error) {
 	if err != nil {
 		return canary, err
 	}
-	fields := r.fields(r.document.raw)
+	fields := r.fields(r.Raw)
 	err = cmp.Or(
 		renaming.Doubt(baseline.String()),
 		v.confine(canary, baseline),
 		renaming.Shared(r.String(), object.Fields{"headers": fields["headers"], "rewrite": fields["rewrite"]}),
-		v.services.CheckPort(canary.host.Name, canary.port),
+		v.services.CheckPort(canary.Host.Name, canary.Port),
 	)
-	if err != nil || !workload.Picks(v.target.Canary) && canary.host == baseline.host && !v.reachable(canary) {
+	if err != nil || !workload.Picks(v.target.Canary) && canary.Host == baseline.Host && !v.reachable(canary) {
 		return canary, err // a subset that is yet to add will select the canary
 	}
 	switch v.side(canary, true) {
@@ -97,7 +93,7 @@ func (v *view) newCanary(r *route, baseline destination) (destination, error) {
 }
 
 func (v *view) confine(d, beside destination) error {
-	return v.services.Confine(d.spelling(), beside.spelling())
+	return v.services.Confine(spelling(d), spelling(beside))
 }
 
 // formerBaseline returns the baseline's destination beside a lone canary's, or an empty one if none can be made.
@@ -118,8 +114,8 @@ func (v *view) formerBaseline(canary destination) destination {
 		if err != nil || renaming.Misleads() || v.side(d, true) != split.Baseline || !v.reachable(d) {
 			continue
 		}
-		asAtStart := d.backend() == start && workload.InCluster(d.spelling(), canary.spelling())
-		if asAtStart || v.confine(d, canary) == nil && v.services.CheckPort(d.host.Name, d.port) == nil {
+		asAtStart := d.Backend() == start && workload.InCluster(spelling(d), spelling(canary))
+		if asAtStart || v.confine(d, canary) == nil && v.services.CheckPort(d.Host.Name, d.Port) == nil {
 			return d
 		}
 	}

@@ -11,92 +11,87 @@ import (
 	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/routing/internal/object"
 	"github.com/gavel-judge/gavel/routing/internal/split"
+	"github.com/gavel-judge/gavel/routing/internal/weighted"
 	"github.com/gavel-judge/gavel/routing/internal/workload"
 )
 
 // destination is one entry of a route's weighted list.
-type destination struct {
-	fields object.Fields
-	// home is the namespace of its VirtualService.
-	home   string
-	host   workload.Host
-	subset string
-	port   int32
-	// headers are the request headers that it sets, by lower-case name.
-	headers map[string]string
-}
+type destination = workload.Destination
 
-func readDestination(fields object.Fields, namespace string) destination {
+// readDestination reads an entry of a VirtualService whose namespace is home, for a target in the other.
+func readDestination(fields object.Fields, home, namespace string) destination {
 	port, _ := object.Int(fields, "destination", "port", "number")
-	d := destination{
-		fields:  fields,
-		home:    namespace,
-		host:    workload.ParseHost(object.String(fields, "destination", "host"), namespace),
-		subset:  object.String(fields, "destination", "subset"),
-		port:    int32(port),
-		headers: map[string]string{},
+	d := destination{Fields: fields, Home: home, Port: int32(port), Headers: map[string]string{}}
+	d.Title, d.Host = spelling(d), workload.ParseHost(spelling(d), home)
+	d.Service = d.Host.Local(namespace)
+	if d.Subset = object.String(fields, "destination", "subset"); d.Subset != "" {
+		d.Title += " subset " + d.Subset
 	}
 	for _, operation := range []string{"add", "set"} {
 		for name, value := range object.Strings(fields, "headers", "request", operation) {
-			d.headers[strings.ToLower(name)] = value
+			d.Headers[strings.ToLower(name)] = value
 		}
+	}
+	if len(d.Headers) > 0 {
+		d.Title += " setting " + strings.Join(slices.Sorted(maps.Keys(d.Headers)), " and ")
 	}
 	return d
 }
 
-func (d destination) backend() routing.Backend {
-	return routing.Backend{Service: d.host.Name, Namespace: d.host.Namespace, Port: d.port}
+func (v *view) read(fields object.Fields, home string) destination {
+	return readDestination(fields, home, v.target.Namespace)
 }
 
-// spelling returns the host as it is written.
-func (d destination) spelling() string { return object.String(d.fields, "destination", "host") }
+// spelling returns a destination's host as it is written.
+func spelling(d destination) string { return object.String(d.Fields, "destination", "host") }
 
-func (d destination) String() string {
-	name := d.spelling()
-	if d.subset != "" {
-		name += " subset " + d.subset
+// Mention is a VirtualService's reference to a destination.
+type Mention struct {
+	workload.Destination
+	// Route is the name of the route that holds it, if that has one.
+	Route string
+	// Weight is 100 for a lone destination. A Mirror has none.
+	Weight int64
+	Mirror bool
+}
+
+// Mentions returns the destinations and the mirrors of all of a VirtualService's routes, for a target in a namespace.
+func Mentions(virtualService *unstructured.Unstructured, namespace string) (found []Mention) {
+	for _, route := range allRoutes(virtualService) {
+		add := func(fields object.Fields, weight int64, mirror bool) {
+			d := readDestination(fields, virtualService.GetNamespace(), namespace)
+			found = append(found, Mention{d, object.String(route, "name"), weight, mirror})
+		}
+		destinations := object.Items(route, "route")
+		for _, fields := range destinations {
+			if len(destinations) == 1 {
+				add(fields, 100, false)
+			} else {
+				add(fields, object.Weight(fields, "weight", 0), false)
+			}
+		}
+		for _, fields := range append(object.Items(route, "mirrors"), object.Fields{"destination": route["mirror"]}) {
+			add(fields, 0, true)
+		}
 	}
-	if len(d.headers) > 0 {
-		name += " setting " + strings.Join(slices.Sorted(maps.Keys(d.headers)), " and ")
+	return found
+}
+
+// allRoutes returns a VirtualService's routes of every protocol.
+func allRoutes(virtualService *unstructured.Unstructured) (routes []object.Fields) {
+	for _, protocol := range protocols {
+		routes = append(routes, object.Items(virtualService.Object, "spec", protocol)...)
 	}
-	return name
+	return routes
 }
 
-// sameCluster reports whether two destinations reach the same pods and port.
-func (d destination) sameCluster(other destination) bool {
-	return d.host == other.host && d.subset == other.subset && d.port == other.port
-}
-
-// classify gives every destination its side. It looks beyond the service's own
-// hosts only when no route has any.
+// classify gives every destination its side, and notes the strays.
 func (v *view) classify() {
-	for _, anyHost := range []bool{false, true} {
-		found := false
-		for _, r := range v.routes {
-			for i, d := range r.destinations {
-				r.Split[i].Side = v.side(d, anyHost)
-				found = found || r.Split[i].Side == split.Baseline || v.services.Related(d.host.Local(v.target.Namespace))
-			}
-		}
-		if found {
-			break
-		}
-	}
-	v.findStrays()
-}
-
-// findStrays notes the other destinations that reach the canary.
-func (v *view) findStrays() {
+	weighted.Classify(v.routes, v.services, v.side)
 	for _, r := range v.routes {
-		for i, d := range r.destinations {
-			share := r.Split[i]
-			if share.Side != split.Other || share.Weight <= 0 || d.subset != "" && !v.reachable(d) {
-				continue
-			}
-			if v.services.ReachesCanary(v.selector(d, v.subsetLabels(d))) {
-				r.MarkStray(v.target, i, d.String())
-			}
-		}
+		r.FindStray(v.target, func(d destination) bool {
+			return (d.Subset == "" || v.reachable(d)) && v.services.ReachesCanary(v.selector(d, v.subsetLabels(d)))
+		})
 	}
 }
 
@@ -105,8 +100,8 @@ func (v *view) side(d destination, anyHost bool) split.Side {
 }
 
 func (v *view) holds(d destination, version routing.Version, anyHost bool) bool {
-	service := d.host.Local(v.target.Namespace)
-	if service == "" && d.home != v.target.Namespace {
+	service := d.Service
+	if service == "" && d.Home != v.target.Namespace {
 		return false // in another namespace's route, only the target's own Services can be its versions
 	}
 	related := anyHost || service != "" && v.services.Related(service)
@@ -114,23 +109,19 @@ func (v *view) holds(d destination, version routing.Version, anyHost bool) bool 
 		if version.Name == v.target.Baseline.Name && pick.Subset == "" && v.missesBaseline(d) {
 			return false
 		}
-		return v.picked(d, pick) && (related || pick.Host != "" || len(pick.Headers) > 0)
+		return d.Meets(pick, workload.ParseHost(pick.Host, v.target.Namespace)) &&
+			(related || pick.Host != "" || len(pick.Headers) > 0)
 	}
-	if d.subset != "" && service == v.target.Service {
+	if d.Subset != "" && service == v.target.Service {
 		_, subset := v.subset(d)
 		if selected := workload.VersionIn(v.target, object.Strings(subset, "labels")); selected != "" {
 			return selected == version.Name
 		}
-		if d.subset == workload.DNSLabel(version.Name) {
+		if d.Subset == workload.DNSLabel(version.Name) {
 			return true
 		}
 	}
 	return service != "" && related && v.services.Holds(service, version.Name)
-}
-
-func (v *view) picked(d destination, pick routing.Destination) bool {
-	return (pick.Host == "" || workload.ParseHost(pick.Host, v.target.Namespace) == d.host) &&
-		(pick.Subset == "" || pick.Subset == d.subset) && (pick.Port == 0 || pick.Port == d.port) && workload.Sets(d.headers, pick.Headers)
 }
 
 // rulesFor returns those of the DestinationRules that are for a host.
@@ -160,7 +151,7 @@ func named(name string) func(object.Fields) bool {
 }
 
 func (v *view) subset(d destination) (*unstructured.Unstructured, object.Fields) {
-	return findSubset(v.rules, d.host, named(d.subset))
+	return findSubset(v.rules, d.Host, named(d.Subset))
 }
 
 // subsetOf returns the name of a host's subset that selects a version, or nothing.
@@ -172,21 +163,21 @@ func (v *view) subsetOf(host workload.Host, version string) string {
 }
 
 // selectors returns the labels of the pods behind a route's two versions.
-func (v *view) selectors(s shift) workload.Selectors {
-	baseline := v.subsetLabels(s.baseline)
-	if !v.reachable(s.baseline) {
+func (v *view) selectors(s *route) workload.Selectors {
+	baseline := v.subsetLabels(s.Baseline)
+	if !v.reachable(s.Baseline) {
 		baseline = labels.Set{workload.Label(v.target): v.target.Baseline.Name}
 	}
 	return workload.Selectors{
-		Baseline: v.selector(s.baseline, baseline),
-		Canary:   v.selector(s.canary, v.canaryLabels(s)),
+		Baseline: v.selector(s.Baseline, baseline),
+		Canary:   v.selector(s.Canary, v.canaryLabels(s)),
 		Service:  v.services.Selector(v.target.Service),
 	}
 }
 
 // selector returns the labels of a destination's pods, given those of its subset.
 func (v *view) selector(d destination, subset labels.Set) labels.Set {
-	if d.subset == "" || d.host.Local(v.target.Namespace) == "" {
+	if d.Subset == "" || d.Service == "" {
 		return v.behind(d)
 	}
 	return labels.Merge(v.behind(d), subset)
@@ -194,9 +185,9 @@ func (v *view) selector(d destination, subset labels.Set) labels.Set {
 
 // behind returns the labels of the pods behind a destination's host.
 func (v *view) behind(d destination) labels.Set {
-	service := d.host.Local(v.target.Namespace)
+	service := d.Service
 	selector := v.services.Selector(service)
-	if len(selector) == 0 && service != "" && d.subset != "" {
+	if len(selector) == 0 && service != "" && d.Subset != "" {
 		selector["app"] = service // Istio's convention; a subset's labels alone would pick other applications' pods
 	}
 	return selector

@@ -72,8 +72,8 @@ func (v *view) signature(raw *unstructured.Unstructured) string {
 
 // checkOwn refuses a route of another namespace that also leads out of the target's.
 func (v *view) checkOwn(r *route) error {
-	for _, d := range r.destinations {
-		if d.home != v.target.Namespace && d.host.Namespace != v.target.Namespace {
+	for _, d := range r.Destinations {
+		if d.Home != v.target.Namespace && d.Host.Namespace != v.target.Namespace {
 			return fault.Errorf(fault.ForeignRoute,
 				"%s also leads to %s, which is not in namespace %s; give each namespace's Services a route of their own",
 				r, d, v.target.Namespace)
@@ -85,15 +85,15 @@ func (v *view) checkOwn(r *route) error {
 // spell writes one of the target's hosts so that it means the same beside a destination of another namespace's route.
 func (v *view) spell(host string, beside destination) string {
 	service := workload.ParseHost(host, v.target.Namespace).Local(v.target.Namespace)
-	if beside.home == v.target.Namespace || service == "" {
+	if beside.Home == v.target.Namespace || service == "" {
 		return host
 	}
-	return beside.sibling(service)
+	return sibling(beside, service)
 }
 
 // sibling spells another Service of a destination's namespace as the destination spells its own.
-func (d destination) sibling(service string) string {
-	return service + strings.TrimPrefix(strings.ToLower(d.spelling()), d.host.Name)
+func sibling(d destination, service string) string {
+	return service + strings.TrimPrefix(strings.ToLower(spelling(d)), d.Host.Name)
 }
 
 // foreignHolds reports whether a delegate in another namespace holds the baseline.
@@ -104,7 +104,7 @@ func (v *view) foreignHolds(ctx context.Context, objects routing.Reader, at type
 	}
 	for _, http := range object.Items(raw.Object, "spec", "http") {
 		for _, fields := range object.Items(http, "route") {
-			if v.side(readDestination(fields, raw.GetNamespace()), false) == split.Baseline {
+			if v.side(v.read(fields, raw.GetNamespace()), false) == split.Baseline {
 				return true, nil
 			}
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/gavel-judge/gavel/routing/internal/object"
 	"github.com/gavel-judge/gavel/routing/internal/release"
 	"github.com/gavel-judge/gavel/routing/internal/split"
+	"github.com/gavel-judge/gavel/routing/internal/weighted"
 	"github.com/gavel-judge/gavel/routing/internal/workload"
 )
 
@@ -58,18 +59,13 @@ func (r router) Read(ctx context.Context, objects routing.Reader) (routing.State
 	if err != nil {
 		return routing.State{}, err
 	}
-	state := routing.State{Baseline: shifts[0].baseline.backend(), Canary: shifts[0].canary.backend()}
-	state.Connections, state.Weight = connectionsOnly(shifts), release.Weight(v.borrowed...)
+	state := weighted.StateOf(v.routes, shifts, len(v.options.Routes) > 0)
+	state.Baseline, state.Canary = shifts[0].Baseline.Backend(), shifts[0].Canary.Backend()
+	state.Connections, state.Weight = connectionsOnly(shifts), max(state.Weight, release.Weight(v.borrowed...))
 	var written []*unstructured.Unstructured
 	for _, s := range shifts {
-		state.Weight = max(state.Weight, s.Split.Percent())
-		// The key still names the route after another has been put above it.
-		state.Routes = append(state.Routes, s.id(), object.ID(s.document.raw)+"/"+s.Key)
-		written = append(written, s.document.raw)
+		written = append(written, s.Raw)
 	}
-	state.Layout = split.LayoutOf(v.routes, shifted(shifts), func(r *route) bool {
-		return len(v.options.Routes) > 0 || r.Split.Sum(split.Canary) > 0 || r.Stray != ""
-	})
 	state.Writer = object.Writer(written, protocols...)
 	return state, nil
 }
@@ -87,7 +83,7 @@ func (r router) Changes(ctx context.Context, objects routing.Reader, want routin
 	if r.target.Release() {
 		changes, err = release.Steer(v.borrowed, v.services, want, shift)
 	} else {
-		changes, err = split.Steer(r.target, want, v.withdrawn(), shift, v.withdraw)
+		changes, err = weighted.Steer(r.target, want, v.withdrawn(), shift, v.withdraw)
 	}
 	if len(changes) == 0 && err == nil {
 		return nil, v.unseen
@@ -137,7 +133,7 @@ func (r router) Retire(ctx context.Context, objects routing.Reader, version stri
 }
 
 // survey reads the routes that shift, or refuses them.
-func (r router) survey(ctx context.Context, objects routing.Reader) (*view, []shift, error) {
+func (r router) survey(ctx context.Context, objects routing.Reader) (*view, []*route, error) {
 	v, err := r.load(ctx, objects)
 	if err != nil {
 		return nil, nil, err

@@ -11,13 +11,14 @@ import (
 	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/routing/internal/fault"
 	"github.com/gavel-judge/gavel/routing/internal/object"
+	"github.com/gavel-judge/gavel/routing/internal/weighted"
 )
 
 // A gateway merges the VirtualServices of one host in no defined order, and moves the routes that take every request
 // to the end. A copy of such a route has a condition, so it stays where it is and may come before another's routes.
 
 // checkMerged refuses a step whose copies of a route could take the requests of another VirtualService.
-func (v *view) checkMerged(ctx context.Context, objects routing.Reader, s shift, want routing.Traffic) error {
+func (v *view) checkMerged(ctx context.Context, objects routing.Reader, s *route, want routing.Traffic) error {
 	if s.http == nil || !want.Matched && !v.target.Sticky(want) || !slices.ContainsFunc(s.matches(), takesAll) {
 		return nil
 	}
@@ -47,7 +48,7 @@ func (v *view) checkMerged(ctx context.Context, objects routing.Reader, s shift,
 			return fault.Errorf(fault.StepUnsupported,
 				"%s takes every request, and the gateway could put the step's copy of it before the routes of VirtualService %s; "+
 					"give the route a path of its own, merge the two VirtualServices, or take the step out",
-				s.route, routing.Reference(other.raw, v.target.Namespace))
+				s, routing.Reference(other.raw, v.target.Namespace))
 		}
 	}
 	return nil
@@ -85,8 +86,8 @@ func (d *document) sharesHost(other *document) bool {
 // mayServe reports whether a route that is not moved to the end may take a path of one of the alternatives.
 func (d *document) mayServe(alternatives [][]condition) bool {
 	for _, route := range object.Items(d.raw.Object, "spec", "http") {
-		for _, match := range orAll(object.Items(route, "match")) {
-			if takesAll(match) && route["delegate"] == nil || strings.HasPrefix(object.String(route, "name"), routing.AddedRulePrefix) {
+		for _, match := range weighted.Alternatives(object.Items(route, "match")) {
+			if takesAll(match) && route["delegate"] == nil || object.IsAddedRule(route) {
 				continue
 			}
 			uri := object.Map(match, "uri")

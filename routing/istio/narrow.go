@@ -10,6 +10,7 @@ import (
 	"github.com/gavel-judge/gavel/routing/internal/fault"
 	"github.com/gavel-judge/gavel/routing/internal/header"
 	"github.com/gavel-judge/gavel/routing/internal/object"
+	"github.com/gavel-judge/gavel/routing/internal/weighted"
 )
 
 // condition is one of Istio's StringMatches, and the place in a match where it goes.
@@ -79,8 +80,8 @@ func (r *route) narrowed(original object.Fields, matches []routing.Match) (copie
 	}
 	var seen []object.Fields
 	for _, conditions := range all {
-		for _, own := range orAll(object.Items(original, "match")) {
-			for _, outer := range orAll(r.parentMatches) {
+		for _, own := range weighted.Alternatives(object.Items(original, "match")) {
+			for _, outer := range weighted.Alternatives(r.parentMatches) {
 				match, err := r.narrow(own, outer, conditions)
 				if err != nil {
 					return nil, err
@@ -101,14 +102,6 @@ func (r *route) narrowed(original object.Fields, matches []routing.Match) (copie
 		}
 	}
 	return copies, nil
-}
-
-// orAll spells out that a route with no matches takes every request.
-func orAll(matches []object.Fields) []object.Fields {
-	if len(matches) == 0 {
-		return []object.Fields{{}}
-	}
-	return matches
 }
 
 func uriOf(own, outer object.Fields) object.Fields {

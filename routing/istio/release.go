@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
@@ -22,10 +21,10 @@ func (v *view) borrow(stored *unstructured.Unstructured) *unstructured.Unstructu
 	route := release.Format{
 		Target: target, Rules: ownRoutes, Destinations: "route", Matches: "match", Mirrors: "mirrors",
 		Service: func(fields object.Fields) string {
-			return readDestination(fields, home).host.Local(v.target.Namespace)
+			return v.read(fields, home).Service
 		},
 		Redirect: func(fields object.Fields, service string) {
-			object.Map(fields, "destination")["host"] = v.spell(service, readDestination(fields, home))
+			object.Map(fields, "destination")["host"] = v.spell(service, v.read(fields, home))
 		},
 		RemoveSteps: func(document *unstructured.Unstructured) {
 			v.setAddedRoutes(document, nil)
@@ -38,14 +37,9 @@ func (v *view) borrow(stored *unstructured.Unstructured) *unstructured.Unstructu
 	return route.Original
 }
 
-// ownRoutes returns a document's routes of every protocol, without those that Gavel added.
-func ownRoutes(document *unstructured.Unstructured) (routes []object.Fields) {
-	for _, protocol := range protocols {
-		routes = append(routes, object.Items(document.Object, "spec", protocol)...)
-	}
-	return slices.DeleteFunc(routes, func(route object.Fields) bool {
-		return strings.HasPrefix(object.String(route, "name"), routing.AddedRulePrefix)
-	})
+// ownRoutes returns a document's routes without those that Gavel added.
+func ownRoutes(document *unstructured.Unstructured) []object.Fields {
+	return slices.DeleteFunc(allRoutes(document), object.IsAddedRule)
 }
 
 // readBaselinePods finds the labels that tell the baseline's subsets from those of the Service's other Deployments.

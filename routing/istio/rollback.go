@@ -1,12 +1,14 @@
 package istio
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/routing/internal/fault"
 	"github.com/gavel-judge/gavel/routing/internal/object"
 	"github.com/gavel-judge/gavel/routing/internal/split"
+	"github.com/gavel-judge/gavel/routing/internal/weighted"
 )
 
 // withdraw takes all traffic from the canary, on whatever is left of the routes.
@@ -22,8 +24,9 @@ func (v *view) withdraw() ([]routing.Change, error) {
 			if r.document != d {
 				continue
 			}
-			if err := v.withdrawFrom(r, r.fields(after)); err != nil {
-				refusal = err
+			r.Pair(v.formerBaseline)
+			if v.removeMirrors(r.fields(after), d.raw, r.Canary); r.Split.Has(split.Canary) {
+				refusal = cmp.Or(r.SetWeights(v.target, weights, r.fields(after), 0), refusal)
 			}
 		}
 		v.setAddedRoutes(after, nil)
@@ -41,8 +44,8 @@ func (v *view) blind() error {
 		return v.faults[i]
 	}
 	for _, r := range v.filter(func(r *route) bool { return !r.Split.Has(split.Baseline) && !r.Split.Has(split.Canary) }) {
-		for i, d := range r.destinations {
-			if r.Split[i].Weight > 0 && d.subset != "" && d.host.Local(v.target.Namespace) == v.target.Service && !v.reachable(d) && len(v.withdrawn()) == 0 {
+		for i, d := range r.Destinations {
+			if r.Split[i].Weight > 0 && d.Subset != "" && d.Service == v.target.Service && !v.reachable(d) && len(v.withdrawn()) == 0 {
 				return fault.Errorf(fault.SubsetMissing, "no DestinationRule defines %s, so Gavel cannot tell which version it is; restore the rule", d)
 			}
 		}
@@ -63,23 +66,9 @@ func (v *view) withdrawn() []*route {
 	}
 	var chosen []*route
 	for _, routes := range groups {
-		chosen = slices.Concat(chosen, split.Controlled(routes), split.Choose(routes))
+		chosen = slices.Concat(chosen, weighted.Controlled(routes), weighted.Choose(routes))
 	}
 	return v.filter(func(r *route) bool { return slices.Contains(chosen, r) })
-}
-
-func (v *view) withdrawFrom(r *route, fields object.Fields) error {
-	if !r.Split.Has(split.Canary) {
-		v.removeMirrors(fields, r.document.raw, destination{})
-		return nil
-	}
-	canary := r.destinations[r.Split.Index(split.Canary)]
-	v.removeMirrors(fields, r.document.raw, canary)
-	s := shift{route: r, canary: canary}
-	if !r.Split.Has(split.Baseline) {
-		s.baseline = v.formerBaseline(canary)
-	}
-	return v.setWeights(fields, s, 0)
 }
 
 // adoptOrphans counts as the canary's the destinations whose subset or Service is gone, when the canary's is.
@@ -89,13 +78,13 @@ func (v *view) adoptOrphans() {
 		return
 	}
 	for _, r := range v.filter(func(r *route) bool { return r.Split.Has(split.Baseline) }) {
-		baseline := r.destinations[r.Split.Index(split.Baseline)]
+		baseline := r.Of(split.Baseline)
 		canary, _, err := v.counterpart(baseline, v.target.Baseline, v.target.Canary)
 		if err == nil && v.reachable(canary) || !v.reachable(baseline) {
 			continue
 		}
-		for i, d := range r.destinations {
-			alike := d.host.Namespace == baseline.host.Namespace && (d.host == baseline.host) == (baseline.subset != "")
+		for i, d := range r.Destinations {
+			alike := d.Host.Namespace == baseline.Host.Namespace && (d.Host == baseline.Host) == (baseline.Subset != "")
 			if r.Split[i].Side == split.Other && alike && !v.reachable(d) {
 				r.Split[i].Side = split.Canary
 			}
@@ -105,10 +94,10 @@ func (v *view) adoptOrphans() {
 
 // reachable reports whether a destination's subset is defined or, if it has none, its Service may exist.
 func (v *view) reachable(d destination) bool {
-	if d.subset != "" {
+	if d.Subset != "" {
 		rule, _ := v.subset(d)
 		return rule != nil
 	}
-	service := d.host.Local(v.target.Namespace)
+	service := d.Service
 	return service == "" || !v.services.Missing(service)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/gavel-judge/gavel/routing/internal/header"
 	"github.com/gavel-judge/gavel/routing/internal/object"
+	"github.com/gavel-judge/gavel/routing/internal/weighted"
 )
 
 // shadowOf names the earlier routes that, between them, take every request of a route. It is empty if any gets through.
@@ -34,8 +35,8 @@ func (v *view) shadowOf(r *route) string {
 // matches returns a route's matches, each joined with each of the route that delegates to it.
 func (r *route) matches() []object.Fields {
 	var joined []object.Fields
-	for _, outer := range orAll(r.parentMatches) {
-		for _, inner := range orAll(object.Items(r.fields(r.document.raw), "match")) {
+	for _, outer := range weighted.Alternatives(r.parentMatches) {
+		for _, inner := range weighted.Alternatives(object.Items(r.fields(r.Raw), "match")) {
 			match := maps.Clone(outer)
 			maps.Copy(match, inner)
 			for _, key := range []string{"headers", "queryParams", "withoutHeaders", "sourceLabels"} {

@@ -10,13 +10,11 @@ import (
 	"github.com/gavel-judge/gavel/routing/internal/fault"
 	"github.com/gavel-judge/gavel/routing/internal/header"
 	"github.com/gavel-judge/gavel/routing/internal/object"
-	"github.com/gavel-judge/gavel/routing/internal/release"
 	"github.com/gavel-judge/gavel/routing/internal/split"
-	"github.com/gavel-judge/gavel/routing/internal/workload"
 )
 
-// maxWeight keeps the sum of a route's weights within the 32 bits that Envoy gives it.
-const maxWeight = 100_000_000
+// weights has a limit that keeps the sum of a route's weights within the 32 bits that Envoy gives it.
+var weights = split.List{Key: "route", Limit: 100_000_000}
 
 // changes gives the canary the wanted traffic. A missing subset comes first and alone:
 // a proxy that learns of the route before the subset answers 503.
@@ -26,7 +24,7 @@ func (v *view) changes(ctx context.Context, objects routing.Reader, want routing
 		return nil, err
 	}
 	if (want.Mirror > 0 || want.Matched || v.target.Sticky(want)) && connectionsOnly(shifts) {
-		return nil, fault.Errorf(fault.StepUnsupported, "%s carries connections, in which Istio sees no request to mirror, match or give a cookie; plan plain weights", shifts[0].route)
+		return nil, fault.Errorf(fault.StepUnsupported, "%s carries connections, in which Istio sees no request to mirror, match or give a cookie; plan plain weights", shifts[0])
 	}
 	for _, s := range shifts {
 		if err := v.checkMerged(ctx, objects, s, want); err != nil {
@@ -39,13 +37,13 @@ func (v *view) changes(ctx context.Context, objects routing.Reader, want routing
 	var changes []routing.Change
 	matched := !want.Matched
 	for _, d := range v.documents {
-		own := slices.DeleteFunc(slices.Clone(shifts), func(s shift) bool { return s.document != d })
+		own := slices.DeleteFunc(slices.Clone(shifts), func(s *route) bool { return s.document != d })
 		after, err := v.edit(d, own, want)
 		if err != nil {
 			return nil, err
 		}
 		matched = matched || slices.ContainsFunc(object.Items(after.Object, "spec", "http"), named(v.addedName(after)))
-		lowers := slices.ContainsFunc(own, func(s shift) bool { return s.Split.Percent() > want.Weight })
+		lowers := slices.ContainsFunc(own, func(s *route) bool { return s.Split.Percent() > want.Weight })
 		changes = append(changes, object.Changes(d.raw, after, lowers)...)
 	}
 	if !matched {
@@ -55,12 +53,12 @@ func (v *view) changes(ctx context.Context, objects routing.Reader, want routing
 }
 
 // edit returns a copy of a document in which its routes give the canary the wanted traffic.
-func (v *view) edit(d *document, shifts []shift, want routing.Traffic) (*unstructured.Unstructured, error) {
+func (v *view) edit(d *document, shifts []*route, want routing.Traffic) (*unstructured.Unstructured, error) {
 	after := d.raw.DeepCopy()
 	added := map[int][]object.Fields{}
 	for _, s := range shifts {
 		fields := s.fields(after)
-		if err := v.setWeights(fields, s, want.Weight); err != nil {
+		if err := s.SetWeights(v.target, weights, fields, want.Weight); err != nil {
 			return nil, err
 		}
 		if !s.Split.Has(split.Canary) && !v.target.Release() {
@@ -79,14 +77,4 @@ func (v *view) edit(d *document, shifts []shift, want routing.Traffic) (*unstruc
 	}
 	v.setAddedRoutes(after, added)
 	return after, nil
-}
-
-func (v *view) setWeights(fields object.Fields, s shift, percent float64) error {
-	list := split.List{Key: "route", Limit: maxWeight}
-	if v.target.Release() {
-		release.Shift(list, fields, s.Split, s.canary.fields, percent)
-	} else if !list.Shift(fields, s.Split, s.baseline.fields, s.canary.fields, percent) {
-		return workload.BaselineGone(v.target, s.String())
-	}
-	return nil
 }

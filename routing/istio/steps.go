@@ -12,18 +12,18 @@ import (
 )
 
 // setMirror copies a percentage of a route's requests to the canary.
-func (v *view) setMirror(route object.Fields, s shift, percent int) error {
-	v.removeMirrors(route, s.document.raw, s.canary)
+func (v *view) setMirror(route object.Fields, s *route, percent int) error {
+	v.removeMirrors(route, s.Raw, s.Canary)
 	if percent == 0 {
 		return nil
 	}
-	if err := v.confine(s.canary, s.baseline); err != nil {
+	if err := v.confine(s.Canary, s.Baseline); err != nil {
 		return err
 	}
-	to, share := object.Copy(object.Map(s.canary.fields, "destination")), object.Fields{"value": int64(percent)}
+	to, share := object.Copy(object.Map(s.Canary.Fields, "destination")), object.Fields{"value": int64(percent)}
 	switch mirrors := object.Items(route, "mirrors"); {
 	case route["mirror"] != nil:
-		return fault.Errorf(fault.StepUnsupported, "%s has a mirror already; move that into the list `mirrors`, so that the canary can join it", s.route)
+		return fault.Errorf(fault.StepUnsupported, "%s has a mirror already; move that into the list `mirrors`, so that the canary can join it", s)
 	case len(mirrors) > 0:
 		object.SetItems(route, "mirrors", append(mirrors, object.Fields{"destination": to, "percentage": share}))
 	default:
@@ -35,8 +35,8 @@ func (v *view) setMirror(route object.Fields, s shift, percent int) error {
 // removeMirrors takes away a route's mirrors to the canary, whose destination is given if the route has one.
 func (v *view) removeMirrors(route object.Fields, document *unstructured.Unstructured, canary destination) {
 	toCanary := func(fields object.Fields) bool {
-		d := readDestination(fields, document.GetNamespace())
-		return v.side(d, false) == split.Canary || len(v.target.Canary.Destination.Headers) == 0 && d.sameCluster(canary)
+		d := v.read(fields, document.GetNamespace())
+		return v.side(d, false) == split.Canary || len(v.target.Canary.Destination.Headers) == 0 && d.SameCluster(canary)
 	}
 	if route["mirror"] != nil && toCanary(object.Fields{"destination": route["mirror"]}) {
 		for _, key := range []string{"mirror", "mirrorPercentage", "mirrorPercent", "mirror_percent"} {
@@ -52,17 +52,17 @@ func (v *view) addedName(document *unstructured.Unstructured) string {
 }
 
 // addedRoutes returns those that go before a shifted route, to give some traffic that weights cannot.
-func (v *view) addedRoutes(shifted object.Fields, s shift, want routing.Traffic) ([]object.Fields, error) {
+func (v *view) addedRoutes(shifted object.Fields, s *route, want routing.Traffic) ([]object.Fields, error) {
 	switch {
 	case v.target.Sticky(want):
 		return v.stickyRoutes(shifted, s, want)
 	case !want.Matched:
 		return nil, nil
 	}
-	route, canary := object.Copy(shifted), object.Copy(s.canary.fields)
+	route, canary := object.Copy(shifted), object.Copy(s.Canary.Fields)
 	canary["weight"] = int64(100)
 	object.SetItems(route, "route", []object.Fields{canary})
-	v.removeMirrors(route, s.document.raw, s.canary)
+	v.removeMirrors(route, s.Raw, s.Canary)
 	return s.narrowed(route, v.target.Match)
 }
 

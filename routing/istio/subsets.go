@@ -16,13 +16,13 @@ import (
 
 // addSubsets defines the subsets that the canary lacks, as copies of the baseline's. Each caller follows
 // just one of a host's rules, so they go into every rule that has the baseline's.
-func (v *view) addSubsets(shifts []shift) []routing.Change {
+func (v *view) addSubsets(shifts []*route) []routing.Change {
 	rules := slices.Clone(v.rules)
 	for _, s := range shifts {
-		if s.canary.subset == "" || s.baseline.subset == "" || s.baseline.host != s.canary.host {
+		if s.Canary.Subset == "" || s.Baseline.Subset == "" || s.Baseline.Host != s.Canary.Host {
 			continue
 		}
-		for _, rule := range rulesFor(rules, s.canary.host) {
+		for _, rule := range rulesFor(rules, s.Canary.Host) {
 			if lacksCanary(rules, rule, s) {
 				*rule = *v.withSubset(rule, s)
 			}
@@ -37,7 +37,7 @@ func (v *view) addSubsets(shifts []shift) []routing.Change {
 
 // lacksCanary reports whether the callers that follow a rule know the baseline's subset, and not the canary's.
 // Istio merges the rules of one namespace that are for the same callers.
-func lacksCanary(rules []unstructured.Unstructured, rule *unstructured.Unstructured, s shift) bool {
+func lacksCanary(rules []unstructured.Unstructured, rule *unstructured.Unstructured, s *route) bool {
 	audience := func(rule *unstructured.Unstructured) string {
 		spec := object.Map(rule.Object, "spec")
 		exports, _, _ := unstructured.NestedStringSlice(spec, "exportTo")
@@ -46,9 +46,9 @@ func lacksCanary(rules []unstructured.Unstructured, rule *unstructured.Unstructu
 		}
 		return fmt.Sprint(rule.GetNamespace(), object.Strings(spec, "workloadSelector", "matchLabels"), exports)
 	}
-	return subsetIn(rule, s.baseline.subset) != nil &&
-		!slices.ContainsFunc(rulesFor(rules, s.canary.host), func(other *unstructured.Unstructured) bool {
-			return subsetIn(other, s.canary.subset) != nil && audience(other) == audience(rule)
+	return subsetIn(rule, s.Baseline.Subset) != nil &&
+		!slices.ContainsFunc(rulesFor(rules, s.Canary.Host), func(other *unstructured.Unstructured) bool {
+			return subsetIn(other, s.Canary.Subset) != nil && audience(other) == audience(rule)
 		})
 }
 
@@ -61,19 +61,19 @@ func subsetIn(rule *unstructured.Unstructured, name string) object.Fields {
 }
 
 // withSubset returns a copy of a rule that also defines a route's canary subset.
-func (v *view) withSubset(rule *unstructured.Unstructured, s shift) *unstructured.Unstructured {
-	subset, selector := object.Copy(subsetIn(rule, s.baseline.subset)), v.canaryLabels(s)
-	if own := object.Strings(subset, "labels"); !maps.Equal(own, v.subsetLabels(s.baseline)) {
+func (v *view) withSubset(rule *unstructured.Unstructured, s *route) *unstructured.Unstructured {
+	subset, selector := object.Copy(subsetIn(rule, s.Baseline.Subset)), v.canaryLabels(s)
+	if own := object.Strings(subset, "labels"); !maps.Equal(own, v.subsetLabels(s.Baseline)) {
 		selector = v.relabel(own, v.target.Baseline.Name, v.target.Canary.Name)
 	}
-	subset["name"], subset["labels"] = s.canary.subset, object.Fields{}
+	subset["name"], subset["labels"] = s.Canary.Subset, object.Fields{}
 	for label, value := range selector {
 		object.Map(subset, "labels")[label] = value
 	}
 	after := rule.DeepCopy()
 	spec := object.Map(after.Object, "spec")
 	object.SetItems(spec, "subsets", append(object.Items(spec, "subsets"), subset))
-	object.SetAdded(after, v.target.Service, v.addedAs(s.canary.subset), true)
+	object.SetAdded(after, v.target.Service, v.addedAs(s.Canary.Subset), true)
 	return after
 }
 
@@ -99,9 +99,9 @@ func (v *view) addedSubsets(rule *unstructured.Unstructured, host workload.Host)
 	return added
 }
 
-func (v *view) canAddSubset(s shift) bool {
-	return s.canary.subset != "" && !v.reachable(s.canary) &&
-		s.baseline.subset != "" && s.baseline.host == s.canary.host && v.reachable(s.baseline)
+func (v *view) canAddSubset(s *route) bool {
+	return s.Canary.Subset != "" && !v.reachable(s.Canary) &&
+		s.Baseline.Subset != "" && s.Baseline.Host == s.Canary.Host && v.reachable(s.Baseline)
 }
 
 // removeDestinations takes the canary out of the documents to which Gavel added it.
@@ -143,7 +143,11 @@ func (v *view) removeSubsets(ctx context.Context, objects routing.Reader) ([]rou
 		after := rule.DeepCopy()
 		spec := object.Map(after.Object, "spec")
 		for record, name := range added {
-			used := func(vs unstructured.Unstructured) bool { return usesSubset(&vs, host, name) }
+			used := func(vs unstructured.Unstructured) bool {
+				return slices.ContainsFunc(Mentions(&vs, v.target.Namespace), func(m Mention) bool {
+					return m.Host == host && m.Subset == name
+				})
+			}
 			if name == "" || !slices.ContainsFunc(all, used) {
 				object.SetItems(spec, "subsets", slices.DeleteFunc(object.Items(spec, "subsets"), named(name)))
 				object.SetAdded(after, v.target.Service, record, false)
@@ -152,18 +156,4 @@ func (v *view) removeSubsets(ctx context.Context, objects routing.Reader) ([]rou
 		changes = append(changes, object.Changes(rule, after, false)...)
 	}
 	return changes, nil
-}
-
-func usesSubset(virtualService *unstructured.Unstructured, host workload.Host, subset string) bool {
-	for _, protocol := range protocols {
-		for _, route := range object.Items(virtualService.Object, "spec", protocol) {
-			mirror := object.Fields{"destination": route["mirror"]}
-			for _, fields := range slices.Concat(object.Items(route, "route"), object.Items(route, "mirrors"), []object.Fields{mirror}) {
-				if d := readDestination(fields, virtualService.GetNamespace()); d.host == host && d.subset == subset {
-					return true
-				}
-			}
-		}
-	}
-	return false
 }

@@ -24,7 +24,7 @@ type namedSubset struct {
 func (v *view) twin(from destination, own, other string) string {
 	has := v.subsetLabels(from)
 	wanted := v.relabel(has, own, other)
-	siblings, candidates := v.subsetsOf(from.host, own), v.subsetsOf(from.host, other)
+	siblings, candidates := v.subsetsOf(from.Host, own), v.subsetsOf(from.Host, other)
 	if i := slices.IndexFunc(candidates, func(s namedSubset) bool { return maps.Equal(s.labels, wanted) }); i >= 0 {
 		return candidates[i].name
 	}
@@ -39,12 +39,12 @@ func (v *view) twin(from destination, own, other string) string {
 	if len(roles) == 0 && len(candidates) == 0 {
 		return suffix
 	}
-	role := strings.Replace("-"+from.subset+"-", "-"+workload.DNSLabel(own)+"-", "-", 1)
-	from.subset = strings.TrimPrefix(role+suffix, "-")
+	role := strings.Replace("-"+from.Subset+"-", "-"+workload.DNSLabel(own)+"-", "-", 1)
+	from.Subset = strings.TrimPrefix(role+suffix, "-")
 	for v.reachable(from) { // the name is taken
-		from.subset += "-" + suffix
+		from.Subset += "-" + suffix
 	}
-	return from.subset
+	return from.Subset
 }
 
 // differing returns the labels that tell subsets of one version apart.
@@ -86,7 +86,7 @@ func (v *view) subsetLabels(d destination) labels.Set {
 
 // labelsFor returns the labels of a copied destination's subset: those that it has, or else those that it will get.
 func (v *view) labelsFor(from, to destination, own, other string) labels.Set {
-	if to.subset == "" || v.reachable(to) {
+	if to.Subset == "" || v.reachable(to) {
 		return v.subsetLabels(to)
 	}
 	return v.relabel(v.subsetLabels(from), own, other)
@@ -108,7 +108,7 @@ func (v *view) relabel(set labels.Set, own, other string) labels.Set {
 
 // readCanaryPods is called only when there is a subset to choose, since pods change far more often than routes.
 func (v *view) readCanaryPods(ctx context.Context, objects routing.Reader, baseline destination) error {
-	if v.canaryPods != nil || baseline.subset == "" || v.target.Release() {
+	if v.canaryPods != nil || baseline.Subset == "" || v.target.Release() {
 		return nil
 	}
 	pods, err := workload.FindPods(ctx, objects, v.target.Namespace, workload.Selectors{Service: v.behind(baseline)})
@@ -117,7 +117,7 @@ func (v *view) readCanaryPods(ctx context.Context, objects routing.Reader, basel
 }
 
 // checkNewSubset refuses to add a subset that would select none of the canary's pods.
-func (v *view) checkNewSubset(s shift) error {
+func (v *view) checkNewSubset(s *route) error {
 	wanted := v.canaryLabels(s)
 	picked := func(pod labels.Set) bool { return wanted.AsSelectorPreValidated().Matches(pod) }
 	if len(v.canaryPods) == 0 || slices.ContainsFunc(v.canaryPods, picked) {
@@ -130,9 +130,9 @@ func (v *view) checkNewSubset(s shift) error {
 	return fault.Errorf(fault.SubsetMissing,
 		"no pod of %s has the labels %s, so a copy of subset %s would select none; "+
 			"label the pods, or define a subset for them",
-		v.target.Canary.Name, lacking, s.baseline.subset)
+		v.target.Canary.Name, lacking, s.Baseline.Subset)
 }
 
-func (v *view) canaryLabels(s shift) labels.Set {
-	return v.labelsFor(s.baseline, s.canary, v.target.Baseline.Name, v.target.Canary.Name)
+func (v *view) canaryLabels(s *route) labels.Set {
+	return v.labelsFor(s.Baseline, s.Canary, v.target.Baseline.Name, v.target.Canary.Name)
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/gavel-judge/gavel/routing/internal/object"
 	"github.com/gavel-judge/gavel/routing/internal/release"
 	"github.com/gavel-judge/gavel/routing/internal/split"
+	"github.com/gavel-judge/gavel/routing/internal/weighted"
 	"github.com/gavel-judge/gavel/routing/internal/workload"
 )
 
@@ -61,13 +62,11 @@ func (d *document) String() string { return routing.VirtualServiceKind.Kind + " 
 type route struct {
 	document, root *document
 	protocol       string
-	// index is the place in the list, and ordinal the place without the routes that Gavel added.
-	index, ordinal int
+	index          int
 	// http is nil for TLS and TCP. parent is the root's route that delegates to this one.
 	http, parent  *api.HTTPRoute
 	parentMatches []object.Fields
-	destinations  []destination
-	split.Standing
+	weighted.Standing
 }
 
 // Targeted also holds for a route that gives certain callers the canary. One that gives them
@@ -75,14 +74,6 @@ type route struct {
 func (r *route) Targeted() bool {
 	canaryOnly := r.Split.Sum(split.Baseline) == 0 && r.Split.Sum(split.Canary) > 0
 	return targeted(r.http, canaryOnly) || targeted(r.parent, canaryOnly)
-}
-
-func (r *route) id() string {
-	return fmt.Sprintf("%s/%s/%d", object.ID(r.document.raw), r.protocol, r.ordinal)
-}
-
-func (r *route) String() string {
-	return fmt.Sprintf("%s of %s", routeName(r.protocol, r.index, r.http.GetName()), r.document)
 }
 
 func routeName(protocol string, index int, name string) string {
@@ -144,8 +135,8 @@ func (v *view) hosts() []string {
 		}
 	}
 	for _, r := range v.routes {
-		for _, d := range r.destinations {
-			hosts = append(hosts, d.host.Name)
+		for _, d := range r.Destinations {
+			hosts = append(hosts, d.Host.Name)
 		}
 	}
 	return hosts
@@ -205,9 +196,8 @@ func (v *view) addHTTP(
 		at := types.NamespacedName{Namespace: cmp.Or(delegate.GetNamespace(), d.raw.GetNamespace()), Name: delegate.GetName()}
 		switch {
 		case delegate == nil:
-			v.add(&route{
-				document: d, root: root, protocol: "http", index: i, ordinal: ordinal,
-				http: http, parent: parent, parentMatches: parentMatches,
+			v.add(ordinal, &route{
+				document: d, root: root, protocol: "http", index: i, http: http, parent: parent, parentMatches: parentMatches,
 			})
 		case parent != nil:
 			v.faults = append(v.faults, fault.Errorf(fault.InvalidRoute, "the delegate %s delegates again, which Istio does not follow; put its routes in place", object.Name(d.raw)))
@@ -231,21 +221,24 @@ func (v *view) addHTTP(
 func (v *view) addConnections(root *document) {
 	for _, protocol := range protocols[1:] {
 		for i := range object.Items(root.raw.Object, "spec", protocol) {
-			v.add(&route{document: root, root: root, protocol: protocol, index: i, ordinal: i})
+			v.add(i, &route{document: root, root: root, protocol: protocol, index: i})
 		}
 	}
 }
 
-func (v *view) add(r *route) {
-	for _, fields := range object.Items(r.fields(r.document.raw), "route") {
-		r.destinations = append(r.destinations, readDestination(fields, r.document.raw.GetNamespace()))
+// add reads a route. Its ordinal is its place in the list without the routes that Gavel added.
+func (v *view) add(ordinal int, r *route) {
+	r.Raw, r.Title = r.document.raw, routeName(r.protocol, r.index, r.http.GetName())+" of "+r.document.String()
+	r.ID = fmt.Sprintf("%s/%s/%d", object.ID(r.Raw), r.protocol, ordinal)
+	for _, fields := range object.Items(r.fields(r.Raw), "route") {
+		r.Destinations = append(r.Destinations, v.read(fields, r.Raw.GetNamespace()))
 		r.Split = append(r.Split, split.Share{Weight: object.Weight(fields, "weight", 0)})
 	}
 	if len(r.Split) == 1 && r.Split[0].Weight == 0 {
 		r.Split[0].Weight = 100 // a lone destination gets everything
 	}
-	r.Key = split.Key(r.document.reference+"/"+r.protocol, object.Items(r.fields(r.document.raw), "match"))
-	r.Role = split.RoleOf(v.target, r.id(), r.Key)
+	r.Key = object.Key(r.document.reference+"/"+r.protocol, object.Items(r.fields(r.Raw), "match"))
+	r.Role = weighted.RoleOf(v.target, r.ID, r.Key)
 	v.routes = append(v.routes, r)
 }
 

@@ -33,3 +33,10 @@ func Images(podSpec Fields) Fields {
 	}
 	return images
 }
+
+// Key identifies a route by its place and the requests that it takes, so that it is known after a move or a rewrite.
+func Key(place string, matches []Fields) string {
+	text, _ := json.Marshal(matches) // they were decoded from JSON
+	sum := sha256.Sum256(append([]byte(place), text...))
+	return fmt.Sprintf("%x", sum[:6])
+}

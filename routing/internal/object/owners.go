@@ -80,6 +80,11 @@ func ArgoTracks(object *unstructured.Unstructured) bool {
 		object.GetLabels()["argocd.argoproj.io/instance"] != ""
 }
 
+// IsAddedRule reports whether a step has added a rule to its route, for any target.
+func IsAddedRule(rule Fields) bool {
+	return strings.HasPrefix(String(rule, "name"), routing.AddedRulePrefix)
+}
+
 // addedKey is the annotation that lists the versions for which Gavel added something to an object.
 const addedKey = "gavel.dev/added"
 

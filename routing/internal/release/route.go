@@ -118,7 +118,7 @@ func Shift(list split.List, rule object.Fields, current split.Split, canary obje
 // Steer turns a router's changes to the originals into changes to what is stored.
 // With no traffic, or when the router refuses, the routes go back to the originals.
 func Steer(
-	routes []Route, services workload.Services, want routing.Traffic, shift split.Writes,
+	routes []Route, services workload.Services, want routing.Traffic, shift func() ([]routing.Change, error),
 ) ([]routing.Change, error) {
 	var shifted []routing.Change
 	var refusal error

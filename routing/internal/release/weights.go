@@ -55,7 +55,7 @@ func takeRecords(route *unstructured.Unstructured, service string) []record {
 	return swapRecords(route, service, nil)
 }
 
-func (f Format) key(rule object.Fields) string { return split.Key("", object.Items(rule, f.Matches)) }
+func (f Format) key(rule object.Fields) string { return object.Key("", object.Items(rule, f.Matches)) }
 
 // record notes, in a shifted route, what the team wrote in the rules that have changed.
 func (f Format) record(original, shifted *unstructured.Unstructured) {

@@ -75,16 +75,6 @@ func Side(target routing.Target, holds func(routing.Version) bool) split.Side {
 	return split.Other
 }
 
-// Sets reports whether the headers that a destination sets, by lower-case name, include the wanted ones.
-func Sets(headers, wanted map[string]string) bool {
-	for name, value := range wanted {
-		if set, ok := headers[strings.ToLower(name)]; !ok || set != value {
-			return false
-		}
-	}
-	return true
-}
-
 // Retiring returns the target with the named version in the canary's place.
 func Retiring(target routing.Target, version string) routing.Target {
 	if version == target.Baseline.Name {

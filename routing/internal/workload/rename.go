@@ -13,17 +13,12 @@ import (
 	"github.com/gavel-judge/gavel/routing/internal/object"
 )
 
-// End is a version, and the names by which a destination's headers and filters may refer to it.
-type End struct {
-	routing.Version
-	Service, Subset string
-	Port            int32
-}
-
 // Renaming makes a copy of one version's headers or filters name the other version.
 type Renaming struct {
-	Target   routing.Target
-	From, To End
+	Target routing.Target
+	// From and To are the versions, and FromAt and ToAt their destinations, whose names may stand for them too.
+	From, To     routing.Version
+	FromAt, ToAt Destination
 	// left is the first text that names From, and whose meaning is not plain enough to change it.
 	left string
 	// hostKept says that the copy sets the same Host as the original.
@@ -92,8 +87,8 @@ func (r *Renaming) address(value string, isHost bool) (string, bool) {
 	switch from := DNSLabel(r.From.Name); {
 	case label == "":
 		return "", false
-	case label == r.From.Service && label != r.To.Service && (isHost || value != r.Target.Service):
-		renamed = r.To.Service
+	case label == r.FromAt.Host.Name && label != r.ToAt.Host.Name && (isHost || value != r.Target.Service):
+		renamed = r.ToAt.Host.Name
 	case isHost && label == WithoutRevision(from) && label != from:
 		renamed = WithoutRevision(DNSLabel(r.To.Name))
 	case isHost && strings.Count("-"+label+"-", "-"+from+"-") == 1:
@@ -103,8 +98,8 @@ func (r *Renaming) address(value string, isHost bool) (string, bool) {
 	}
 	scheme, rest, _ := strings.Cut(strings.ToLower(value), label)
 	r.keep(rest)
-	if before, ok := strings.CutSuffix(rest, fmt.Sprint(":", r.From.Port)); ok && r.To.Port != 0 {
-		rest = fmt.Sprint(before, ":", r.To.Port)
+	if before, ok := strings.CutSuffix(rest, fmt.Sprint(":", r.FromAt.Port)); ok && r.ToAt.Port != 0 {
+		rest = fmt.Sprint(before, ":", r.ToAt.Port)
 	}
 	return scheme + renamed + rest, true
 }
@@ -112,11 +107,11 @@ func (r *Renaming) address(value string, isHost bool) (string, bool) {
 // keep notes a text that is copied as it is, if it names From.
 func (r *Renaming) keep(text string) {
 	names := []string{r.From.Name, DNSLabel(r.From.Name), WithoutRevision(r.From.Name)}
-	if r.From.Service != r.To.Service {
-		names = append(names, r.From.Service)
+	if r.FromAt.Host.Name != r.ToAt.Host.Name {
+		names = append(names, r.FromAt.Host.Name)
 	}
-	if r.From.Subset != r.To.Subset {
-		names = append(names, r.From.Subset)
+	if r.FromAt.Subset != r.ToAt.Subset {
+		names = append(names, r.FromAt.Subset)
 	}
 	if r.left == "" && slices.ContainsFunc(names, func(name string) bool {
 		return name != "" && name != r.Target.Service && hasWord(text, name)

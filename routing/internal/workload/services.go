@@ -84,6 +84,11 @@ func (s Services) Selector(name string) labels.Set {
 	return object.Strings(s.byName[name].Object, "spec", "selector")
 }
 
+// Selectors returns those of the two versions' Services.
+func (s Services) Selectors(baseline, canary string) Selectors {
+	return Selectors{Baseline: s.Selector(baseline), Canary: s.Selector(canary)}
+}
+
 // Holds reports whether a Service stands for one version: by its selector,
 // or without one by its own labels, or else by a name such as reviews-v2.
 func (s Services) Holds(name, version string) bool {

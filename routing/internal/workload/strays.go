@@ -2,8 +2,6 @@ package workload
 
 import (
 	"k8s.io/apimachinery/pkg/labels"
-
-	"github.com/gavel-judge/gavel/routing/internal/fault"
 )
 
 // ReachesCanary reports whether a selector is known to pick the canary's pods, alone or among others.
@@ -39,12 +37,4 @@ func (s Services) findCanaryLabels() []labels.Set {
 		return own
 	}
 	return []labels.Set{labels.Merge(s.Selector(s.target.Service), labels.Set{Label(s.target): canary.Name})}
-}
-
-// Stray is the refusal of a route on which a third destination, which no weight of Gavel's governs, reaches the canary.
-func (s Services) Stray(route, destination string) error {
-	return fault.Errorf(fault.AmbiguousDestination,
-		"in %s, %s also reaches the pods of %s, which would keep that traffic after a rollback; "+
-			"make it select one version",
-		route, destination, s.target.Canary.Name)
 }

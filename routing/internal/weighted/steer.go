@@ -1,18 +1,18 @@
-package split
+package weighted
 
 import (
 	"slices"
 
 	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/routing/internal/fault"
+	"github.com/gavel-judge/gavel/routing/internal/object"
 )
 
-// Writes works out changes.
-type Writes func() ([]routing.Change, error)
-
 // Steer chooses between a shift, which may be refused, and a withdrawal from the routes, which works on what is left.
-func Steer[R Route](target routing.Target, want routing.Traffic, routes []R, shift, withdraw Writes) ([]routing.Change, error) {
-	if want == (routing.Traffic{}) {
+func Steer[R Route](
+	target routing.Target, want routing.Traffic, routes []R, shift, withdraw func() ([]routing.Change, error),
+) ([]routing.Change, error) {
+	if object.IsRollback(want) {
 		if changes, err := withdraw(); len(changes) > 0 || err != nil {
 			return changes, err
 		}
@@ -27,7 +27,7 @@ func Steer[R Route](target routing.Target, want routing.Traffic, routes []R, shi
 	// So does one whose step no longer fits, since the rules that were added for it may be taking others' requests.
 	unfit := fault.Has(err, fault.ForeignDestination) || fault.Has(err, fault.StepUnsupported)
 	excess := func(r R) bool { return unfit || r.Stands().Split.Percent() > want.Weight || r.Stands().Stray != "" }
-	if fault.Is(err) && Begun(target) && slices.ContainsFunc(routes, excess) {
+	if fault.Is(err) && target.Begun() && slices.ContainsFunc(routes, excess) {
 		if changes, _ := withdraw(); len(changes) > 0 {
 			return changes, nil
 		}

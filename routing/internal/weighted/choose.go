@@ -1,37 +1,10 @@
-package split
+package weighted
 
 import (
 	"slices"
 
-	"github.com/gavel-judge/gavel/routing"
+	"github.com/gavel-judge/gavel/routing/internal/split"
 )
-
-// Standing is what a rollout knows of one route. A router's own type for a route embeds it.
-type Standing struct {
-	Split Split
-	// Stray names a destination with weight that is neither version's, and reaches the canary's pods all the same.
-	Stray string
-	Key   string
-	Role  Role
-}
-
-// Stands implements Route.
-func (s *Standing) Stands() *Standing { return s }
-
-// MarkStray notes that a destination reaches the canary. One that has appeared since the start counts as the canary's.
-func (s *Standing) MarkStray(target routing.Target, i int, name string) {
-	s.Stray = name
-	if Begun(target) && s.Role != Kept {
-		s.Split[i].Side = Canary
-	}
-}
-
-// Route is what Choose needs to know of a route.
-type Route interface {
-	Stands() *Standing
-	// Targeted says that the route serves only requests with certain headers, such as a tester's.
-	Targeted() bool
-}
 
 // Choose returns the routes that shift: those on which the rollout sets the canary's traffic.
 // Where there are none, it returns the baseline's routes, to which the canary is to be added.
@@ -56,28 +29,29 @@ func Choose[R Route](routes []R) []R {
 func Controlled[R Route](routes []R) []R {
 	routes = keep(routes, func(r R) bool { return r.Stands().Role != Kept })
 	general := keep(routes, func(r R) bool { return !r.Targeted() })
-	shared := keep(routes, func(r R) bool { return r.Stands().Split.both() && (!r.Targeted() || serves(r)) })
+	shared := keep(routes, func(r R) bool { return both(r.Stands().Split) && (!r.Targeted() || serves(r)) })
 	complete := !slices.ContainsFunc(shared, serves) && (len(shared) > 0 || !slices.ContainsFunc(general, serves))
-	baselineLeft := len(shared) > 0 || slices.ContainsFunc(general, func(r R) bool { return r.Stands().Split.Has(Baseline) })
+	baselineLeft := len(shared) > 0 ||
+		slices.ContainsFunc(general, func(r R) bool { return r.Stands().Split.Has(split.Baseline) })
 	shiftedLeft := slices.ContainsFunc(routes, func(r R) bool { return r.Stands().Role == Shifted })
 	return keep(routes, func(r R) bool {
 		switch s := r.Stands().Split; {
 		case r.Stands().Role == Shifted:
 			return true
-		case s.Sum(Canary) == 0 || serves(r):
-			return s.both()
+		case s.Sum(split.Canary) == 0 || serves(r):
+			return both(s)
 		case !r.Targeted():
-			return s.both() || r.Stands().Role == New || !baselineLeft
+			return both(s) || r.Stands().Role == New || !baselineLeft
 		default:
-			return s.both() && complete || r.Stands().Role == New && !shiftedLeft && len(shared) == 0
+			return both(s) && complete || r.Stands().Role == New && !shiftedLeft && len(shared) == 0
 		}
 	})
 }
 
-func (s Split) both() bool { return s.Has(Baseline) && s.Has(Canary) }
+func both(s split.Split) bool { return s.Has(split.Baseline) && s.Has(split.Canary) }
 
 // serves reports whether a route gives the baseline traffic.
-func serves[R Route](r R) bool { return r.Stands().Split.Sum(Baseline) > 0 }
+func serves[R Route](r R) bool { return r.Stands().Split.Sum(split.Baseline) > 0 }
 
 func keep[R Route](routes []R, wanted func(R) bool) []R {
 	return slices.DeleteFunc(slices.Clone(routes), func(r R) bool { return !wanted(r) })
