@@ -80,8 +80,7 @@ const probeEvery = time.Minute
 // Policy finds out whether an admission policy pauses a held Deployment in the write that changes its template.
 // That the policy exists would not show that it is bound, in effect, and covers the namespace. The zero value is ready.
 type Policy struct {
-	lock   sync.Mutex
-	probes map[string]probe
+	probes sync.Map // the last probe of each namespace
 }
 
 type probe struct {
@@ -91,9 +90,8 @@ type probe struct {
 
 // Known returns what the last probe of a namespace found, unless that is out of date.
 func (p *Policy) Known(namespace string, now time.Time) (pauses, known bool) {
-	p.lock.Lock()
-	defer p.lock.Unlock()
-	last, probed := p.probes[namespace]
+	stored, _ := p.probes.Load(namespace)
+	last, probed := stored.(probe)
 	return last.pauses, probed && now.Sub(last.at) < probeEvery
 }
 
@@ -110,11 +108,6 @@ func (p *Policy) pauses(ctx context.Context, c client.Client, held *unstructured
 		return false
 	}
 	pauses, _, _ := unstructured.NestedBool(tried.Object, "spec", "paused")
-	p.lock.Lock()
-	defer p.lock.Unlock()
-	if p.probes == nil {
-		p.probes = map[string]probe{}
-	}
-	p.probes[held.GetNamespace()] = probe{now, pauses}
+	p.probes.Store(held.GetNamespace(), probe{now, pauses})
 	return pauses
 }

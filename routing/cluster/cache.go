@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -52,7 +53,7 @@ func NewCache(ctx context.Context, watcher dynamic.Interface, writer client.Clie
 		lifetime: ctx, watcher: watcher, mapper: writer.RESTMapper(), writer: NewStore(writer, writer),
 		namespaces: namespaces, feeds: map[scope]*feed{},
 	}
-	go c.decoded.expire(ctx)
+	go wait.Until(c.decoded.age, keepDecoded, ctx.Done())
 	return c
 }
 

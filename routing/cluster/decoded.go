@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"context"
 	"sync"
 	"time"
 
@@ -48,17 +47,9 @@ func (d *decoded) all(entries []*entry) ([]unstructured.Unstructured, error) {
 	return objects, nil
 }
 
-func (d *decoded) expire(ctx context.Context) {
-	ticker := time.NewTicker(keepDecoded)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-			d.mu.Lock()
-			d.recent, d.ageing = nil, d.recent
-			d.mu.Unlock()
-		}
-	}
+// age lets go of what nobody has asked for since the last call.
+func (d *decoded) age() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.recent, d.ageing = nil, d.recent
 }

@@ -97,19 +97,14 @@ func (r router) Changes(ctx context.Context, objects routing.Reader, want routin
 		return nil, err
 	}
 	v, err := r.load(ctx, objects)
-	if object.IsRollback(want) && fault.Has(err, fault.RouteMissing) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
+	if err != nil {
+		return nil, object.Unread(err, want)
 	}
 	changes, err := v.changes(ctx, objects, want)
 	if err != nil && !fault.Is(err) {
 		return nil, err
 	}
-	if changes = v.asStored(changes); len(changes) > 0 {
-		return changes, nil
-	}
-	return nil, err
+	return object.ChangesOr(v.asStored(changes), err)
 }
 
 func (v *view) changes(ctx context.Context, objects routing.Reader, want routing.Traffic) ([]routing.Change, error) {

@@ -92,10 +92,7 @@ func (v *view) steerCopy(percent float64) ([]routing.Change, error) {
 	for _, g := range v.with(split.Canary) {
 		changes = append(changes, g.withdrawCopy(v.target.Baseline.Destination.Host)...)
 	}
-	if len(changes) > 0 {
-		return changes, nil
-	}
-	return nil, refusal
+	return object.ChangesOr(changes, refusal)
 }
 
 // copyAlone holds once the team has changed or deleted its Mapping. A lone one gets everything, whatever its weight.

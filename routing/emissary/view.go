@@ -223,10 +223,7 @@ func (v *view) withdraw() ([]routing.Change, error) {
 		changes = append(changes, g.changes(0)...)
 		refusal = cmp.Or(refusal, g.checkAgreement())
 	}
-	if len(changes) == 0 {
-		return nil, refusal
-	}
-	return changes, nil
+	return object.ChangesOr(changes, refusal)
 }
 
 // adoptOrphans counts as the canary's the Mappings beside the baseline's whose Service is gone.

@@ -50,7 +50,8 @@ func (v *view) check(ctx context.Context, objects routing.Reader, report *fault.
 		}
 		v.checkExist(s, report)
 		report.Failed(v.services.CheckPort(s.Canary.Service, s.Canary.Port))
-		if pods, err := workload.FindPods(ctx, objects, v.target.Namespace, v.services.Selectors(s.Baseline.Service, s.Canary.Service)); !report.Failed(err) {
+		selectors := v.services.Selectors(s.Baseline.Service, s.Canary.Service)
+		if pods, err := workload.FindPods(ctx, objects, v.target.Namespace, selectors); !report.Failed(err) {
 			byFilter := s.Split.Has(split.Canary) &&
 				!slices.EqualFunc(requestFilters(s.Baseline), requestFilters(s.Canary), object.Equal)
 			if !byFilter && v.services.SamePort(s.Baseline.Backend(), s.Canary.Backend()) {

@@ -140,12 +140,10 @@ func (r router) Changes(ctx context.Context, objects routing.Reader, want routin
 	if len(borrowed) > 0 {
 		changes, err = release.Steer(borrowed, views[0].services, want, shift)
 	} else {
-		changes, err = weighted.Steer(r.target, want, controlled, shift, func() ([]routing.Change, error) { return withdraw(views) })
+		withdrawAll := func() ([]routing.Change, error) { return withdraw(views) }
+		changes, err = weighted.Steer(r.target, want, controlled, shift, withdrawAll)
 	}
-	if len(changes) == 0 && err == nil {
-		return nil, fault.Except(unread, fault.RouteMissing)
-	}
-	return changes, err
+	return object.ChangesOr(changes, cmp.Or(err, fault.Except(unread, fault.RouteMissing)))
 }
 
 // Supports lets a mirror or a match pass over the routes that cannot express it, where the canary then gets nothing.

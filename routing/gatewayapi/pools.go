@@ -17,7 +17,8 @@ import (
 // An InferencePool selects pods by their labels, so it stands for a version just as a Service does.
 
 func refersToPool(reference object.Fields) bool {
-	return object.String(reference, "group") == routing.PoolKind.Group && object.String(reference, "kind") == routing.PoolKind.Kind
+	return object.String(reference, "group") == routing.PoolKind.Group &&
+		object.String(reference, "kind") == routing.PoolKind.Kind
 }
 
 // findBackends reads the Services, and the InferencePools if the route has one. A release copies no pool.

@@ -17,10 +17,7 @@ func withdraw(views []*view) (all []routing.Change, refusal error) {
 		changes, err := v.withdraw()
 		all, refusal = append(all, changes...), cmp.Or(refusal, err)
 	}
-	if len(all) > 0 {
-		return all, nil
-	}
-	return nil, refusal
+	return object.ChangesOr(all, refusal)
 }
 
 func (v *view) withdraw() ([]routing.Change, error) {
@@ -41,10 +38,7 @@ func (v *view) withdraw() ([]routing.Change, error) {
 		removeCookies(fields)
 	}
 	v.setMatchRules(after, nil)
-	if changes := object.Changes(v.raw, after, true); len(changes) > 0 {
-		return changes, nil
-	}
-	return nil, refusal
+	return object.Changes(v.raw, after, true), refusal
 }
 
 // adoptOrphans counts as the canary's the backends whose Service is gone, when the canary's is.

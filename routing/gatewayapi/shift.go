@@ -94,4 +94,4 @@ func fits(route *unstructured.Unstructured) bool {
 	return len(rules) <= maxItems && all <= maxRouteMatches && most <= maxRuleMatches
 }
 
-func (v *view) missing(b backend) bool { return b.Service != "" && v.services.Missing(b.Host.Name) }
+func (v *view) missing(b backend) bool { return b.Service != "" && v.services.Missing(b.Service) }

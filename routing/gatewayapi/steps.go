@@ -22,8 +22,7 @@ func (v *view) addMirror(rule object.Fields, s *rule, percent int) error {
 	}
 	if refersToPool(s.Canary.Fields) {
 		return fault.Errorf(fault.StepUnsupported,
-			"%s leads to an InferencePool, and a mirror can lead only to a Service; take the mirror steps out of the plan",
-			s)
+			"%s leads to an InferencePool, and a mirror can lead only to a Service; take the mirror steps out of the plan", s)
 	}
 	if err := v.confine(s.Canary, s.Baseline); err != nil {
 		return err

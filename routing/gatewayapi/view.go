@@ -172,7 +172,8 @@ func (v *view) pair(r *rule) (err error) {
 			err = v.confine(r.Canary, r.Baseline) // its Service may have changed since Gavel added it
 		}
 	case len(r.Destinations) >= maxItems:
-		err = fault.Errorf(fault.CanaryNotFound, "%s has no room for the canary among its %d backends; remove one", r, maxItems)
+		err = fault.Errorf(fault.CanaryNotFound,
+			"%s has no room for the canary among its %d backends; remove one", r, maxItems)
 	default:
 		r.Canary, err = v.newCanary(r, r.Baseline)
 	}
@@ -183,9 +184,9 @@ func (v *view) noBaseline() error {
 	var seen []string
 	for _, r := range v.rules {
 		for i, b := range r.Destinations {
-			if r.Split[i].Side == split.Other && b.Service != "" && v.services.Unseen(b.Host.Name) &&
+			if r.Split[i].Side == split.Other && b.Service != "" && v.services.Unseen(b.Service) &&
 				!workload.Picks(v.target.Baseline) {
-				return v.services.Untold(b.Host.Name, object.Name(v.raw))
+				return v.services.Untold(b.Service, object.Name(v.raw))
 			}
 			if !slices.Contains(seen, b.Host.Name) {
 				seen = append(seen, b.Host.Name)

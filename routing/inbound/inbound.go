@@ -4,7 +4,6 @@ package inbound
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -110,7 +109,8 @@ func servicesOf(
 func addPools(
 	ctx context.Context, objects routing.Reader, namespace string, pod labels.Set, selectors map[workload.Host]labels.Set,
 ) error {
-	pools, err := search(ctx, objects, routing.PoolKind, func(text string) bool { return strings.Contains(text, namespace) })
+	mentions := func(text string) bool { return strings.Contains(text, namespace) }
+	pools, err := search(ctx, objects, routing.PoolKind, mentions)
 	for _, pool := range pools {
 		selector := labels.Set(object.Strings(pool.Object, "spec", "selector", "matchLabels"))
 		if pool.GetNamespace() == namespace && len(selector) > 0 && selector.AsSelectorPreValidated().Matches(pod) {
@@ -134,9 +134,8 @@ func subsetsOf(ctx context.Context, objects routing.Reader, to destination, keep
 		if workload.ParseHost(host, rule.GetNamespace()) != to.host && !strings.HasPrefix(host, "*") {
 			continue
 		}
-		subsets := object.Items(rule.Object, "spec", "subsets")
-		if i := slices.IndexFunc(subsets, func(s object.Fields) bool { return s["name"] == to.subset }); i >= 0 {
-			found = append(found, object.Strings(subsets[i], "labels"))
+		if subset := object.Find(object.Items(rule.Object, "spec", "subsets"), "name", to.subset); subset != nil {
+			found = append(found, object.Strings(subset, "labels"))
 		}
 	}
 	return found, err

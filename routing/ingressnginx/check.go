@@ -20,7 +20,8 @@ func (r router) Check(ctx context.Context, objects routing.Reader) ([]routing.Fi
 	for _, p := range pairs {
 		report.Add(v.services.Check(p.baseline.service, p.canary.service)...)
 		report.Failed(v.services.CheckPort(p.canary.service, p.canary.number()))
-		if pods, err := workload.FindPods(ctx, objects, r.target.Namespace, v.services.Selectors(p.baseline.service, p.canary.service)); !report.Failed(err) {
+		selectors := v.services.Selectors(p.baseline.service, p.canary.service)
+		if pods, err := workload.FindPods(ctx, objects, r.target.Namespace, selectors); !report.Failed(err) {
 			if p.baseline.port == p.canary.port {
 				report.Add(pods.CheckOverlap(r.target, v.canaries[0].String())...)
 			}

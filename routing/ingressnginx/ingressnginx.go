@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/gavel-judge/gavel/routing"
-	"github.com/gavel-judge/gavel/routing/internal/fault"
 	"github.com/gavel-judge/gavel/routing/internal/object"
 	"github.com/gavel-judge/gavel/routing/internal/split"
 	"github.com/gavel-judge/gavel/routing/internal/workload"
@@ -84,10 +83,8 @@ func (r router) Changes(ctx context.Context, objects routing.Reader, want routin
 	}
 	v, err := r.load(ctx, objects)
 	switch {
-	case object.IsRollback(want) && fault.Has(err, fault.RouteMissing):
-		return nil, nil
 	case err != nil:
-		return nil, err
+		return nil, object.Unread(err, want)
 	case object.IsRollback(want):
 		return v.withdraw()
 	case want.Weight == 100 && v.takenOver() != nil:

@@ -42,7 +42,8 @@ func (v *view) stickyRoutes(shifted object.Fields, s *route, want routing.Traffi
 func only(route object.Fields, own, other destination) object.Fields {
 	route = object.Copy(route)
 	destinations := object.Items(route, "route")
-	kept, dropped := destinations[slices.IndexFunc(destinations, is(own))], destinations[slices.IndexFunc(destinations, is(other))]
+	kept := destinations[slices.IndexFunc(destinations, is(own))]
+	dropped := destinations[slices.IndexFunc(destinations, is(other))]
 	kept["weight"] = object.Weight(kept, "weight", 0) + object.Weight(dropped, "weight", 0)
 	object.SetItems(route, "route", slices.DeleteFunc(destinations, is(other)))
 	return route

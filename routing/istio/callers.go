@@ -61,18 +61,14 @@ func (v *view) checkGateways(ctx context.Context, objects routing.Reader, shifts
 			}
 		}
 		slices.Sort(references)
-		for _, reference := range slices.Compact(references) {
-			if reference == mesh {
-				continue
-			}
-			namespace, name := parseGateway(reference, root.raw.GetNamespace())
-			switch _, err := objects.Get(ctx, gatewayKind, namespace, name); {
+		for _, at := range root.locate(slices.Compact(references)) {
+			switch _, err := objects.Get(ctx, gatewayKind, at.Namespace, at.Name); {
 			case object.Absent(err):
 				report.Add(fault.Errorf(fault.GatewayMissing,
-					"%s is bound to Gateway %s/%s, which does not exist, so no request enters that way; "+
-						"create it, or correct spec.gateways", object.Name(root.raw), namespace, name))
-			case err != nil && (namespace != v.target.Namespace || object.Hidden(err)):
-				report.Add(fault.Warnf(fault.NotChecked, "Gavel may not read Gateway %s/%s; make sure that it exists", namespace, name))
+					"%s is bound to Gateway %s, which does not exist, so no request enters that way; "+
+						"create it, or correct spec.gateways", object.Name(root.raw), at))
+			case err != nil && (at.Namespace != v.target.Namespace || object.Hidden(err)):
+				report.Add(fault.Warnf(fault.NotChecked, "Gavel may not read Gateway %s; make sure that it exists", at))
 			default:
 				report.Failed(err)
 			}
@@ -127,7 +123,8 @@ func (v *view) checkMesh(ctx context.Context, objects routing.Reader, shifts []*
 
 // checkRivals reports other VirtualServices for the service, of which a sidecar follows only one.
 func (v *view) checkRivals(ctx context.Context, objects routing.Reader, service workload.Host, report *fault.Report) {
-	all, err := object.Search(ctx, objects, routing.VirtualServiceKind, v.target.Namespace, object.Naming(service.Name, "*"))
+	naming := object.Naming(service.Name, "*")
+	all, err := object.Search(ctx, objects, routing.VirtualServiceKind, v.target.Namespace, naming)
 	if object.Hidden(err) || report.Failed(err) {
 		return
 	}

@@ -124,8 +124,8 @@ func (v *view) definedElsewhere(ctx context.Context, objects routing.Reader, d d
 			continue
 		}
 		rules, err := object.Search(ctx, objects, routing.DestinationRuleKind, namespace, object.Naming(d.Host.Name))
-		if rule, _ := findSubset(rules, d.Host, named(d.Subset)); rule != nil || err != nil {
-			return rule != nil, err
+		if defined := findSubset(rules, d.Host, d.Subset) != nil; defined || err != nil {
+			return defined, err
 		}
 	}
 	return false, nil

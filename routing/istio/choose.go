@@ -120,16 +120,16 @@ func (v *view) noBaseline(place string, routes []*route) error {
 	var seen []string
 	for _, r := range routes {
 		for i, d := range r.Destinations {
-			switch service := d.Service; {
+			switch {
 			case r.Split[i].Side == split.Baseline:
 				cure = "its weight is 0, so name the version that serves in baseline.version"
 			case r.Split[i].Side == split.Canary:
-			case service == v.target.Service && d.Subset == "":
+			case d.Service == v.target.Service && d.Subset == "":
 				cure = "give the destination a subset that selects " + workload.Label(v.target) + "=" + baseline + ", as it now reaches every version"
 			case d.Host.Name == v.target.Service+"."+v.target.Namespace:
 				cure = "write the host in full, since Istio does not expand " + d.Host.Name
-			case service != "" && d.Subset == "" && v.services.Unseen(service) && !workload.Picks(v.target.Baseline):
-				return v.services.Untold(service, place)
+			case d.Service != "" && d.Subset == "" && v.services.Unseen(d.Service) && !workload.Picks(v.target.Baseline):
+				return v.services.Untold(d.Service, place)
 			}
 			if !slices.Contains(seen, d.String()) {
 				seen = append(seen, d.String())

@@ -100,11 +100,10 @@ func (v *view) side(d destination, anyHost bool) split.Side {
 }
 
 func (v *view) holds(d destination, version routing.Version, anyHost bool) bool {
-	service := d.Service
-	if service == "" && d.Home != v.target.Namespace {
+	if d.Service == "" && d.Home != v.target.Namespace {
 		return false // in another namespace's route, only the target's own Services can be its versions
 	}
-	related := anyHost || service != "" && v.services.Related(service)
+	related := anyHost || d.Service != "" && v.services.Related(d.Service)
 	if pick := version.Destination; workload.Picks(version) {
 		if version.Name == v.target.Baseline.Name && pick.Subset == "" && v.missesBaseline(d) {
 			return false
@@ -112,16 +111,15 @@ func (v *view) holds(d destination, version routing.Version, anyHost bool) bool 
 		return d.Meets(pick, workload.ParseHost(pick.Host, v.target.Namespace)) &&
 			(related || pick.Host != "" || len(pick.Headers) > 0)
 	}
-	if d.Subset != "" && service == v.target.Service {
-		_, subset := v.subset(d)
-		if selected := workload.VersionIn(v.target, object.Strings(subset, "labels")); selected != "" {
+	if d.Subset != "" && d.Service == v.target.Service {
+		if selected := workload.VersionIn(v.target, v.subsetLabels(d)); selected != "" {
 			return selected == version.Name
 		}
 		if d.Subset == workload.DNSLabel(version.Name) {
 			return true
 		}
 	}
-	return service != "" && related && v.services.Holds(service, version.Name)
+	return d.Service != "" && related && v.services.Holds(d.Service, version.Name)
 }
 
 // rulesFor returns those of the DestinationRules that are for a host.
@@ -135,31 +133,26 @@ func rulesFor(rules []unstructured.Unstructured, host workload.Host) []*unstruct
 	return found
 }
 
-// findSubset returns a host's first wanted subset, and the rule that defines it. Both are nil if there is none.
-func findSubset(rules []unstructured.Unstructured, host workload.Host, wanted func(object.Fields) bool) (*unstructured.Unstructured, object.Fields) {
+// findSubset returns a host's first subset of a name, or nil.
+func findSubset(rules []unstructured.Unstructured, host workload.Host, name string) object.Fields {
 	for _, rule := range rulesFor(rules, host) {
-		subsets := object.Items(rule.Object, "spec", "subsets")
-		if i := slices.IndexFunc(subsets, wanted); i >= 0 {
-			return rule, subsets[i]
+		if subset := subsetIn(rule, name); subset != nil {
+			return subset
 		}
 	}
-	return nil, nil
+	return nil
 }
 
 func named(name string) func(object.Fields) bool {
 	return func(fields object.Fields) bool { return object.String(fields, "name") == name }
 }
 
-func (v *view) subset(d destination) (*unstructured.Unstructured, object.Fields) {
-	return findSubset(v.rules, d.Host, named(d.Subset))
-}
-
 // subsetOf returns the name of a host's subset that selects a version, or nothing.
 func (v *view) subsetOf(host workload.Host, version string) string {
-	_, subset := findSubset(v.rules, host, func(subset object.Fields) bool {
-		return workload.VersionIn(v.target, object.Strings(subset, "labels")) == version
-	})
-	return object.String(subset, "name")
+	if subsets := v.subsetsOf(host, version); len(subsets) > 0 {
+		return subsets[0].name
+	}
+	return ""
 }
 
 // selectors returns the labels of the pods behind a route's two versions.
@@ -185,10 +178,9 @@ func (v *view) selector(d destination, subset labels.Set) labels.Set {
 
 // behind returns the labels of the pods behind a destination's host.
 func (v *view) behind(d destination) labels.Set {
-	service := d.Service
-	selector := v.services.Selector(service)
-	if len(selector) == 0 && service != "" && d.Subset != "" {
-		selector["app"] = service // Istio's convention; a subset's labels alone would pick other applications' pods
+	selector := v.services.Selector(d.Service)
+	if len(selector) == 0 && d.Service != "" && d.Subset != "" {
+		selector["app"] = d.Service // Istio's convention; a subset's labels alone would pick other applications' pods
 	}
 	return selector
 }

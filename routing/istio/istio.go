@@ -5,6 +5,7 @@
 package istio
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -85,10 +86,7 @@ func (r router) Changes(ctx context.Context, objects routing.Reader, want routin
 	} else {
 		changes, err = weighted.Steer(r.target, want, v.withdrawn(), shift, v.withdraw)
 	}
-	if len(changes) == 0 && err == nil {
-		return nil, v.unseen
-	}
-	return changes, err
+	return object.ChangesOr(changes, cmp.Or(err, v.unseen))
 }
 
 func (r router) Supports(t routing.Traffic) error {

@@ -86,8 +86,7 @@ func RuleCopies(
 	return specs
 }
 
-// SubsetLabels returns the labels by which a subset of a Service selects pods, and whether a rule defines it.
-func SubsetLabels(rules []unstructured.Unstructured, namespace, service, name string) (labels.Set, bool) {
-	rule, subset := findSubset(rules, workload.Host{Name: service, Namespace: namespace}, named(name))
-	return object.Strings(subset, "labels"), rule != nil
+// SubsetLabels returns the labels by which a subset of a Service selects pods. It is empty if no rule defines it.
+func SubsetLabels(rules []unstructured.Unstructured, namespace, service, name string) labels.Set {
+	return object.Strings(findSubset(rules, workload.Host{Name: service, Namespace: namespace}, name), "labels")
 }

@@ -32,10 +32,7 @@ func (v *view) withdraw() ([]routing.Change, error) {
 		v.setAddedRoutes(after, nil)
 		changes = append(changes, object.Changes(d.raw, after, true)...)
 	}
-	if len(changes) > 0 {
-		return changes, nil
-	}
-	return nil, refusal
+	return object.ChangesOr(changes, refusal)
 }
 
 // blind returns a refusal if the canary may have traffic that Gavel can no longer tell from the baseline's.
@@ -95,9 +92,7 @@ func (v *view) adoptOrphans() {
 // reachable reports whether a destination's subset is defined or, if it has none, its Service may exist.
 func (v *view) reachable(d destination) bool {
 	if d.Subset != "" {
-		rule, _ := v.subset(d)
-		return rule != nil
+		return findSubset(v.rules, d.Host, d.Subset) != nil
 	}
-	service := d.Service
-	return service == "" || !v.services.Missing(service)
+	return d.Service == "" || !v.services.Missing(d.Service)
 }

@@ -53,11 +53,7 @@ func lacksCanary(rules []unstructured.Unstructured, rule *unstructured.Unstructu
 }
 
 func subsetIn(rule *unstructured.Unstructured, name string) object.Fields {
-	subsets := object.Items(rule.Object, "spec", "subsets")
-	if i := slices.IndexFunc(subsets, named(name)); i >= 0 {
-		return subsets[i]
-	}
-	return nil
+	return object.Find(object.Items(rule.Object, "spec", "subsets"), "name", name)
 }
 
 // withSubset returns a copy of a rule that also defines a route's canary subset.

@@ -80,8 +80,7 @@ func (v *view) subsetsOf(host workload.Host, version string) []namedSubset {
 }
 
 func (v *view) subsetLabels(d destination) labels.Set {
-	_, subset := v.subset(d)
-	return object.Strings(subset, "labels")
+	return object.Strings(findSubset(v.rules, d.Host, d.Subset), "labels")
 }
 
 // labelsFor returns the labels of a copied destination's subset: those that it has, or else those that it will get.

@@ -75,10 +75,8 @@ func (r router) Changes(ctx context.Context, objects routing.Reader, want routin
 	}
 	v, err := r.load(ctx, objects)
 	switch {
-	case want.Weight == 0 && fault.Has(err, fault.RouteMissing):
-		return nil, nil
 	case err != nil:
-		return nil, err
+		return nil, object.Unread(err, want)
 	case want.Weight == 0:
 		return v.withdraw(ctx, objects)
 	}
@@ -129,11 +127,8 @@ func (r router) Versions(ctx context.Context, objects routing.Reader) (serving, 
 func (r router) Retire(ctx context.Context, objects routing.Reader, version string) ([]routing.Change, error) {
 	r.target = workload.Retiring(r.target, version)
 	v, err := r.load(ctx, objects)
-	if fault.Has(err, fault.RouteMissing) {
-		return nil, nil
-	}
 	if err != nil || !object.Added(v.raw, r.name, version) || v.split.Sum(split.Canary) > 0 {
-		return nil, err
+		return nil, fault.Except(err, fault.RouteMissing)
 	}
 	v.entries = slices.DeleteFunc(v.entries, func(entry object.Fields) bool { return entry["revisionName"] == version && entry["tag"] == nil })
 	object.SetAdded(v.after, r.name, version, false)
@@ -143,11 +138,8 @@ func (r router) Retire(ctx context.Context, objects routing.Reader, version stri
 // Pin names the revision in each entry that has traffic and follows the latest.
 func (r router) Pin(ctx context.Context, objects routing.Reader) ([]routing.Change, error) {
 	v, err := r.load(ctx, objects)
-	if fault.Has(err, fault.RouteMissing) {
-		return nil, nil
-	}
 	if err != nil || !v.followsLatest() || v.latest() == "" {
-		return nil, err
+		return nil, fault.Except(err, fault.RouteMissing)
 	}
 	if owned, found := finding.First(object.CheckOwners(v.raw), finding.Error); found {
 		return nil, owned

@@ -90,10 +90,8 @@ func (r router) Changes(ctx context.Context, objects routing.Reader, want routin
 	}
 	v, err := r.load(ctx, objects)
 	switch {
-	case want.Weight == 0 && fault.Has(err, fault.RouteMissing):
-		return nil, nil
 	case err != nil:
-		return nil, err
+		return nil, object.Unread(err, want)
 	case want.Weight == 0:
 		return v.withdraw(ctx, objects)
 	case v.standard:
@@ -151,10 +149,8 @@ func (r router) Waiting(ctx context.Context, objects routing.Reader) ([]string, 
 func (r router) Pin(ctx context.Context, objects routing.Reader) ([]routing.Change, error) {
 	v, err := r.load(ctx, objects)
 	switch canary := r.target.Canary.Name; {
-	case fault.Has(err, fault.RouteMissing):
-		return nil, nil
 	case err != nil:
-		return nil, err
+		return nil, fault.Except(err, fault.RouteMissing)
 	case v.standard || v.spec == nil:
 		return nil, nil
 	case canary != "" && v.percent != 0 && !v.replaced() && v.rolledOut != canary:

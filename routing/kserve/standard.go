@@ -27,10 +27,7 @@ const (
 )
 
 // standard is the router for Standard mode, whose versions are the predictors' names.
-type standard struct {
-	target routing.Target
-	name   string
-}
+type standard router
 
 // predictors is an InferenceService in Standard mode at one moment.
 type predictors struct {
@@ -166,10 +163,8 @@ func (s standard) Changes(ctx context.Context, objects routing.Reader, want rout
 	}
 	p, refusal := s.survey(ctx, objects)
 	switch {
-	case p == nil && want.Weight == 0:
-		return nil, fault.Except(refusal, fault.RouteMissing)
 	case p == nil:
-		return nil, refusal
+		return nil, object.Unread(refusal, want)
 	case p.promoted() && want.Weight == 100:
 		return nil, nil
 	case p.promoted():

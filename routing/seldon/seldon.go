@@ -73,10 +73,8 @@ func (r router) Changes(ctx context.Context, objects routing.Reader, want routin
 	}
 	v, err := r.load(ctx, objects)
 	switch {
-	case object.IsRollback(want) && fault.Has(err, fault.RouteMissing):
-		return nil, nil
 	case err != nil:
-		return nil, err
+		return nil, object.Unread(err, want)
 	case object.IsRollback(want):
 		return v.withdraw()
 	}

@@ -51,7 +51,8 @@ func (s Setup) Copy(version string) []*unstructured.Unstructured {
 		objects = append(objects, s.object(routing.DestinationRuleKind, version, i, nil, spec))
 	}
 	for i, mapping := range s.mappings {
-		objects = append(objects, s.object(routing.MappingKind, version, i, mapping.GetLabels(), emissary.CopySpec(mapping, name)))
+		spec := emissary.CopySpec(mapping, name)
+		objects = append(objects, s.object(routing.MappingKind, version, i, mapping.GetLabels(), spec))
 	}
 	for i, original := range s.ingresses {
 		ingress := s.object(routing.IngressKind, version, i, original.Labels(), original.Spec(name))

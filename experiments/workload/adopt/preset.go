@@ -1,12 +1,12 @@
 package adopt
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/ptr"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/gavel-judge/gavel/routing"
@@ -56,8 +56,8 @@ func (s *survey) controllersOf(ctx context.Context, route *unstructured.Unstruct
 		return names
 	}
 	for _, parent := range decode[gatewayv1.CommonRouteSpec](s, route, "spec").ParentRefs {
-		namespace := gatewayv1.Namespace(route.GetNamespace())
-		gateway, err := s.objects.Get(ctx, routing.GatewayKind, string(*cmp.Or(parent.Namespace, &namespace)), string(parent.Name))
+		namespace := ptr.Deref(parent.Namespace, gatewayv1.Namespace(route.GetNamespace()))
+		gateway, err := s.objects.Get(ctx, routing.GatewayKind, string(namespace), string(parent.Name))
 		if err == nil { // it is only a hint, and often out of sight
 			names = append(names, string(decode[gatewayv1.GatewaySpec](s, gateway, "spec").GatewayClassName))
 		}

@@ -20,7 +20,9 @@ import (
 const maxRoutes = 17
 
 // preferred are the kinds that Gavel picks before an Ingress, a TCPRoute or a TLSRoute.
-var preferred = []string{routing.VirtualServiceKind.Kind, routing.HTTPRouteKind.Kind, routing.GRPCRouteKind.Kind, routing.MappingKind.Kind}
+var preferred = []string{
+	routing.VirtualServiceKind.Kind, routing.HTTPRouteKind.Kind, routing.GRPCRouteKind.Kind, routing.MappingKind.Kind,
+}
 
 func (s Setup) nginxOptions() (options ingressnginx.Options) {
 	if r := s.Spec.Routing.IngressNginx; r != nil {
@@ -122,7 +124,8 @@ func nameTogether(r *v1alpha1.Routing, namespace string, ways []inbound.Way) boo
 		return slices.Compact(slices.Sorted(slices.Values(found)))
 	}
 	rest := func(all []v1alpha1.Name) []v1alpha1.Name { return append([]v1alpha1.Name(nil), all[1:]...) }
-	http, grpc, tcp, tls := names(routing.HTTPRouteKind), names(routing.GRPCRouteKind), names(routing.TCPRouteKind), names(routing.TLSRouteKind)
+	http, grpc := names(routing.HTTPRouteKind), names(routing.GRPCRouteKind)
+	tcp, tls := names(routing.TCPRouteKind), names(routing.TLSRouteKind)
 	mesh, gateway := names(routing.VirtualServiceKind), slices.Concat(http, grpc, tcp, tls)
 	switch mappings, ingresses := names(routing.MappingKind), names(routing.IngressKind); {
 	case min(len(mesh), 1)+min(len(gateway), 1)+min(len(mappings), 1)+min(len(ingresses), 1) > 1,

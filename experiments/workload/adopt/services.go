@@ -51,7 +51,7 @@ func (s *survey) selectorOf(way inbound.Way) labels.Set {
 	if i < 0 {
 		return nil
 	}
-	subset, _ := istio.SubsetLabels(s.rules, s.deployment.Namespace, way.Service, way.Subset)
+	subset := istio.SubsetLabels(s.rules, s.deployment.Namespace, way.Service, way.Subset)
 	return labels.Merge(s.services[i].Spec.Selector, subset)
 }
 

@@ -160,8 +160,7 @@ func nameOf(object *unstructured.Unstructured) string {
 
 // selects follows Kubernetes: a nil selector selects nothing, and an empty one everything.
 func selects(selector *metav1.LabelSelector, pod labels.Set) bool {
-	parsed, err := metav1.LabelSelectorAsSelector(selector)
-	return err == nil && parsed.Matches(pod)
+	return newSelector("", selector).Matches(pod)
 }
 
 // picks follows a Service, which selects nothing without labels.

@@ -60,6 +60,14 @@ func Changes(before, after *unstructured.Unstructured, withdraws bool) []routing
 	return []routing.Change{{Before: before, After: after, Withdraws: withdraws}}
 }
 
+// ChangesOr returns the changes or, if there are none, the refusal. That comes again once they are written.
+func ChangesOr(changes []routing.Change, refusal error) ([]routing.Change, error) {
+	if len(changes) > 0 {
+		return changes, nil
+	}
+	return nil, refusal
+}
+
 // Name returns an object's kind and name, for messages.
 func Name(object *unstructured.Unstructured) string {
 	return object.GetKind() + " " + object.GetName()
@@ -165,14 +173,19 @@ func Weight(fields Fields, key string, absent int64) int64 {
 	return -1
 }
 
-// Condition returns the condition of the given type in a status, or nil.
-func Condition(status Fields, conditionType string) Fields {
-	for _, condition := range Items(status, "conditions") {
-		if String(condition, "type") == conditionType {
-			return condition
+// Find returns the first of some items that has a text under a key, or nil.
+func Find(items []Fields, key, text string) Fields {
+	for _, item := range items {
+		if String(item, key) == text {
+			return item
 		}
 	}
 	return nil
+}
+
+// Condition returns the condition of the given type in a status, or nil.
+func Condition(status Fields, conditionType string) Fields {
+	return Find(Items(status, "conditions"), "type", conditionType)
 }
 
 // Unmet says why a condition is not True. It is empty if it is.

@@ -142,10 +142,7 @@ func Steer(
 			changes = append(changes, change)
 		}
 	}
-	if len(changes) > 0 {
-		return changes, nil
-	}
-	return nil, refusal
+	return object.ChangesOr(changes, refusal)
 }
 
 // CheckOwners is object.CheckOwners with the cures that suit a release, in which Git holds the route at rest.

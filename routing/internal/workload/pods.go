@@ -44,7 +44,8 @@ func FindPods(ctx context.Context, objects routing.Reader, namespace string, sel
 		return Pods{}, fmt.Errorf("listing pods: %w", err)
 	}
 	p := Pods{selectors: selectors, pods: pods, offline: errors.Is(err, routing.ErrNotCovered)}
-	if p.deployments, err = object.Search(ctx, objects, routing.DeploymentKind, namespace, labelled); err != nil && !object.Hidden(err) {
+	p.deployments, err = object.Search(ctx, objects, routing.DeploymentKind, namespace, labelled)
+	if err != nil && !object.Hidden(err) {
 		return Pods{}, fmt.Errorf("listing Deployments: %w", err)
 	}
 	return p, nil
@@ -58,9 +59,19 @@ func PodsOf(
 	if err != nil && !object.Hidden(err) {
 		return nil, fmt.Errorf("listing pods: %w", err)
 	}
-	return slices.DeleteFunc(slices.Clone(pods), func(pod unstructured.Unstructured) bool {
-		return isGone(&pod) || !picks(selector, object.Map(pod.Object, "metadata", "labels"))
-	}), nil
+	return live(pods, selector), nil
+}
+
+// live returns those of the pods that a selector picks, and that have not ended.
+func live(pods []unstructured.Unstructured, selector labels.Set) (found []unstructured.Unstructured) {
+	for _, pod := range pods {
+		phase := object.String(pod.Object, "status", "phase")
+		if picks(selector, object.Map(pod.Object, "metadata", "labels")) &&
+			phase != "Succeeded" && phase != "Failed" && pod.GetDeletionTimestamp() == nil {
+			found = append(found, pod)
+		}
+	}
+	return found
 }
 
 // selected returns the pods that a selector picks or, if there are none, the Deployments.
@@ -69,13 +80,7 @@ func (p Pods) selected(selector labels.Set) []group {
 		return nil
 	}
 	var groups []group
-	for _, pod := range p.pods {
-		if !picks(selector, object.Map(pod.Object, "metadata", "labels")) {
-			continue
-		}
-		if isGone(&pod) {
-			continue
-		}
+	for _, pod := range live(p.pods, selector) {
 		g := group{name: "pod " + pod.GetName(), labels: pod.GetLabels()}
 		if object.Unmet(object.Map(pod.Object, "status"), "Ready") == "" {
 			g.ready = 1

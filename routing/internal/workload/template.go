@@ -17,10 +17,8 @@ func (p Pods) template(selector labels.Set) (name string, rolling bool) {
 		return "", false
 	}
 	found, revisions := object.Fields{}, object.Fields{}
-	for _, pod := range p.pods {
-		if picks(selector, object.Map(pod.Object, "metadata", "labels")) && !isGone(&pod) {
-			revisions[revision(&pod)] = true
-		}
+	for _, pod := range live(p.pods, selector) {
+		revisions[revision(&pod)] = true
 	}
 	for _, deployment := range p.deploymentsOf(selector) {
 		found[contentOf(object.Map(deployment.Object, "spec", "template"))] = true
@@ -69,9 +67,4 @@ func revision(pod *unstructured.Unstructured) string {
 	has := pod.GetLabels()
 	return cmp.Or(has["controller-revision-hash"], has["pod-template-hash"], has["rollouts-pod-template-hash"],
 		object.Digest(object.Images(object.Map(pod.Object, "spec"))))
-}
-
-func isGone(pod *unstructured.Unstructured) bool {
-	phase := object.String(pod.Object, "status", "phase")
-	return phase == "Succeeded" || phase == "Failed" || pod.GetDeletionTimestamp() != nil
 }
