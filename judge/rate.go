@@ -40,7 +40,8 @@ type rateState struct {
 	Unattributed unattributed       `cbor:"unattributed,omitzero"`
 	Clusters     variance.Clusters  `cbor:"clusters,omitzero"`
 	// Past is the share of bad events before the canary first had traffic.
-	Past bias.Past `cbor:"past,omitzero"`
+	Past    bias.Past  `cbor:"past,omitzero"`
+	Drifted bias.Drift `cbor:"drifted,omitzero"`
 }
 
 func (r *rate) stored() storedMetric { return storedMetric{Common: &r.metricState, Rate: &r.rateState} }
@@ -84,6 +85,7 @@ func (r *rate) observe(s Samples, l *look) {
 	if l.Mode != Matched {
 		r.learnNoise(l)
 	}
+	r.followDrift(l)
 }
 
 func (r *rate) learnNoise(l *look) {
@@ -162,9 +164,8 @@ func (r *rate) tolerance() float64 {
 // surelyTolerated is the tolerance at the low end of where the baseline may be now. The level lags behind a baseline
 // that moves, and a relative tolerance of it would then let too much pass.
 func (r *rate) surelyTolerated(tolerance float64) float64 {
-	stray := tolerance * math.Sqrt(max(0, r.Usual.Volatility))
-	least := r.margin(r.own(r.centre()) * max(leastLevel, 1-stray/r.own(r.centre())))
-	return min(tolerance, least)
+	level, stray := r.own(r.centre()), tolerance*math.Sqrt(max(0, r.Usual.Volatility))
+	return min(tolerance, r.margin(max(leastLevel*level, level-stray)))
 }
 
 // crashMargin is a difference that no burst sustains for two intervals: 20 tolerances, kept to 5 to 20 points.

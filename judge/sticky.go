@@ -23,8 +23,6 @@ const (
 	slowestCallers = 3
 	// oddLatency raises the variance between callers for harm, since one caller's requests may all be slow ones.
 	oddLatency = 2.5
-	// pastFloor is how far, in tolerances, even a steady share is taken to have moved since before the rollout.
-	pastFloor = 0.05
 )
 
 // byCallers is what sticky callers make of a comparison's tests for safety. Checkpoints store the numbers.
@@ -118,25 +116,4 @@ func (m *metric) weighCallers(l *look) {
 	case seen.ByTotal.Known() && hidden < clearingShare*risk && l.callers.Certain():
 		c.ByCallers = totalClears
 	}
-}
-
-// byTotal gives the canary's harm in tolerances, if it alone has moved the service's total since before the rollout.
-// Only shares are steady enough for that.
-func (m *metric) byTotal() bias.Estimate {
-	r, isRate := m.measure.(*rate)
-	if !isRate {
-		return bias.Estimate{}
-	}
-	step, tolerance, dispersion := &m.Tallies[thisStep], r.tolerance(), r.dispersion()
-	requests := step.Baseline.Samples + step.Canary.Samples
-	perTrial := arith.Bernoulli(max(tolerance/4, arith.Ratio(r.Past.Events, r.Past.Total)))
-	past := r.Past.Share(perTrial, dispersion)
-	if !past.Known() || step.Weight == 0 {
-		return bias.Estimate{}
-	}
-	events := (step.Baseline.Sum*step.Baseline.Samples + step.Canary.Sum*step.Canary.Samples) / step.Weight
-	total := r.own(events / requests)
-	noise := past.Variance + dispersion*max(perTrial, arith.Bernoulli(total))/requests + arith.Square(pastFloor*tolerance)
-	scale := tolerance * step.Canary.Samples / requests
-	return bias.Estimate{Value: (total - past.Value) / scale, Variance: noise / (scale * scale)}
 }

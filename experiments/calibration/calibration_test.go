@@ -111,6 +111,15 @@ func TestTheDefaultFalseRollbackRateHolds(t *testing.T) {
 	half.keeps(t, rules, simulated.Errors, rules.Judge.FalseRollbackRate)
 }
 
+// A baseline whose errors fall as the rollout begins leaves the total as sticky callers would. That happens in a few
+// rollouts of a hundred, so it takes more of them than the other clear cases do.
+func TestAFallingBaselineDoesNotExcuseClearHarm(t *testing.T) {
+	const missRate = 0.01
+	runs := runsFor(missRate)
+	count, _ := triple.run(t, defaultRules(t, simulated.Errors), simulated.Errors, gavel, runs)
+	checkAtMost(t, triple.name+", missed", runs-count, runs, missRate)
+}
+
 // TestTheJudgeGrowsNoBolder catches what the promises cannot. On most metrics the judge errs so far below them that it
 // would keep them with half the evidence. So two rates that follow its thresholds closely are held to their measured
 // values, each with the power to catch what half the threshold makes of it. After a deliberate change to the judge,

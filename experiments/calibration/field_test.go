@@ -63,6 +63,10 @@ func conditions() []condition {
 		{"sticky users", errors, func(s *simulated.Service) {
 			s.WithCallers(1500, 15, 60).Tides = 0
 		}, judge.StickyTraffic, 8, 0.1, nil},
+		{"sticky users, while the errors drift", errors, func(s *simulated.Service) {
+			// The total is then no guide, so most equal canaries pause.
+			s.WithCallers(1500, 15, 60)
+		}, judge.StickyTraffic, 20, 1, nil},
 		{"few callers", latency, func(s *simulated.Service) {
 			s.WithCallers(50, 10, 8).KeepPods = true
 		}, judge.StickyTraffic, 60, 1, nil},

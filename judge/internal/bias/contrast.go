@@ -11,6 +11,8 @@ const (
 	// CallerShare is the part of the variance between requests that is taken to lie between callers, since no label
 	// tells. It covers callers that fail a fifth of their requests, or whose latencies differ by a quarter.
 	CallerShare = 0.2
+	// OddCallers is the part of a harmful canary's harm that odd callers may add to it, or take from it.
+	OddCallers = 0.25
 	// pastMisleads is the chance that the total has moved for reasons of its own.
 	pastMisleads = 0.002
 	// Harm is put down to the callers from these odds that they stick. With a total to speak for or against them,
@@ -82,16 +84,26 @@ func (c *Contrast) unmoved(early bool) float64 {
 	if !total.Known() {
 		return 1
 	}
+	if !early {
+		total = c.unlessFallen()
+	}
 	fit := func(value float64) float64 {
 		return pastMisleads + math.Exp(-arith.Square(total.Value-value)/total.Variance/2)
 	}
-	// A harmful canary may have odd callers too, which add to its harm or take from it.
-	own := min(1.25*c.Value, max(0.75*c.Value, total.Value))
+	own := min((1+OddCallers)*c.Value, max((1-OddCallers)*c.Value, total.Value))
 	odds := fit(min(0.5, max(0, total.Value))) / fit(own)
 	if early {
 		return odds
 	}
 	return min(odds, mostByTotal)
+}
+
+// unlessFallen is ByTotal. A total that has fallen is no credit to the canary, and shows how far the past misleads.
+func (c *Contrast) unlessFallen() Estimate {
+	if total := c.ByTotal; total.Value < 0 {
+		return Estimate{0, total.Variance + arith.Square(total.Value)}
+	}
+	return c.ByTotal
 }
 
 // Scarcity is the expectation of 1 over the number of callers that keep their version.
@@ -104,46 +116,10 @@ func (c *Callers) Scarcity() (sum float64) {
 
 // Hide is the chance that callers stick, and make a canary beyond margin look this good.
 func (c *Callers) Hide(seen Contrast, margin float64) (chance float64) {
-	total := seen.ByTotal
-	if total.Value < 0 {
-		// A total that has fallen is no credit to the canary, and shows how far the past misleads.
-		total = Estimate{0, total.Variance + arith.Square(total.Value)}
-	}
+	total := seen.unlessFallen()
 	for i, crowd := range crowds {
 		e := total.with(seen.among(crowd))
 		chance += c.Chances[i] * histogram.TailOf((margin-e.Value)/math.Sqrt(e.Variance))
 	}
 	return chance
-}
-
-// Past is a share of bad events before the rollout.
-type Past struct {
-	Events float64 `cbor:"events,omitzero"`
-	Total  float64 `cbor:"total,omitzero"`
-	// Squares sums the intervals' squared distances from the share so far, in variances, and Looks counts them.
-	Squares float64 `cbor:"squares,omitzero"`
-	Looks   float64 `cbor:"looks,omitzero"`
-}
-
-// minPast is the number of intervals that show how steady a share is.
-const minPast = 8
-
-// Add takes an interval. floor is the least variance of one trial.
-func (p *Past) Add(events, total, floor float64) {
-	if p.Total > 0 {
-		perTrial := max(floor, arith.Bernoulli((p.Events+events)/(p.Total+total)))
-		p.Squares += arith.Square(events/total-p.Events/p.Total) / perTrial / (1/total + 1/p.Total)
-		p.Looks++
-	}
-	p.Events, p.Total = p.Events+events, p.Total+total
-}
-
-// Share is what the share would be now without the canary. Whatever sampling does not explain of its moves
-// is taken to last.
-func (p *Past) Share(perTrial, dispersion float64) Estimate {
-	if p.Looks < minPast {
-		return Estimate{}
-	}
-	drift := max(0, p.Squares/p.Looks-dispersion*(1+2*math.Sqrt(2/p.Looks))) * p.Looks
-	return Estimate{p.Events / p.Total, perTrial * (dispersion + drift) / p.Total}
 }

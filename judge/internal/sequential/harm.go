@@ -69,7 +69,7 @@ type Scratch struct{ effects, returns [len(harmEffects)]float64 }
 
 // Observe bets against c. The test rejects it at a wealth of threshold.
 func (h *HarmTest) Observe(r *Reading, c Hypothesis, threshold float64, t *Scratch) {
-	minDeposit := intervalReserve * instalment(h.Looks, reserveHalfLife)
+	minDeposit := h.least()
 	deposit := h.Next()
 
 	null := c.Null + harmSpreads*h.Overall.lasting(r, c.Tolerance)

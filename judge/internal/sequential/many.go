@@ -110,10 +110,13 @@ type Reserve struct {
 
 // Next is one interval's deposit.
 func (r *Reserve) Next() float64 {
-	deposit := intervalReserve * instalment(r.Looks, reserveHalfLife)
+	deposit := r.least()
 	if r.Looks++; !r.InStep {
 		deposit += stepReserve * stepInstalment(r.Steps)
 		r.InStep, r.Steps = true, r.Steps+1
 	}
 	return deposit
 }
+
+// least is the next deposit, unless a step starts.
+func (r *Reserve) least() float64 { return intervalReserve * instalment(r.Looks, reserveHalfLife) }
