@@ -7,9 +7,6 @@ import (
 	"github.com/gavel-judge/gavel/judge/internal/sequential"
 )
 
-// bearableTolerances is below the two that the last partial step must exclude, since the curve fits only roughly.
-const bearableTolerances = 1.5
-
 func (j *Judge) bearsLoad(evidence []Evidence) bool {
 	for i, m := range j.metrics {
 		if !m.Advisory && !m.bearsLoad(&evidence[i]) {
@@ -20,7 +17,8 @@ func (j *Judge) bearsLoad(evidence []Evidence) bool {
 }
 
 // bearsLoad says that the canary does no gross harm at the load that its instances have now, so that more of them
-// would hide none.
+// would hide none. Gross is two tolerances, but the test is against one: the curve fits only roughly, and is asked
+// at every look.
 func (m *metric) bearsLoad(e *Evidence) bool {
 	if m.Kind != Latency && m.Kind != Gauge {
 		return true
@@ -34,5 +32,5 @@ func (m *metric) bearsLoad(e *Evidence) bool {
 		return false
 	}
 	worst := m.sign()*own.Value + sequential.SafetySpreads*math.Sqrt(own.Variance)
-	return worst < math.Log1p(bearableTolerances*m.margin(e.Baseline)/math.Abs(e.Baseline))
+	return worst < math.Log1p(m.margin(e.Baseline)/math.Abs(e.Baseline))
 }
