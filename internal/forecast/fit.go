@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/gavel-judge/gavel/experiments/rollout"
 	"github.com/gavel-judge/gavel/judge"
 	"github.com/gavel-judge/gavel/steps"
 )
@@ -90,7 +89,7 @@ func (s simulation) with(metrics ...judge.Metric) simulation {
 
 // fits reports whether nine rollouts in ten are promoted in time, with no step over its longest duration.
 func (s simulation) fits(ctx context.Context, p *past, within time.Duration, count int) (bool, error) {
-	outcomes, err := s.identical(ctx, p, count, rollout.ReferenceIntervals+int(within/s.interval))
+	outcomes, err := s.identical(ctx, p, count, int(within/s.interval))
 	promoted := slices.DeleteFunc(outcomes, func(o outcome) bool { return o.state.Phase != steps.Promoted })
 	return float64(len(promoted)) >= slowShare*float64(count), err
 }

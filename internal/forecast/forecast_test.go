@@ -51,7 +51,7 @@ func rollOut(t *testing.T, in forecast.Input, rate float64, count int) (times []
 	for seed := range count {
 		service := servicetest.New("shop", epoch, rate, uint64(100+seed))
 		replay := rollout.Replay{Experiment: rollout.Experiment{Rules: &rollout.Rules{Judge: in.Judge, Plan: in.Plan}}}
-		begun := epoch.Add(4 * interval)
+		begun := epoch.Add(rollout.HistoryIntervals*interval + in.Delay)
 		shifts := []rollout.Shift{{Time: begun, Traffic: steps.Traffic{Weight: 10}}}
 		progress := steps.State{Phase: steps.Progressing}
 		for progress.Phase == steps.Progressing {

@@ -40,8 +40,8 @@ func (o outcome) total() Duration {
 	return Duration(total)
 }
 
-// run plays a rollout until it ends, pauses, or has had maxLooks.
-func (s simulation) run(ctx context.Context, d *dealer, maxLooks int) (outcome, error) {
+// run shows the judge so many intervals of history, and plays a rollout until it ends, pauses, or has had maxLooks more.
+func (s simulation) run(ctx context.Context, d *dealer, history, maxLooks int) (outcome, error) {
 	// A forecast leaves out the time that approvals, gates and windows take, so its rules have none.
 	// A bake takes a set time, which is added to the last step's.
 	bake := s.plan.Bake
@@ -52,9 +52,9 @@ func (s simulation) run(ctx context.Context, d *dealer, maxLooks int) (outcome, 
 		out.waits = append(out.waits, make([]int, len(s.config.Metrics)))
 	}
 	now := time.Unix(0, 0)
-	begun := now.Add(rollout.ReferenceIntervals*s.interval + s.delay)
+	begun := now.Add(time.Duration(history)*s.interval + s.delay)
 	shifts := []rollout.Shift{{Time: begun, Traffic: s.plan.Steps[0].Traffic}}
-	for i := 0; i < maxLooks && !out.state.Phase.Ended() && !out.state.Suspended && ctx.Err() == nil; i++ {
+	for i := 0; i-history < maxLooks && !out.state.Phase.Ended() && !out.state.Suspended && ctx.Err() == nil; i++ {
 		o, f := rollout.Observation(shifts, now, now.Add(s.interval)), meanFlow(shifts, now, s.interval)
 		o.Metrics, now = map[string]judge.Samples{}, o.End
 		for _, m := range s.config.Metrics {
@@ -64,7 +64,7 @@ func (s simulation) run(ctx context.Context, d *dealer, maxLooks int) (outcome, 
 		if err != nil {
 			return outcome{}, err
 		}
-		if i >= rollout.ReferenceIntervals {
+		if i >= history {
 			s.account(&out, o, ready)
 		}
 		if wanted := s.plan.Traffic(ready.State.Progress); wanted != s.plan.Traffic(out.state) {
@@ -112,7 +112,8 @@ func each(ctx context.Context, count int, run player) ([]outcome, error) {
 // identical runs rollouts whose canary gets a random share of the baseline's requests.
 func (s simulation) identical(ctx context.Context, p *past, count, maxLooks int) ([]outcome, error) {
 	return each(ctx, count, func(ctx context.Context, random *rand.Rand) (outcome, error) {
-		return s.run(ctx, &dealer{past: p, random: random, start: random.IntN(2 * len(p.intervals))}, maxLooks)
+		d := &dealer{past: p, random: random, start: random.IntN(2 * len(p.intervals))}
+		return s.run(ctx, d, min(rollout.HistoryIntervals, len(p.intervals)), maxLooks)
 	})
 }
 
@@ -131,7 +132,10 @@ func (s simulation) replayInstances(ctx context.Context, p *past) (*Replays, err
 		for i, pick := range random.Perm(len(names)) {
 			d.cast[names[pick]] = i < min(p.canaryInstances, len(names)/2)
 		}
-		return s.run(ctx, d, len(p.intervals)-d.start)
+		// The judge gets the history that the controller reads, if that leaves most of the data for the rollout.
+		left := len(p.intervals) - d.start
+		history := max(rollout.ReferenceIntervals, min(rollout.HistoryIntervals, left/3))
+		return s.run(ctx, d, history, left-history)
 	})
 	r := &Replays{}
 	for _, o := range slices.DeleteFunc(outcomes, func(o outcome) bool { return o.spent == nil }) {
