@@ -32,8 +32,8 @@ func TestBadSettings(t *testing.T) {
 		local + "latency_edges: [-1s]":         "latency_edges: ",
 		local + "latency_edges: [5ms, 10]":     "line 2: expected a duration with its unit, such as 30s, for an item of",
 		local + "tags:\n- a:b\n- env: prod":    "line 4: expected text for an item of tags",
-		local + "tags: [!hunter2:a b:c]":       "line 2: an item of tags starts with !, so put it in quotes",
-		local + "api_key_file: !hunter2":       "line 2: api_key_file starts with !",
+		local + "tags: [!hunter2:a b:c]":       "line 2: YAML takes a word that starts with ! for a tag; put the text in quotes",
+		local + "api_key_file: !hunter2":       "line 2: YAML takes a word that starts with !",
 		local + "operation: a{b}":              "operation: ",
 		local + "query_allow: [A]":             "query_allow: ",
 	} {

@@ -52,7 +52,7 @@ func TestABadConfigurationIsRefusedWithoutItsSecrets(t *testing.T) {
 		address + "basic_auth: " + secret:                          "line 2: expected fields",
 		address + "bearer_token: *" + secret:                       "unknown anchor",
 		address + "proxy_url: http://a:" + secret + "%@b":          "proxy_url",
-		address + "basic_auth:\n  password: !" + secret:            "line 3: password starts with !",
+		address + "basic_auth:\n  password: !" + secret:            "line 3: YAML takes a word that starts with !",
 		address + "timeout: 30":                                    "line 2: expected a duration",
 		address + "tls_config: {min_version: " + secret + "}":      "line 2: expected a version such as TLS12 for min_version",
 		address + "http_headers: {A: {secrets: " + secret + "}}":   "line 2: expected a list for secrets",

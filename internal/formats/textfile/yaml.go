@@ -8,6 +8,7 @@ import (
 	"io"
 	"regexp"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v4"
@@ -76,7 +77,7 @@ func Member(mapping *yaml.Node, name string) (key, value *yaml.Node) {
 	return nil, nil
 }
 
-// pasted are what copying from a page or a chat leaves in YAML, and the parser does not name.
+// pasted are what copying from a page, a chat or a command line leaves in YAML, and the parser does not name.
 var pasted = []struct {
 	pattern *regexp.Regexp
 	cause   string
@@ -84,6 +85,7 @@ var pasted = []struct {
 	{regexp.MustCompile("(?m)^```"), "has a Markdown fence"},
 	{regexp.MustCompile(`(?m)^ *\t`), "is indented with a tab"},
 	{regexp.MustCompile(`(?m)(:|^ *-?)\x{A0}`), "has a no-break space"},
+	{regexp.MustCompile(`(?m)(: +|- +|[\[,] *)\* *([,\]]|\r?$)`), "has a * that needs quotes"},
 }
 
 // AtLine words an error of the YAML library as a line and a cause. It passes any other through.
@@ -150,6 +152,9 @@ func (e *expansion) add(node *yaml.Node, depth int, alias *yaml.Node) error {
 	case e.bytes > maxExpandedMiB<<20:
 		return fmt.Errorf("line %d: more than the limit of %d MiB of text, with aliases expanded",
 			line, maxExpandedMiB)
+	case strings.HasPrefix(node.Tag, "!") && !strings.HasPrefix(node.Tag, "!!"):
+		// The decoder would take !env:dev for a tag, and drop it. It is not repeated, since it may be a password.
+		return fmt.Errorf("line %d: YAML takes a word that starts with ! for a tag; put the text in quotes", line)
 	case node.Kind == yaml.AliasNode:
 		return e.add(node.Alias, depth+1, cmp.Or(alias, node))
 	case node.Kind == yaml.MappingNode && alias == nil:

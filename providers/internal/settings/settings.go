@@ -40,10 +40,6 @@ func Load[T any](path string, into *T) error {
 // check decodes one value at a time, to name the field at fault.
 // It drops the decoder's errors, which repeat values, and those may be secrets.
 func check(root reflect.Type, name string, node *yaml.Node, t reflect.Type) error {
-	// YAML takes !env:dev for a tag, and the decoder would drop it.
-	if strings.HasPrefix(node.Tag, "!") && !strings.HasPrefix(node.Tag, "!!") {
-		return fmt.Errorf("line %d: %.100s starts with !, so put it in quotes", node.Line, name)
-	}
 	if t.Kind() == reflect.Slice && node.Kind == yaml.SequenceNode {
 		for _, item := range node.Content {
 			if err := check(root, "an item of "+name, item, t.Elem()); err != nil {
