@@ -20,6 +20,7 @@ import (
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
 	"github.com/gavel-judge/gavel/experiments/rollout/release"
 	"github.com/gavel-judge/gavel/experiments/workload"
+	"github.com/gavel-judge/gavel/routing"
 )
 
 // farewellTimeout leaves most of a pod's grace period to the release of the Lease.
@@ -132,7 +133,7 @@ func (p *pass) resting(ctx context.Context) bool {
 		return false
 	}
 	d := &metav1.PartialObjectMetadata{}
-	d.SetGroupVersionKind(workload.DeploymentKind)
+	d.SetGroupVersionKind(routing.DeploymentKind)
 	err := p.client.Get(ctx, client.ObjectKey{Namespace: p.auto.Namespace, Name: last.deployment.Name}, d)
 	return err == nil && d.ResourceVersion == last.deployment.ResourceVersion
 }

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/routing/inbound"
 )
 
@@ -69,7 +70,7 @@ func (p *pass) withoutBystanders(ctx context.Context, deployments []appsv1.Deplo
 	if len(deployments) < 2 {
 		return deployments, nil
 	}
-	service, err := p.Objects.Get(ctx, serviceKind, p.auto.Namespace, string(p.auto.Spec.Template.Spec.Service))
+	service, err := p.Objects.Get(ctx, routing.ServiceKind, p.auto.Namespace, string(p.auto.Spec.Template.Spec.Service))
 	if err != nil {
 		return deployments, client.IgnoreNotFound(err)
 	}

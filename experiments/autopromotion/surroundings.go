@@ -8,19 +8,12 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
 	"github.com/gavel-judge/gavel/experiments/spec"
 	"github.com/gavel-judge/gavel/routing"
 	"github.com/gavel-judge/gavel/routing/capacity"
-)
-
-var (
-	serviceKind         = corev1.SchemeGroupVersion.WithKind("Service")
-	destinationRuleKind = schema.GroupVersionKind{Group: "networking.istio.io", Version: "v1", Kind: "DestinationRule"}
 )
 
 // surroundings are the Service, the routes and the autoscaler of a release that is being judged.
@@ -76,7 +69,7 @@ func (p *pass) selectors(ctx context.Context, objects routing.Reader) (string, e
 	var picking []unstructured.Unstructured
 	w := p.status.Workload
 	if w.Routing.Istio != nil {
-		rules, err := objects.List(ctx, destinationRuleKind, p.auto.Namespace)
+		rules, err := objects.List(ctx, routing.DestinationRuleKind, p.auto.Namespace)
 		if err != nil {
 			return "", err
 		}
@@ -86,7 +79,7 @@ func (p *pass) selectors(ctx context.Context, objects routing.Reader) (string, e
 		})
 	}
 	if w.Service != "" {
-		service, err := objects.Get(ctx, serviceKind, p.auto.Namespace, string(w.Service))
+		service, err := objects.Get(ctx, routing.ServiceKind, p.auto.Namespace, string(w.Service))
 		if err != nil {
 			return "", err
 		}

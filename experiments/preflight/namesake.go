@@ -6,14 +6,12 @@ import (
 	"iter"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
 	"github.com/gavel-judge/gavel/internal/finding"
+	"github.com/gavel-judge/gavel/routing"
 )
-
-var serviceKind = schema.GroupVersionKind{Version: "v1", Kind: "Service"}
 
 // checkNamesakes refuses a backend that a proxy's series cannot tell from a Service of another namespace.
 // Traefik and Emissary join the two names with a mark that either may hold, so the rollout would read that Service's requests.
@@ -23,7 +21,7 @@ func (c Checker) checkNamesakes(ctx context.Context, preset string, report *Repo
 			if other.Namespace == backend.Namespace || other.Namespace == "" || other.Name == "" {
 				continue
 			}
-			if _, err := c.Objects.Get(ctx, serviceKind, other.Namespace, other.Name); err == nil {
+			if _, err := c.Objects.Get(ctx, routing.ServiceKind, other.Namespace, other.Name); err == nil {
 				report.add(finding.Finding{Code: "NameAmbiguous", Severity: finding.Error, Message: fmt.Sprintf(
 					"the proxy's series cannot tell Service %s from one in another namespace; rename it", backend.Service)})
 			}

@@ -23,7 +23,7 @@ func TestABackendWithANamesakeInAnotherNamespaceIsRefused(t *testing.T) {
 		{"istio", "team-a", "ledger", false},
 	} {
 		service := &unstructured.Unstructured{}
-		service.SetGroupVersionKind(serviceKind)
+		service.SetGroupVersionKind(routing.ServiceKind)
 		service.SetNamespace(c.namespace)
 		service.SetName(c.name)
 		report := Report{Run: &v1alpha1.Run{Canary: v1alpha1.Backend{Namespace: "team", Service: "a-ledger", Cluster: "team-web-a-ledger-80"}}}

@@ -28,7 +28,8 @@ func (t *Turn) seeAutoscaler(ctx context.Context) (release.Autoscaler, error) {
 		}
 		target := a.Spec.ScaleTargetRef
 		// An operator such as KEDA would undo any change to an autoscaler of its own.
-		if target.Kind != DeploymentKind.Kind || target.Name != string(t.auto.Spec.Workload.Deployment) || metav1.GetControllerOf(a) != nil {
+		scalesIt := target.Kind == routing.DeploymentKind.Kind && target.Name == string(t.auto.Spec.Workload.Deployment)
+		if !scalesIt || metav1.GetControllerOf(a) != nil {
 			continue
 		}
 		t.autoscaler = &all[i]

@@ -20,6 +20,7 @@ import (
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
 	"github.com/gavel-judge/gavel/experiments/rollout/release"
+	"github.com/gavel-judge/gavel/routing"
 )
 
 // revisionAnnotation is where Kubernetes numbers a Deployment's ReplicaSets.
@@ -53,7 +54,7 @@ func (t *Turn) see(ctx context.Context, state release.State, seen *release.Seen)
 
 func (t *Turn) seeDeployment(ctx context.Context) (release.Deployment, error) {
 	seen := release.Deployment{Name: string(t.auto.Spec.Workload.Deployment)}
-	object, err := t.Objects.Get(ctx, DeploymentKind, t.auto.Namespace, seen.Name)
+	object, err := t.Objects.Get(ctx, routing.DeploymentKind, t.auto.Namespace, seen.Name)
 	if apierrors.IsNotFound(err) || err == nil && object.GetDeletionTimestamp() != nil {
 		return seen, nil
 	} else if err != nil {

@@ -22,9 +22,6 @@ import (
 	"github.com/gavel-judge/gavel/routing/capacity"
 )
 
-// DeploymentKind is that of a workload and of its copy.
-var DeploymentKind = routing.DeploymentKind
-
 // Cluster is what all workloads share.
 type Cluster struct {
 	// Live and Objects read from the API server itself.

@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
-	"github.com/gavel-judge/gavel/experiments/workload"
+	"github.com/gavel-judge/gavel/routing"
 )
 
 var teams = flag.Int("teams", 100, "namespaces of the fleet, each with 100 Deployments at rest and 10 in rollout")
@@ -35,7 +35,7 @@ func BenchmarkFleet(b *testing.B) {
 	start := func() *controller { return startController(b, binary, fleet.server.Kubeconfig, metrics.url) }
 
 	fleet.populate(b, start)
-	restingKinds := []schema.GroupVersionKind{workload.DeploymentKind, v1alpha1.GroupVersion.WithKind("AutoPromotion")}
+	restingKinds := []schema.GroupVersionKind{routing.DeploymentKind, v1alpha1.GroupVersion.WithKind("AutoPromotion")}
 	before := fleet.restingVersions(b, restingKinds)
 	b.Log("starting the controller after", time.Since(began))
 	started := time.Now()

@@ -26,6 +26,7 @@ import (
 	"github.com/gavel-judge/gavel/experiments/spec"
 	"github.com/gavel-judge/gavel/experiments/workload"
 	"github.com/gavel-judge/gavel/internal/testserver/prometheustest"
+	"github.com/gavel-judge/gavel/routing"
 )
 
 // part is one of the two kinds of Deployment that each team has. Its name is in theirs.
@@ -84,7 +85,7 @@ func (f *fleet) deployOriginal(b *testing.B, p part) {
 	f.server.Apply(b, firstNamespace, names.Replace(workloadObjects))
 	var d appsv1.Deployment
 	noError(b, api.Get(ctx, p.original(), &d))
-	owner := metav1.NewControllerRef(&d, workload.DeploymentKind)
+	owner := metav1.NewControllerRef(&d, routing.DeploymentKind)
 	set := &appsv1.ReplicaSet{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: d.Namespace, Name: d.Name + "-" + podTemplateHash, Labels: d.Spec.Template.Labels,
@@ -108,7 +109,7 @@ func (f *fleet) awaitAdoption(b *testing.B, p part) (renamings [][]string) {
 		return auto.Status.Reason == string(v1alpha1.TemplateServing), nil
 	})
 	d := &unstructured.Unstructured{}
-	d.SetGroupVersionKind(workload.DeploymentKind)
+	d.SetGroupVersionKind(routing.DeploymentKind)
 	noError(b, f.server.Client.Get(b.Context(), p.original(), d))
 	version := workload.VersionOf(d)
 	for i := range p.deployments {
