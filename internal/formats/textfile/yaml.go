@@ -8,7 +8,6 @@ import (
 	"io"
 	"regexp"
 	"slices"
-	"strings"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v4"
@@ -136,6 +135,10 @@ func checkParsingCost(text []byte) error {
 	return nil
 }
 
+var standardTags = []string{
+	"!!str", "!!int", "!!float", "!!bool", "!!null", "!!binary", "!!timestamp", "!!map", "!!seq", "!!merge",
+}
+
 // expansion is the size of some nodes, with their aliases expanded.
 type expansion struct{ values, bytes int }
 
@@ -152,7 +155,7 @@ func (e *expansion) add(node *yaml.Node, depth int, alias *yaml.Node) error {
 	case e.bytes > maxExpandedMiB<<20:
 		return fmt.Errorf("line %d: more than the limit of %d MiB of text, with aliases expanded",
 			line, maxExpandedMiB)
-	case strings.HasPrefix(node.Tag, "!") && !strings.HasPrefix(node.Tag, "!!"):
+	case node.Style&yaml.TaggedStyle != 0 && !slices.Contains(standardTags, node.Tag):
 		// The decoder would take !env:dev for a tag, and drop it. It is not repeated, since it may be a password.
 		return fmt.Errorf("line %d: YAML takes a word that starts with ! for a tag; put the text in quotes", line)
 	case node.Kind == yaml.AliasNode:
