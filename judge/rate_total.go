@@ -45,7 +45,7 @@ func (r *rate) followDrift(l *look) {
 	}
 	if l.partial() {
 		moved, unit := r.totalMoved()
-		harm := max(1, arith.Ratio(r.Main.Lean.Sum, r.Main.Lean.Precision))
-		r.Drifted.Observe(moved, (1+bias.OddCallers)*harm*unit)
+		effect, reach := arith.Ratio(r.Main.Lean.Sum, r.Main.Lean.Precision), (1+bias.OddCallers)*unit
+		r.Drifted.Observe(moved, reach*min(0, effect), reach*max(1, effect))
 	}
 }

@@ -11,7 +11,7 @@ const (
 	// CallerShare is the part of the variance between requests that is taken to lie between callers, since no label
 	// tells. It covers callers that fail a fifth of their requests, or whose latencies differ by a quarter.
 	CallerShare = 0.2
-	// OddCallers is the part of a harmful canary's harm that odd callers may add to it, or take from it.
+	// OddCallers is the part of a canary's effect that odd callers may add to it, or take from it.
 	OddCallers = 0.25
 	// pastMisleads is the chance that the total has moved for reasons of its own.
 	pastMisleads = 0.002
@@ -98,12 +98,11 @@ func (c *Contrast) unmoved(early bool) float64 {
 	return min(odds, mostByTotal)
 }
 
-// unlessFallen is ByTotal. A total that has fallen is no credit to the canary, and shows how far the past misleads.
+// unlessFallen is ByTotal. A total that has fallen is no credit to the canary. If it has fallen by more than
+// the canary seems better, that shows how far the past misleads.
 func (c *Contrast) unlessFallen() Estimate {
-	if total := c.ByTotal; total.Value < 0 {
-		return Estimate{0, total.Variance + arith.Square(total.Value)}
-	}
-	return c.ByTotal
+	unexplained := min(0, c.ByTotal.Value-min(0, c.Value))
+	return Estimate{max(0, c.ByTotal.Value), c.ByTotal.Variance + arith.Square(unexplained)}
 }
 
 // Scarcity is the expectation of 1 over the number of callers that keep their version.

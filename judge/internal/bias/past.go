@@ -62,9 +62,9 @@ type Drift struct {
 // BeginStep marks the start of a step.
 func (d *Drift) BeginStep() { *d = Drift{Earlier: d.most()} }
 
-// Observe takes how far the share has moved in this step. The canary can have raised it by at most harm.
-func (d *Drift) Observe(moved Estimate, harm float64) {
-	if d.Now = max(0, -moved.Value, moved.Value-harm); d.Now < driftZ*math.Sqrt(moved.Variance) {
+// Observe takes how far the share has moved in this step, and the range of what the canary can have moved it by.
+func (d *Drift) Observe(moved Estimate, least, most float64) {
+	if d.Now = max(0, least-moved.Value, moved.Value-most); d.Now < driftZ*math.Sqrt(moved.Variance) {
 		d.Now = 0
 	}
 }
