@@ -124,16 +124,10 @@ func (j *Judge) Observe(o Observation, s Stage) error {
 	was.Begun = was.Begun || s.Mode != Before
 	j.look.begun = was.Begun
 	o.Metrics = j.byInstance(j.onTime(&o, &j.look))
-	var requests Requests
-	for _, m := range j.metrics {
-		requests.Include(m.Kind, o.Metrics[m.Name])
-	}
 	if j.state.Split.Sticky && !s.Sticky && s.Mode == Compare {
 		j.state.Traffic.Callers = bias.Callers{} // it was the route that kept them on their version, and it has stopped
 	}
-	j.state.Split.observe(requests, &j.state.Direct, &j.look)
-	j.state.Idle.observe(requests, &j.state.Direct, &j.look)
-	j.observeTraffic(o.Metrics, requests.Unattributed)
+	j.observeTraffic(o.Metrics)
 	// A step that begins again at its weight has other instances, and so other loads.
 	j.look.reweighted = j.look.reweighted || s.Fresh && j.look.shifted
 	for _, m := range j.metrics {

@@ -24,14 +24,23 @@ type traffic struct {
 	Callers bias.Callers `cbor:"callers,omitzero"`
 	Missing bias.Missing `cbor:"missing,omitzero"`
 	// Loads follows how the baseline's instances share its requests.
-	Loads variance.Offsets `cbor:"loads,omitzero"`
+	Loads      variance.Offsets  `cbor:"loads,omitzero"`
+	Attendance sides[attendance] `cbor:"attendance,omitzero"`
 }
 
-// observeTraffic comes after the split, and before the metrics, which it tells about the callers and the load.
-func (j *Judge) observeTraffic(metrics map[string]Samples, unattributed float64) {
-	kind, samples, r := j.busiest(metrics)
+// observeTraffic comes before the metrics, which it tells about the callers and the load.
+func (j *Judge) observeTraffic(metrics map[string]Samples) {
 	t, l, d := &j.state.Traffic, &j.look, &j.state.Direct
-	l.requests, l.callers, l.reweighted = r, &t.Callers, l.weight != t.Weight
+	var requests Requests
+	for _, m := range j.metrics {
+		requests.Include(m.Kind, metrics[m.Name])
+	}
+	kind, samples, counted := j.busiest(metrics)
+	factor := t.attend(kind, samples, l)
+	j.state.Split.observe(requests.times(factor), d, l)
+	j.state.Idle.observe(requests, d, l)
+	l.requests, l.callers, l.reweighted = counted, &t.Callers, l.weight != t.Weight
+	r := counted.times(factor)
 	if t.Weight = l.weight; l.reweighted {
 		t.Missing.Shift()
 	}
@@ -44,7 +53,7 @@ func (j *Judge) observeTraffic(metrics map[string]Samples, unattributed float64)
 		return
 	}
 	// Failures without a version are counted, and may be the canary's.
-	t.Missing.Observe(r.Baseline, r.Canary+unattributed, l.weight)
+	t.Missing.Observe(r.Baseline, r.Canary+requests.Unattributed, l.weight)
 	if l.weight == 1 {
 		return
 	}

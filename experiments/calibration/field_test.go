@@ -71,6 +71,7 @@ func conditions() []condition {
 			s.WithCallers(50, 10, 8).KeepPods = true
 		}, judge.StickyTraffic, 60, 1, nil},
 		{"retries", []simulated.Signal{simulated.Retried(4)}, busy(1, 1, nil), "", 6, 0.1, nil},
+		{"lost scrapes", errors, busy(4, 2, nil), "", 6, 0.01, losingScrapes},
 		{"slight bypass", errors, func(s *simulated.Service) { s.Bypass = 0.02 }, "", 20, 0.1, nil},
 		{"bypass", errors, func(s *simulated.Service) { s.Bypass = 0.07 }, judge.StickyTraffic, 20, 0.1, nil},
 	}
@@ -134,6 +135,16 @@ func TestThePromisesHoldOnRealTraffic(t *testing.T) {
 			checkAtMost(t, atTolerance.name, c.endings(t, 1, *rollouts)[promoted], *rollouts, 0.05)
 		})
 	}
+}
+
+// A better canary lowers the total, which must not pass for a drift that leaves the total no guide.
+func TestABetterCanaryWithStickyUsersIsPromoted(t *testing.T) {
+	signal := simulated.Rate("error rate", simulated.Errors.Metric, 1, 0.01, 0, 0.0025)
+	c := condition{signals: []simulated.Signal{signal}, prepare: func(s *simulated.Service) {
+		s.WithCallers(1500, 15, 60).Tides = 0
+	}}
+	runs := cmp.Or(*rollouts, 40)
+	checkAtMost(t, "not promoted", runs-c.endings(t, -2, runs)[promoted], runs, 0.1)
 }
 
 // In an ebb the baseline gets faster at each shift, as it would if it followed the load. That must not excuse a

@@ -77,7 +77,7 @@ type Outliers struct {
 }
 
 // Has says whether an instance is one of them.
-func (o *Outliers) Has(instance string) bool { return slices.Contains(o.ids[:o.Count], hash(instance)) }
+func (o *Outliers) Has(instance string) bool { return slices.Contains(o.ids[:o.Count], Hash(instance)) }
 
 // Above finds the instances that are surely more than least above the middle one, or the lower of the middle two.
 func (o *Offsets) Above(least float64) (found Outliers) {

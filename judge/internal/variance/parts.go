@@ -23,7 +23,7 @@ func (p *Parts) Reset() { *p = Parts{each: p.each[:0]} }
 
 func (p *Parts) Add(instance string, sum, num float64) {
 	if num >= arith.MinCount {
-		p.each = append(p.each, part{hash(instance), sum, num})
+		p.each = append(p.each, part{Hash(instance), sum, num})
 		p.Sum += sum
 		p.Num += num
 	}
@@ -87,8 +87,8 @@ func (p *Parts) Calm(dispersion float64) float64 {
 	return p.Sum
 }
 
-// hash is FNV-1a, with 0 kept for the empty name.
-func hash(name string) uint32 {
+// Hash stands for an instance. It is FNV-1a, with 0 kept for the empty name.
+func Hash(name string) uint32 {
 	if name == "" {
 		return 0
 	}
