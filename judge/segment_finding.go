@@ -15,9 +15,9 @@ import (
 const (
 	// shownSegments is how many of a metric's segments a verdict lists.
 	shownSegments = 3
-	// holdingEvidence is the log wealth at which a segment holds the rollout: the capital of all segments together.
-	// Among five or more, no single interval gives that.
-	holdingEvidence = 0
+	// holdingEvidence is the log wealth at which a segment holds the rollout: half the capital of all segments together.
+	// Among eight or more, no single interval gives that.
+	holdingEvidence = -math.Ln2
 )
 
 // SegmentEvidence is a metric's evidence in one segment.
