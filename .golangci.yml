@@ -55,6 +55,7 @@ linters:
             - github.com/gavel-judge/gavel/stats
             - github.com/gavel-judge/gavel/judge
             - github.com/gavel-judge/gavel/steps
+            - github.com/gavel-judge/gavel/experiments/rollout
             - github.com/gavel-judge/gavel/internal/formats
           deny: *higher
         adapters:
