@@ -44,14 +44,14 @@ func meanFlow(shifts []rollout.Shift, start time.Time, interval time.Duration) (
 type dealer struct {
 	*past
 	random *rand.Rand
-	// start is where in the history the rollout begins.
-	start int
+	// start is where in the history the rollout begins, and lead how many intervals before that are dealt too.
+	start, lead int
 	// cast says which instances play the canary. Without it, requests are dealt at random.
 	cast map[string]bool
 }
 
 func (d *dealer) deal(m judge.Metric, look int, f flow) judge.Samples {
-	from := d.at(d.start + look).Metrics[m.Name]
+	from := d.at(d.start - d.lead + look).Metrics[m.Name]
 	dealt := judge.Samples{Bounds: from.Bounds, Classes: from.Classes, Unattributed: from.Unattributed}
 	cutter := cutter{kind: m.Kind, bounds: from.Bounds, variance: d.variances[m.Name], random: d.random}
 	if d.cast != nil && d.casts(m) {

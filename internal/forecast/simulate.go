@@ -132,10 +132,9 @@ func (s simulation) replayInstances(ctx context.Context, p *past) (*Replays, err
 		for i, pick := range random.Perm(len(names)) {
 			d.cast[names[pick]] = i < min(p.canaryInstances, len(names)/2)
 		}
-		// The judge gets the history that the controller reads, if that leaves most of the data for the rollout.
-		left := len(p.intervals) - d.start
-		history := max(rollout.ReferenceIntervals, min(rollout.HistoryIntervals, left/3))
-		return s.run(ctx, d, history, left-history)
+		// The judge's history reaches back from the start, so that it takes no data from the rollout.
+		d.lead = min(d.start, rollout.HistoryIntervals-rollout.ReferenceIntervals)
+		return s.run(ctx, d, d.lead+rollout.ReferenceIntervals, len(p.intervals)-d.start-rollout.ReferenceIntervals)
 	})
 	r := &Replays{}
 	for _, o := range slices.DeleteFunc(outcomes, func(o outcome) bool { return o.spent == nil }) {
