@@ -16,12 +16,10 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
+	"github.com/gavel-judge/gavel/routing"
 )
 
-var (
-	deploymentKind = appsv1.SchemeGroupVersion.WithKind("Deployment")
-	digits         = regexp.MustCompile(`[0-9]+`)
-)
+var digits = regexp.MustCompile(`[0-9]+`)
 
 // deployed is one version, with the Deployments that run it.
 type deployed struct {
@@ -34,7 +32,7 @@ type deployed struct {
 
 // releases returns the selected Deployments' versions, newest first.
 func (p *pass) releases(ctx context.Context) ([]deployed, error) {
-	objects, err := p.Objects.List(ctx, deploymentKind, p.auto.Namespace)
+	objects, err := p.Objects.List(ctx, routing.DeploymentKind, p.auto.Namespace)
 	if err != nil {
 		return nil, fmt.Errorf("listing Deployments: %w", err)
 	}

@@ -54,7 +54,7 @@ func (r readOnly) List(
 	ctx context.Context, kind schema.GroupVersionKind, namespace string,
 ) ([]unstructured.Unstructured, error) {
 	objects, err := r.Reader.List(ctx, kind, namespace)
-	if kind == deploymentKind && errors.Is(err, routing.ErrNotCovered) {
+	if kind == routing.DeploymentKind && errors.Is(err, routing.ErrNotCovered) {
 		err = nil
 	}
 	return objects, err
@@ -94,7 +94,7 @@ func Newest(
 	ctx context.Context, routers preflight.Routers, objects routing.Reader, auto *v1alpha1.AutoPromotion,
 ) (Deployed, error) {
 	if w := auto.Spec.Workload; w != nil {
-		deployment, err := objects.Get(ctx, deploymentKind, auto.Namespace, string(w.Deployment))
+		deployment, err := objects.Get(ctx, routing.DeploymentKind, auto.Namespace, string(w.Deployment))
 		if err != nil {
 			return Deployed{}, err
 		}

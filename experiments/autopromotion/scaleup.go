@@ -45,7 +45,7 @@ func (p *pass) deploymentsOf(
 	releases, err := p.releases(ctx)
 	running, stopped = deployedAs(releases, version), map[string]int32{}
 	for name, replicas := range entryOf(p.status.Tried, version).Replicas {
-		d, failure := p.Objects.Get(ctx, deploymentKind, p.auto.Namespace, name)
+		d, failure := p.Objects.Get(ctx, routing.DeploymentKind, p.auto.Namespace, name)
 		if failure != nil {
 			err = cmp.Or(err, client.IgnoreNotFound(failure))
 			continue

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"net/url"
 
-	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/gavel-judge/gavel/experiments/api/v1alpha1"
@@ -100,7 +99,7 @@ func (p *Prospect) findCandidate(ctx context.Context, auto *v1alpha1.AutoPromoti
 
 func (p *Prospect) copyWorkload(ctx context.Context, auto *v1alpha1.AutoPromotion) error {
 	name := string(auto.Spec.Workload.Deployment)
-	deployment, err := p.Objects.Get(ctx, appsv1.SchemeGroupVersion.WithKind("Deployment"), auto.Namespace, name)
+	deployment, err := p.Objects.Get(ctx, routing.DeploymentKind, auto.Namespace, name)
 	if apierrors.IsNotFound(err) || errors.Is(err, routing.ErrNotCovered) {
 		return refused("DeploymentMissing",
 			fmt.Errorf("there is no Deployment %s in namespace %s", name, auto.Namespace))

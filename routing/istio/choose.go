@@ -50,18 +50,22 @@ func (v *view) choose(ctx context.Context, objects routing.Reader) ([]*route, er
 		if len(routes) == 0 {
 			return nil, fault.Errorf(fault.RouteMissing, "there is no HTTP route named %q in %s; correct routing.istio.routes", name, strings.Join(v.options.VirtualServices, " or "))
 		}
-		if chosen = append(chosen, weighted.Choose(routes)...); len(weighted.Choose(routes)) == 0 {
+		shifting := weighted.Choose(routes)
+		if len(shifting) == 0 {
 			return nil, v.noBaseline(routes[0].String(), routes)
 		}
+		chosen = append(chosen, shifting...)
 	}
 	for _, root := range v.roots {
 		if len(v.options.Routes) > 0 {
 			break
 		}
 		routes := v.under(root)
-		if chosen = append(chosen, weighted.Choose(routes)...); len(weighted.Choose(routes)) == 0 {
+		shifting := weighted.Choose(routes)
+		if len(shifting) == 0 {
 			return nil, v.noBaseline(root.String(), routes)
 		}
+		chosen = append(chosen, shifting...)
 	}
 	if len(chosen) == 0 {
 		return nil, fault.Errorf(fault.RouteMissing, "no VirtualService is named; set routing.istio.virtualService")

@@ -13,6 +13,8 @@ import (
 
 const (
 	confidence = 0.98
+	// defaultOutlierFactor is Kayenta's, in interquartile ranges.
+	defaultOutlierFactor = 3
 	// band is the part of the estimate by which the interval must clear zero.
 	band = 0.25
 )
@@ -63,7 +65,7 @@ func (o *options) prepare(raw []number) []float64 {
 		return values
 	}
 	first, third := percentile(values, 0.25), percentile(values, 0.75)
-	reach := ptr.Deref(o.Outliers.Factor, 3) * (third - first)
+	reach := ptr.Deref(o.Outliers.Factor, defaultOutlierFactor) * (third - first)
 	lower, upper := min(percentile(values, 0.01), first-reach), max(percentile(values, 0.99), third+reach)
 	return slices.DeleteFunc(values, func(value float64) bool { return value < lower || value > upper })
 }

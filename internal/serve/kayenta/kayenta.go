@@ -8,8 +8,6 @@ import (
 	"maps"
 	"slices"
 
-	"k8s.io/utils/ptr"
-
 	"github.com/gavel-judge/gavel/internal/formats/suggest"
 )
 
@@ -97,7 +95,7 @@ func (r *Request) Judge(ctx context.Context) (*Result, error) {
 			return nil, fmt.Errorf("metricSetPairList[%d]: the results, with their tags and groups, pass the limit of %d MiB",
 				i, maxResultMiB)
 		}
-		if o := m.Analysis.Canary.Outliers; o.Strategy == "remove" && ptr.Deref(o.Factor, 3) <= 0 {
+		if o := m.Analysis.Canary.Outliers; o.Strategy == "remove" && o.Factor != nil && *o.Factor <= 0 {
 			return nil, fmt.Errorf("metric %.100q: outliers.outlierFactor: must be above 0", m.Name)
 		}
 		result.Results = append(result.Results, classify(m, p))
